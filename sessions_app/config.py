@@ -1,0 +1,115 @@
+"""The optional TOML config. Each app declares its own top-level keys in a Section."""
+
+import tomllib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from sessions_app import paths
+from sessions_app.errors import NewerFormat, Refusal
+
+FORMAT_VERSION = 1
+
+
+def _refuse_unknown(keys: Iterable[str], known: Iterable[str]) -> None:
+    choices = sorted(known)
+    for key in keys:
+        if key not in choices:
+            raise ValueError(f"unknown key {key!r}; the choices are {', '.join(choices)}")
+
+
+class Section(BaseModel):
+    """A table of the config. A misspelt key is refused, with the choices."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict):
+            _refuse_unknown(table, cls.model_fields)
+        return table
+
+
+class ExtraStore(Section):
+    agent: str
+    path: Path
+    label: str = Field(min_length=1)
+
+
+class Archive(Section):
+    enabled: bool = True
+
+
+class Price(Section):
+    """US dollars for a million tokens. A cache price that is left out is the input price."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+
+
+class Wave(Section):
+    session_prefix: str = "session_"
+    subagent_prefix: str = "subagent_session_"
+
+
+class Ralph(Section):
+    lists: list[Path] = []
+
+
+class ReadingConfig(Section):
+    version: int = FORMAT_VERSION
+    stores: list[ExtraStore] = []
+    archive: Archive = Field(default_factory=Archive)
+    prices: dict[str, Price] = {}
+    wave: Wave = Field(default_factory=Wave)
+    ralph: Ralph = Field(default_factory=Ralph)
+
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+def load(model: type[SectionT]) -> SectionT:
+    """The model's own keys, as the file now has them."""
+    table = {key: value for key, value in _table().items() if key in model.model_fields}
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        problem = first["msg"].removeprefix("Value error, ")
+        raise Refusal(f"{paths.config()}: {place}: {problem}") from None
+
+
+def check(*models: type[Section]) -> None:
+    """Refuse a config that the given models, taken together, do not describe."""
+    try:
+        _refuse_unknown(_table(), (key for model in models for key in model.model_fields))
+    except ValueError as error:
+        raise Refusal(f"{paths.config()}: {error}") from None
+    for model in models:
+        load(model)
+
+
+def _table() -> dict[str, Any]:
+    path = paths.config()
+    try:
+        return _parse(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise Refusal(f"{path}: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def _parse(text: str) -> dict[str, Any]:
+    table = tomllib.loads(text)
+    version = table.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise NewerFormat(paths.config(), version, FORMAT_VERSION)
+    return table

@@ -1,0 +1,38 @@
+"""Find sessions and their trees in the index."""
+
+from collections import defaultdict
+
+from django.db.models import Q
+
+from sessions_app.errors import Conflict, NotFound
+from sessions_app.models import Session
+
+
+def find_session(reference: str) -> Session:
+    """The session with this id, native id, or unique prefix of either."""
+    listed = Session.objects.listed()
+    for match in (
+        Q(id=reference),
+        Q(native_id=reference),
+        Q(id__startswith=reference) | Q(native_id__startswith=reference),
+    ):
+        found = list(listed.filter(match)[:6]) if reference else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = ", ".join(f"{session.id} ({session.agent})" for session in found)
+            raise Conflict(f"{reference!r} fits several sessions, such as {choices}")
+    raise NotFound(f"No session has the id {reference!r}")
+
+
+def subtree(session: Session) -> list[Session]:
+    """The session and its descendants: each parent before its children, siblings by start."""
+    children = defaultdict(list)
+    relatives = Session.objects.filter(root_id=session.root_id, visible=True)
+    for relative in relatives.order_by("-started_at", "-id"):
+        children[relative.parent_id].append(relative)
+    ordered, pending = [], [session]
+    while pending:
+        ordered.append(pending.pop())
+        pending += children[ordered[-1].id]
+    return ordered

@@ -1,0 +1,239 @@
+"""The index. It is a cache that only the indexer writes; everything else reads it.
+
+There are no migrations: when these tables change, the cache is built again from the files.
+Times are milliseconds since the epoch. Keys are 64-bit hashes, which keeps the rows small.
+"""
+
+from typing import Any
+
+from django.db import models
+
+Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
+
+
+class SourceRow(models.Model):
+    """How far one source has been read."""
+
+    id = models.TextField(unique=True)  # names its archive; see indexing.discovery
+    row = models.AutoField(primary_key=True)
+    reader = models.TextField()
+    reader_version = models.IntegerField()
+    key = models.TextField()
+    root = models.TextField()
+    label = models.TextField()  # of an extra store
+    path = models.TextField()
+    signature = models.TextField()
+    missing = models.BooleanField()
+    archive = models.TextField()  # relative to Sessionyard's folder
+    archive_size = models.BigIntegerField()
+    cursor = models.BinaryField()
+    state = models.BinaryField()
+    record_count = models.IntegerField()
+    skipped_lines = models.IntegerField()
+    unknown_types = models.JSONField()  # counts by type
+    error = models.TextField()
+
+    class Meta:
+        db_table = "source"
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def listed(self) -> "SessionQuerySet":
+        """What users see, newest first."""
+        return self.filter(visible=True).order_by("-updated_at", "-row")
+
+
+class Session(models.Model):
+    row = models.AutoField(primary_key=True)
+    id = models.TextField(unique=True)
+    store_id = models.TextField(db_index=True)  # differs from id if Sessionyard started it
+    source = models.ForeignKey(SourceRow, models.DO_NOTHING, null=True, db_constraint=False)
+    agent = models.TextField()
+    agent_version = models.TextField()
+    native_id = models.TextField(null=True, db_index=True)  # noqa: DJ001
+    visible = models.BooleanField()
+    # "local", "archive" (the agent's own file is gone), "extra" or "import"
+    held_in = models.TextField()
+    store_label = models.TextField()
+
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, "children", to_field="id", null=True, db_constraint=False
+    )
+    root = models.ForeignKey("self", models.DO_NOTHING, "tree", to_field="id", db_constraint=False)
+    depth = models.IntegerField()
+    parent_guessed = models.BooleanField()
+    parent_call = models.BigIntegerField(null=True)  # EntryRow.call of the call that started it
+    subagent_type = models.TextField()
+
+    title = models.TextField()
+    starred = models.BooleanField()
+    kind = models.TextField()  # task, chat or research if driven; else session or subagent
+    cwd = models.TextField()
+    project = models.TextField()  # the name of project_path
+    project_path = models.TextField()  # the repository, also for its worktrees; else the cwd
+    branch = models.TextField(null=True)  # noqa: DJ001
+    base_commit = models.TextField(null=True)  # noqa: DJ001
+    model = models.TextField()  # the latest
+    started_at = models.BigIntegerField()
+    updated_at = models.BigIntegerField()
+
+    status = models.TextField(db_index=True)
+    activity = models.TextField(null=True)  # noqa: DJ001
+    reason = models.TextField(null=True)  # noqa: DJ001
+    evidence = models.TextField()  # how the status is known
+    doing = models.TextField()  # the latest tool call, in a line
+    pending_permissions = models.JSONField()
+    process = models.JSONField(null=True)  # a Presence that is not one of Sessionyard's agents
+    driven = models.JSONField(null=True)  # Driven.details, if it has a journal
+
+    # Its own, without children or copied history.
+    tool_calls = models.IntegerField()
+    input_tokens = models.BigIntegerField()
+    cache_read_tokens = models.BigIntegerField()
+    cache_write_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    cost_usd = models.FloatField(null=True)  # of the calls that have a price; None if none has
+    unpriced_calls = models.IntegerField()
+    files_changed = models.IntegerField()
+    lines_added = models.IntegerField()
+    lines_removed = models.IntegerField()
+
+    entry_count = models.IntegerField()  # every entry's seq is below it; there may be gaps
+    copied_count = models.IntegerField()  # entries below this seq are another session's history
+    revision = models.IntegerField()  # rises whenever an entry is added or changed
+    epoch = models.IntegerField()  # rises when entries are renumbered or removed
+
+    parent_ref = models.TextField(db_index=True)  # the id or store_id that it names as its parent
+    prompt_key = models.BigIntegerField(null=True, db_index=True)
+    notes = models.BinaryField()  # indexing.notes.Notes
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        db_table = "session"
+        indexes = [
+            models.Index(fields=["updated_at"], name="session_by_time"),
+            models.Index(fields=["depth", "updated_at"], name="roots_by_time"),
+            models.Index(fields=["project", "project_path"], name="session_by_project"),
+        ]
+
+
+class EntryRow(models.Model):
+    """Where an entry lies in its archive. sessions_app.transcript loads the content."""
+
+    session = models.ForeignKey(Session, models.DO_NOTHING, "entries", **Unchecked)
+    seq = models.IntegerField()  # its place in the session, and its address
+    kind = models.IntegerField()  # stores.entries.Kind
+    time = models.BigIntegerField(null=True)
+    source = models.ForeignKey(SourceRow, models.DO_NOTHING, "+", **Unchecked)
+    frame = models.BigIntegerField()
+    start = models.IntegerField()
+    part = models.IntegerField()
+    key = models.BigIntegerField(null=True)
+    message = models.BigIntegerField(null=True)
+    call = models.BigIntegerField(null=True)
+    pair = models.IntegerField(null=True)  # the seq of a call's result, or of a result's call
+    failed = models.BooleanField()  # on a call too, once its result has failed
+    abandoned = models.BooleanField()
+    revision = models.IntegerField()  # the session's when this row last changed
+
+    class Meta:
+        db_table = "entry"
+        indexes = [
+            models.Index(fields=["session", "seq"], name="entry_by_seq"),
+            models.Index(fields=["session", "key"], name="entry_by_key"),
+        ]
+
+
+class ModelCall(models.Model):
+    session = models.ForeignKey(Session, models.DO_NOTHING, "model_calls", **Unchecked)
+    key = models.BigIntegerField()
+    origin = models.BigIntegerField(null=True, db_index=True)
+    position = models.IntegerField()  # the entries below this seq came before it
+    copied = models.BooleanField()  # another session's spend: leave it out of every sum
+    marked_copy = models.BooleanField()
+    model = models.TextField()
+    time = models.BigIntegerField()
+    input_tokens = models.BigIntegerField()
+    cache_read_tokens = models.BigIntegerField()
+    cache_write_tokens = models.BigIntegerField()
+    cache_write_hour_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    recorded_cost = models.FloatField(null=True)
+    cost_usd = models.FloatField(null=True)  # None: unpriced
+
+    class Meta:
+        db_table = "model_call"
+        indexes = [models.Index(fields=["session", "key"], name="model_call_by_key")]
+
+
+class FileTouch(models.Model):
+    """A tool call that read or changed a file, and did not fail."""
+
+    session = models.ForeignKey(Session, models.DO_NOTHING, "file_touches", **Unchecked)
+    seq = models.IntegerField()  # of the call
+    path = models.TextField()  # absolute wherever the session's directory is known
+    time = models.BigIntegerField(null=True)
+    changed = models.BooleanField()
+    added = models.IntegerField()
+    removed = models.IntegerField()
+
+    class Meta:
+        db_table = "file_touch"
+        indexes = [models.Index(fields=["session", "seq"], name="file_touch_by_seq")]
+
+
+class SpawnRow(models.Model):
+    """A session's claim to have started a subagent, by that one's store_id or by its prompt."""
+
+    session = models.ForeignKey(Session, models.DO_NOTHING, "+", db_constraint=False)
+    call = models.BigIntegerField(null=True)
+    child = models.TextField(db_index=True)
+    prompt_key = models.BigIntegerField(null=True, db_index=True)
+    time = models.BigIntegerField()
+
+    class Meta:
+        db_table = "spawn"
+
+
+class Caption(models.Model):
+    """A title that one source gives to whichever session holds a certain entry."""
+
+    source = models.ForeignKey(SourceRow, models.DO_NOTHING, "+", db_constraint=False)
+    entry_key = models.BigIntegerField(db_index=True)
+    text = models.TextField()
+    rank = models.IntegerField()
+
+    class Meta:
+        db_table = "caption"
+
+
+class Identity(models.Model):
+    """The key of a file that had to be opened to learn it."""
+
+    path = models.TextField(primary_key=True)
+    key = models.TextField()
+
+    class Meta:
+        db_table = "identity"
+
+
+class Event(models.Model):
+    seq = models.BigAutoField(primary_key=True)
+    type = models.TextField()
+    session_id = models.TextField()
+    time = models.BigIntegerField()
+    data = models.JSONField()
+
+    class Meta:
+        db_table = "event"
+
+
+class Setting(models.Model):
+    """What the indexer knows of the index as a whole."""
+
+    name = models.TextField(primary_key=True)
+    value = models.JSONField()
+
+    class Meta:
+        db_table = "setting"

@@ -1,0 +1,111 @@
+"""Every path that Sessionyard writes. The environment is read on each call."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def root() -> Path:
+    return Path(os.environ.get("OPENAGENTS_HOME") or "~/.openagents").expanduser().absolute()
+
+
+def bundles() -> Path:
+    return root() / "sessions"
+
+
+def policies() -> Path:
+    return root() / "policies"
+
+
+def datasets() -> Path:
+    return root() / "datasets"
+
+
+def metrics() -> Path:
+    return root() / "metrics"
+
+
+def config() -> Path:
+    return root() / "config" / "sessionyard.toml"
+
+
+def own() -> Path:
+    """The folder that no other OpenAgents program writes to."""
+    return root() / "sessionyard"
+
+
+def journals() -> Path:
+    return own() / "journal"
+
+
+def journal(session_id: str) -> Path:
+    return journals() / f"{session_id}.jsonl"
+
+
+def records() -> Path:
+    return own() / "records"
+
+
+def archive() -> Path:
+    return own() / "archive"
+
+
+def imports() -> Path:
+    return own() / "imports"
+
+
+def worktrees() -> Path:
+    return own() / "worktrees"
+
+
+def adapters() -> Path:
+    return own() / "adapters"
+
+
+def marks() -> Path:
+    return own() / "marks.json"
+
+
+def token() -> Path:
+    return own() / "token"
+
+
+def server_address() -> Path:
+    return own() / "server.json"
+
+
+def lock(name: str) -> Path:
+    """Locks lie outside the cache, which may be deleted while they are held."""
+    return own() / f"{name}.lock"
+
+
+def cache() -> Path:
+    return own() / "cache"
+
+
+def database() -> Path:
+    return cache() / "index.sqlite3"
+
+
+def cached_frames() -> Path:
+    return cache() / "frames"
+
+
+def prepare() -> None:
+    """Create the home, private to the user."""
+    for folder in (root(), own(), cache(), journals()):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a whole file, readable by the user alone; a failure leaves the old one."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

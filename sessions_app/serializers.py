@@ -1,0 +1,67 @@
+"""Sessions and messages as the API and the command print them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import msgspec
+
+from sessions_app.models import Session
+from sessions_app.stores.entries import Json
+from sessions_app.transcript import Loaded
+
+_COPIED_FIELDS = (
+    "id", "agent", "native_id", "parent_id", "depth", "title", "project", "project_path", "cwd",
+    "branch", "kind", "model", "status", "activity", "reason", "evidence", "pending_permissions",
+    "tool_calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
+    "cost_usd", "unpriced_calls", "held_in", "store_label", "starred", "parent_guessed",
+)  # fmt: skip
+
+
+def rfc3339(milliseconds: int) -> str:
+    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def session_json(session: Session) -> Json:
+    return sessions_json([session])[0]
+
+
+def sessions_json(sessions: Iterable[Session]) -> list[Json]:
+    sessions = list(sessions)
+    children = defaultdict(list)
+    below = Session.objects.filter(visible=True, parent_id__in=[each.id for each in sessions])
+    for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
+        children[parent_id].append(child_id)
+    return [
+        {name: getattr(session, name) for name in _COPIED_FIELDS}
+        | {
+            "children": children[session.id],
+            "started_at": rfc3339(session.started_at),
+            "updated_at": rfc3339(session.updated_at),
+            "archived": session.held_in == "archive",
+            "url": f"/sessions/{session.id}/",
+        }
+        for session in sessions
+    ]
+
+
+def message_json(loaded: Loaded) -> Json:
+    row, entry = loaded.row, loaded.entry
+    message: Json = {
+        "seq": row.seq,
+        "role": entry.kind.role,
+        "kind": entry.kind.name.lower(),
+        "text": f"{entry.tool.name} {entry.tool.subject}".strip() if entry.tool else entry.text,
+        "time": rfc3339(row.time) if row.time else None,
+    }
+    optional = {
+        "call_id": entry.call_id,
+        "tool": entry.tool and msgspec.to_builtins(entry.tool),
+        "failed": row.failed,
+        "abandoned": row.abandoned,
+        "cut": entry.cut,
+        "images": len(entry.images),
+    }
+    exit_code = {} if entry.exit_code is None else {"exit_code": entry.exit_code}
+    return message | {name: value for name, value in optional.items() if value} | exit_code

@@ -1,0 +1,209 @@
+"""What readers of transcript files share: finding them, and reading on from where they ended."""
+
+import os
+import stat
+import zlib
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+import msgspec
+import zstandard
+
+from sessions_app.stores import records
+from sessions_app.stores.entries import Json
+from sessions_app.stores.reader import (
+    CONTEXT,
+    Fetched,
+    Problem,
+    Reader,
+    Source,
+    StateT,
+    UnreadableSource,
+)
+
+MAX_LINE_BYTES = 64 * 2**20
+MAX_DOCUMENT_BYTES = 256 * 2**20
+_CHECKED_BYTES = 512  # at each end of what was read, to notice a file that was replaced
+
+
+class FileReader(Reader[StateT]):
+    """A reader whose sources are JSONL files, plain or compressed, below its watched folders."""
+
+    def transcript_folders(self, root: Path) -> list[Path]:
+        return self.watched(root)
+
+    @abstractmethod
+    def source_at(self, root: Path, path: Path) -> Source | Problem | None:
+        """The source that this file is, or lies beside. Build it with `file_source`."""
+
+    def context(self, source: Source) -> Json:
+        """What the path and sidecar files say. It precedes the records, as {CONTEXT: ...}."""
+        return {}
+
+    def discover(self, root: Path) -> Iterable[Source | Problem]:
+        for folder in self.transcript_folders(root):
+            for found in walk(folder):
+                yield from [found] if isinstance(found, Problem) else self.locate(root, found)
+
+    def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
+        try:
+            source = self.source_at(root, changed)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            return [Problem(str(changed), error.strerror or str(error))]
+        return [source] if source else []
+
+    def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
+        fetched = self.fetch_records(source, cursor, budget)
+        if context := self.context(source):
+            line = msgspec.json.encode({CONTEXT: context})
+            fetched.cursor["context"] = zlib.crc32(line)
+            if fetched.cursor["context"] != cursor.get("context"):
+                fetched.lines.insert(0, line)
+        return fetched
+
+    def fetch_records(self, source: Source, cursor: Json, budget: int) -> Fetched:
+        return read_lines(Path(source.path), cursor, budget)
+
+
+def file_source(
+    path: Path, key: str = "", native_id: str = "", rank: int = 0, sidecars: Iterable[Path] = ()
+) -> Source:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError("not a regular file")
+    states = [status, *(sidecar.stat() for sidecar in sidecars if sidecar.exists())]
+    return Source(
+        path=str(path),
+        key=key,
+        native_id=native_id,
+        signature=" ".join(f"{each.st_size}:{each.st_ctime_ns}" for each in states),
+        modified=status.st_mtime_ns // 1_000_000,
+        size=status.st_size,
+        rank=rank,
+    )
+
+
+def walk(folder: Path) -> Iterator[Path | Problem]:
+    """Every file below a folder. Links are followed, and each folder is entered once."""
+    pending, entered = [folder], set()
+    while pending:
+        current = pending.pop()
+        try:
+            status = current.stat()
+            if (status.st_dev, status.st_ino) in entered:
+                continue
+            entered.add((status.st_dev, status.st_ino))
+            children = list(os.scandir(current))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            yield Problem(str(current), error.strerror or str(error))
+            continue
+        for child in children:
+            path = current / child.name
+            if not child.name.isprintable():
+                yield Problem(ascii(child.path), "the name is not printable text")
+            elif path.is_dir() if child.is_symlink() else child.is_dir():
+                pending.append(path)
+            else:
+                yield path
+
+
+def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
+    """The whole lines after the cursor. A last line without a newline counts once it parses."""
+    if cursor and "offset" not in cursor:
+        return Fetched(restart="rewritten")
+    offset = cursor.get("offset", 0)
+    try:
+        with _open(path) as file:
+            head, tail = _ends(file, offset)
+            if offset and cursor["ends"] != zlib.crc32(head + tail):
+                return Fetched(restart="replaced")
+            data, skipped_bytes = _read_on(file, budget)
+    except zstandard.ZstdError as error:
+        raise UnreadableSource(str(error)) from None
+    more = len(data) >= budget
+    lines = data.split(b"\n")
+    if skipped_bytes or (lines[-1] and records.decode(lines[-1]) is None):
+        unfinished = lines.pop()
+        more = bool(skipped_bytes)
+        if not skipped_bytes:
+            data = data[: len(data) - len(unfinished)]
+    offset += len(data) + skipped_bytes
+    if skipped_bytes:
+        with _open(path) as file:
+            head, tail = _ends(file, offset)
+    else:
+        head = (head + data[:_CHECKED_BYTES])[:_CHECKED_BYTES]
+        tail = (tail + data[-_CHECKED_BYTES:])[-_CHECKED_BYTES:]
+    return Fetched(
+        lines=[line for line in lines if line and not line.isspace()],
+        cursor={"offset": offset, "ends": zlib.crc32(head + tail)},
+        more=more,
+        skipped=int(skipped_bytes > 0),
+    )
+
+
+def _open(path: Path) -> IO[bytes]:
+    if path.suffix == ".zst":
+        reader = zstandard.ZstdDecompressor().stream_reader(
+            path.open("rb"), read_across_frames=True
+        )
+        return reader
+    return path.open("rb", buffering=0)
+
+
+def _ends(file: IO[bytes], offset: int) -> tuple[bytes, bytes]:
+    """The first and last bytes before the offset. It seeks forward only, as zstd must."""
+    if offset <= 2 * _CHECKED_BYTES:
+        both = file.read(offset) if offset else b""
+        return both[:_CHECKED_BYTES], both[-_CHECKED_BYTES:]
+    head = file.read(_CHECKED_BYTES)
+    file.seek(offset - _CHECKED_BYTES)
+    return head, file.read(_CHECKED_BYTES)
+
+
+def _read_on(file: IO[bytes], budget: int) -> tuple[bytes, int]:
+    """The budget's bytes and the rest of their last line; and how much of that was passed over."""
+    blocks = [file.read(budget)]
+    if len(blocks[0]) < budget or blocks[0].endswith(b"\n"):
+        return blocks[0], 0
+    line_bytes = len(blocks[0]) - blocks[0].rfind(b"\n") - 1
+    passed_over = 0
+    while block := file.read(2**16):
+        rest, newline, _ = block.partition(b"\n")
+        line_bytes += len(rest)
+        if line_bytes > MAX_LINE_BYTES:
+            passed_over += len(rest + newline) + sum(map(len, blocks[1:]))
+            del blocks[1:]
+        else:
+            blocks.append(rest + newline)
+        if newline:
+            break
+    return b"".join(blocks), passed_over
+
+
+def read_json(path: Path) -> Json:
+    """A file that holds one JSON object."""
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise UnreadableSource(f"larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB")
+    document = records.decode(path.read_bytes())
+    if document is None:
+        raise UnreadableSource("not a JSON object")
+    return document
+
+
+def read_document(source: Source, cursor: Json, log: Iterable[object]) -> Fetched:
+    """Serve a source that is rewritten whole as a log of the given records."""
+    lines = [msgspec.json.encode(record) for record in log]
+    held = cursor.get("lines", 0)
+    if cursor and cursor.get("checksum") != zlib.crc32(b"".join(lines[:held])):
+        return Fetched(restart="replaced" if source.size < cursor.get("size", 0) else "rewritten")
+    checksum = zlib.crc32(b"".join(lines))
+    return Fetched(
+        lines=lines[held:], cursor={"lines": len(lines), "checksum": checksum, "size": source.size}
+    )

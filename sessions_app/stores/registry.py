@@ -1,0 +1,34 @@
+"""The readers. A new store adds one line here."""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from sessions_app.stores.reader import Reader
+
+JOURNAL = "journal"
+IMPORT = "import"
+
+# By name, so that an index worker loads only the readers that it needs.
+READERS = {
+    JOURNAL: "sessions_app.stores.journal:JournalReader",
+    "claude-code": "sessions_app.stores.claude_code:ClaudeCodeReader",
+    "opencode": "sessions_app.stores.opencode:OpenCodeReader",
+    "codex": "sessions_app.stores.codex:CodexReader",
+    "qwen-code": "sessions_app.stores.qwen_code:QwenCodeReader",
+    "gemini-cli": "sessions_app.stores.gemini_cli:GeminiCliReader",
+    "wave": "sessions_app.stores.wave:WaveReader",
+    "openagents": "sessions_app.stores.openagents:OpenAgentsReader",
+    IMPORT: "sessions_app.stores.imported:ImportReader",
+}
+AGENTS = tuple(name for name in READERS if name not in (JOURNAL, IMPORT))
+
+
+@cache
+def reader(name: str) -> Reader[Any]:
+    instance: Reader[Any] = resolve_name(READERS[name])()
+    return instance
+
+
+def agent_label(agent: str) -> str:
+    return reader(agent).label if agent in AGENTS else agent

@@ -1,0 +1,68 @@
+"""A session's entries with their content, loaded from the archive."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from sessions_app.indexing.archive import ArchiveDamaged, RecordLoader, read_records
+from sessions_app.models import EntryRow, Session, SourceRow
+from sessions_app.stores import registry
+from sessions_app.stores.entries import Entry, Json, Kind
+
+_BATCH = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """An entry's row and content. The row has the time that counts."""
+
+    row: EntryRow
+    entry: Entry
+
+
+def load(rows: Iterable[EntryRow]) -> list[Loaded]:
+    """The content of any rows, of one session or of several, in their order."""
+    rows = list(rows)
+    sources = _sources(rows)
+    loader = RecordLoader()
+    loaded = []
+    for row in rows:
+        archive, reader = sources.get(row.source_id, ("", ""))
+        try:
+            entry = loader.entry(archive, reader, row.frame, row.start, row.part)
+        except ArchiveDamaged as error:
+            entry = Entry(Kind.ERROR, f"This entry cannot be read: {error}")
+        loaded.append(Loaded(row, entry))
+    return loaded
+
+
+def rows(session: Session) -> QuerySet[EntryRow]:
+    """The session's rows in order. Filter them, slice them, and pass them to `load`."""
+    return EntryRow.objects.filter(session=session).order_by("seq")
+
+
+def stream(session: Session, start: int = 0) -> Iterator[Loaded]:
+    """Every entry that the session had when it was fetched, holding only a few at a time."""
+    for first in range(start, session.entry_count, _BATCH):
+        stop = min(first + _BATCH, session.entry_count)
+        yield from load(rows(session).filter(seq__gte=first, seq__lt=stop))
+
+
+def raw_record(row: EntryRow) -> bytes:
+    """The line of the store that the entry came from."""
+    archive, _ = _sources([row])[row.source_id]
+    return RecordLoader().line(archive, row.frame, row.start)
+
+
+def native_export(session: Session) -> object:
+    """The agent's own data for the session; None if its store never had it."""
+    if session.source is None:
+        return None
+    records: Iterator[Json] = read_records(session.source.archive)
+    return registry.reader(session.source.reader).export(records)
+
+
+def _sources(rows: list[EntryRow]) -> dict[int, tuple[str, str]]:
+    found = SourceRow.objects.filter(row__in={row.source_id for row in rows})
+    return {row: (path, name) for row, path, name in found.values_list("row", "archive", "reader")}
