@@ -85,6 +85,10 @@ class Reader(ABC, Generic[StateT]):
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         """The stores to look in, whether they exist or not."""
 
+    def project_roots(self, directory: Path) -> list[Path]:
+        """Stores that may lie in a directory that some session ran in."""
+        return []
+
     def watched(self, root: Path) -> list[Path]:
         """The folders to watch, with all below them, for transcripts and signs of life."""
         return [root]
