@@ -1,0 +1,1 @@
+"""Pages that look across sessions: search, usage, files and projects."""

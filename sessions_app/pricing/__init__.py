@@ -1,0 +1,45 @@
+"""Estimate what a model call cost, offline, from genai-prices and the config's overrides."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from importlib.metadata import version
+
+from sessions_app.config import Price
+from sessions_app.pricing.lookup import published_tariffs
+from sessions_app.pricing.rates import Rates
+from sessions_app.stores.items import Usage
+
+
+class Prices:
+    def __init__(self, overrides: Mapping[str, Price]) -> None:
+        self._overrides = {model.lower(): _rates(price) for model, price in overrides.items()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs whenever some call's cost may differ."""
+        inputs = (version("genai-prices"), sorted(self._overrides.items()))
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+
+    def cost(self, usage: Usage) -> float | None:
+        """US dollars, or None if the model is unknown or the call has a cost but no tokens."""
+        has_tokens = usage.input or usage.output or usage.cache_read or usage.cache_write
+        if not has_tokens and usage.cost is not None:
+            return None
+        model = usage.model.lower()
+        override = self._overrides.get(model) or self._overrides.get(model.rpartition("/")[2])
+        if override:
+            return override.cost(usage)
+        tariffs = published_tariffs(model)
+        if not tariffs:
+            return None
+        moment = usage.time or int(time.time() * 1000)
+        holding = (tariff for tariff in reversed(tariffs) if tariff.holds_at(moment))
+        return next(holding, tariffs[0]).cost(usage)
+
+
+def _rates(price: Price) -> Rates:
+    cache_read = price.input if price.cache_read is None else price.cache_read
+    cache_write = price.input if price.cache_write is None else price.cache_write
+    return Rates(price.input, price.output, cache_read, cache_write, cache_write_hour=cache_write)

@@ -1,0 +1,49 @@
+"""A model's prices, in a form that is quick to apply."""
+
+from msgspec import Struct
+
+from sessions_app.stores.items import Usage
+
+DAY = 86_400_000
+
+
+class Rates(Struct, frozen=True):
+    """US dollars for a million tokens, for calls whose whole input is longer than `above`."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_hour: float
+    per_call: float = 0
+    above: int = 0
+
+    def cost(self, usage: Usage) -> float:
+        hour = min(usage.cache_write_hour, usage.cache_write)
+        millionths = (
+            usage.input * self.input
+            + usage.output * self.output
+            + usage.cache_read * self.cache_read
+            + (usage.cache_write - hour) * self.cache_write
+            + hour * self.cache_write_hour
+        )
+        return millionths / 1_000_000 + self.per_call
+
+
+class Tariff(Struct, frozen=True):
+    """Rates that hold from a date on, or between two times of the day (in UTC), or always."""
+
+    tiers: list[Rates]  # shortest input first
+    since: int = 0
+    hours: tuple[int, int] | None = None  # milliseconds after midnight
+
+    def holds_at(self, time: int) -> bool:
+        if self.hours is None:
+            return time >= self.since
+        start, end = self.hours
+        return (time - start) % DAY < (end - start) % DAY
+
+    def cost(self, usage: Usage) -> float:
+        length = usage.input + usage.cache_read + usage.cache_write
+        reached = (rates for rates in reversed(self.tiers) if length > rates.above)
+        return next(reached, self.tiers[0]).cost(usage)
