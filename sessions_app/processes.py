@@ -1,0 +1,98 @@
+"""Questions about other programs' processes. The only module with calls that are Linux's alone."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+
+_LINUX = sys.platform == "linux"
+_START_FIELD = 19  # of /proc/PID/stat, counted from the field after the command's name
+_CLOCK_SLACK_SECONDS = 2
+
+
+def started(pid: object, proc_start: object = None, written: float | None = None) -> float | None:
+    """When the live process that a pid file names started, as psutil gives it; else None.
+
+    Pids are reused, so the file's `procStart` must match the process. Where the file has none,
+    the process must be older than the file's last write, in seconds since the epoch.
+    """
+    if not isinstance(pid, int) or isinstance(pid, bool) or pid <= 0:
+        return None
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        start = process.create_time()
+        if proc_start:
+            return start if _is_start_of(pid, start, str(proc_start)) else None
+    except (psutil.Error, OSError, OverflowError):
+        return None
+    return start if written is None or start <= written + _CLOCK_SLACK_SECONDS else None
+
+
+def _is_start_of(pid: int, start: float, proc_start: str) -> bool:
+    """Linux agents record clock ticks since boot, some after "BOOT_ID:"; others `ps -o lstart`."""
+    boot, _, ticks = proc_start.rpartition(":")
+    if _LINUX and ticks.isdecimal():
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        same_boot = not boot or boot == Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return same_boot and fields[_START_FIELD].decode() == ticks
+    try:
+        moment = datetime.strptime(proc_start.strip(), "%a %b %d %H:%M:%S %Y")
+    except ValueError:
+        return False
+    readings = (moment.replace(tzinfo=UTC).timestamp(), moment.timestamp())
+    return any(abs(reading - start) <= _CLOCK_SLACK_SECONDS for reading in readings)
+
+
+def lock_holders(files: Iterable[Path]) -> dict[Path, int]:
+    """The pid that holds a lock on each file that is locked. No lock is ever taken to find out."""
+    by_inode: dict[tuple[int, int], Path] = {}
+    for path in files:
+        with suppress(OSError):
+            status = path.stat()
+            by_inode[status.st_dev, status.st_ino] = path
+    if not by_inode:
+        return {}
+    return _listed_holders(by_inode) if _LINUX else _openers(by_inode.values())
+
+
+def _listed_holders(by_inode: dict[tuple[int, int], Path]) -> dict[Path, int]:
+    try:
+        table = Path("/proc/locks").read_text()
+    except OSError:
+        return _openers(by_inode.values())
+    inodes = {inode: path for (_, inode), path in by_inode.items()}
+    holders = {}
+    for line in table.splitlines():
+        fields = line.split()  # 1: FLOCK ADVISORY WRITE 4711 08:01:1234 0 EOF
+        if "->" in fields or fields[5].count(":") != 2:
+            continue  # a process that waits for the lock, or a lock without a file
+        major, minor, inode = fields[5].split(":")
+        pid, path = int(fields[4]), inodes.get(int(inode))
+        if path is None or pid <= 0:
+            continue
+        # On btrfs and overlays the table names another device than stat does.
+        device = os.makedev(int(major, 16), int(minor, 16))
+        if (device, int(inode)) in by_inode or str(path.resolve()) in _open_paths(pid):
+            holders[path] = pid
+    return holders
+
+
+def _openers(files: Iterable[Path]) -> dict[Path, int]:
+    """Without a table of locks, the process that keeps a lock file open is its holder."""
+    wanted = {str(path.resolve()): path for path in files}
+    return {
+        wanted[opened]: pid for pid in psutil.pids() for opened in _open_paths(pid) & wanted.keys()
+    }
+
+
+def _open_paths(pid: int) -> set[str]:
+    try:
+        return {opened.path for opened in psutil.Process(pid).open_files()}
+    except psutil.Error:
+        return set()
