@@ -1,0 +1,30 @@
+"""What a project wants done in each new worktree."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from pydantic import Field, field_validator
+
+from sessions_app.config import Section
+
+
+class ProjectConfig(Section):
+    copy_files: list[str] = []  # paths or glob patterns, from the repository's top
+    setup: str = ""  # a shell command, run at the worktree's top
+    setup_timeout_minutes: float = Field(default=15, gt=0)
+
+    @field_validator("copy_files")
+    @classmethod
+    def _inside_the_repository(cls, patterns: list[str]) -> list[str]:
+        for pattern in patterns:
+            path = PurePosixPath(pattern)
+            if not path.parts or path.is_absolute() or {"..", ".git"} & set(path.parts):
+                raise ValueError(f"{pattern!r} is not a path inside the repository")
+        return patterns
+
+
+def config_of(repository: Path, projects: Mapping[str, ProjectConfig]) -> ProjectConfig:
+    for path, project in projects.items():
+        if Path(path).expanduser().resolve() == repository:
+            return project
+    return ProjectConfig()

@@ -1,0 +1,112 @@
+"""Deciding where a session will run. Nothing here changes a repository."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from msgspec import Struct
+
+from agents_app.worktrees.git import ask, branch_tip, commit_of, current_branch, git
+from sessions_app import paths
+from sessions_app.errors import Refusal
+
+BRANCH_FOLDER = "sessionyard"
+SLUG_LENGTH = 32
+
+
+class Workspace(Struct, frozen=True, kw_only=True):
+    cwd: str
+    project_path: str  # the repository's main checkout; the directory itself if it is in none
+    worktree: str | None = None  # its top; None for a session that runs in place
+    branch: str | None = None
+    base: str | None = None  # the branch, tag or commit that the worktree starts from
+    base_commit: str | None = None
+    note: str = ""  # why a task that wanted a worktree has none
+
+
+class Checkout(Struct, frozen=True):
+    top: Path
+    repository: Path  # differs from top in a linked worktree
+
+
+def existing_directory(name: str) -> Path:
+    try:
+        directory = Path(name).expanduser()
+        if not directory.is_absolute():
+            raise Refusal(f"cwd must be an absolute path, not {name!r}")
+        if not directory.is_dir():
+            raise Refusal(f"There is no directory {name}")
+    except (OSError, RuntimeError) as error:
+        raise Refusal(f"Cannot use the directory {name[:200]!r}: {error}") from None
+    return directory.resolve()
+
+
+def find_checkout(directory: Path) -> Checkout | None:
+    places = ("--show-toplevel", "--git-dir", "--git-common-dir")
+    answer = ask(directory, "rev-parse", "--path-format=absolute", *places)
+    if answer is None:
+        return None
+    top, own, common = map(Path, answer.split("\n"))
+    if own == common:
+        return Checkout(top, top)
+    return Checkout(top, common.parent if common.name == ".git" else common)
+
+
+def base_choices(directory: Path) -> list[str]:
+    """Branches that a task can start from: the current one, then the most recently changed."""
+    listing = git(
+        directory,
+        "for-each-ref",
+        "--sort=-committerdate",
+        "--format=%(if)%(symref)%(then)%(else)%(refname:lstrip=2)%(end)",
+        "refs/heads",
+        "refs/remotes",
+    )
+    current = current_branch(directory)
+    return sorted(
+        filter(None, listing.split("\n")),
+        key=lambda name: (name != current, BRANCH_FOLDER in name),
+    )
+
+
+def plan(
+    cwd: str, session_id: str, title: str, *, worktree: bool, base: str | None = None
+) -> Workspace:
+    """Where the session will run, with a branch and worktree of its own if it can have them."""
+    directory = existing_directory(cwd)
+    checkout = find_checkout(directory)
+    head = checkout and commit_of(directory, "HEAD")
+    if checkout is None or not head or not worktree:
+        lack = "is not a git repository" if checkout is None else "has no commit yet"
+        if worktree and base:
+            raise Refusal(f"A task cannot start from {base!r}: {directory} {lack}")
+        return Workspace(
+            cwd=str(directory),
+            project_path=str(checkout.repository if checkout else directory),
+            branch=checkout and current_branch(directory),
+            base_commit=head or None,
+            note=f"{directory} {lack}, so this task runs in place." if worktree else "",
+        )
+
+    base = base or current_branch(directory) or head
+    base_commit = branch_tip(directory, base) or commit_of(directory, base)
+    if base_commit is None or base.startswith("-"):
+        choices = ", ".join(base_choices(directory)[:20])
+        raise Refusal(f"{checkout.repository} has no branch {base!r}; the choices are {choices}")
+    top = paths.worktrees().resolve() / f"{_slug(checkout.repository.name)}-{session_id}"
+    # A ref cannot be both a branch and a folder of branches.
+    separator = "-" if branch_tip(directory, BRANCH_FOLDER) else "/"
+    return Workspace(
+        cwd=str(top / directory.relative_to(checkout.top)),
+        project_path=str(checkout.repository),
+        worktree=str(top),
+        branch=f"{BRANCH_FOLDER}{separator}{_slug(title)}-{session_id[-8:]}",
+        base=base,
+        base_commit=base_commit,
+    )
+
+
+def _slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text[:200]).encode("ascii", "ignore").decode()
+    words = re.findall(r"[a-z0-9]+", plain.lower())
+    return "-".join(words)[:SLUG_LENGTH].rstrip("-") or "task"
