@@ -1,0 +1,1 @@
+"""Measure Sessionyard against agentsview, and against itself as the history grows."""
