@@ -1,0 +1,148 @@
+"""How times, numbers, statuses and untrusted text are shown. Times are epoch milliseconds."""
+
+import os
+import time
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from sessions_app.models import Session
+from sessions_app.pages import icons, statuses
+from sessions_app.pages.text.ansi import render_ansi
+from sessions_app.pages.text.diff import render_diff
+from sessions_app.pages.text.markdown import render_markdown
+from sessions_app.stores import registry
+from sessions_app.stores.entries import Change
+
+register = template.Library()
+register.simple_tag(icons.icon, name="icon")
+register.filter("markdown", render_markdown)
+register.filter("ansi", render_ansi)
+register.filter("agent_label", registry.agent_label)
+
+_HUES = 8
+_TIME_FORMATS = {"clock": "%H:%M", "day": "%-d %b %Y", "moment": "%-d %b %Y, %H:%M"}
+
+
+def _time(milliseconds: int | None, style: str, text: str = "") -> str:
+    if not milliseconds:
+        return ""
+    local = datetime.fromtimestamp(milliseconds // 1000, timezone.get_current_timezone())
+    return mark_safe(
+        f'<time datetime="{local.isoformat()}" title="{local:%-d %b %Y, %H:%M:%S %Z}" '
+        f'data-format="{style}">{text or local.strftime(_TIME_FORMATS[style])}</time>'
+    )
+
+
+@register.filter
+def moment(milliseconds: int | None) -> str:
+    return _time(milliseconds, "moment")
+
+
+@register.filter
+def day(milliseconds: int | None) -> str:
+    return _time(milliseconds, "day")
+
+
+@register.filter
+def clock(milliseconds: int | None) -> str:
+    return _time(milliseconds, "clock")
+
+
+@register.filter
+def ago(milliseconds: int | None) -> str:
+    """Relative within a week, else the date. static/js/times.js keeps it current."""
+    minutes = int(time.time() - (milliseconds or 0) / 1000) // 60
+    if not -5 < minutes < 7 * 1440:
+        return day(milliseconds)
+    for size, unit in ((1440, "d"), (60, "h"), (1, "m")):
+        if minutes >= size:
+            return _time(milliseconds, "ago", f"{minutes // size}{unit} ago")
+    return _time(milliseconds, "ago", "just now")
+
+
+@register.filter
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None or milliseconds < 0:
+        return ""
+    if milliseconds < 9950:
+        return f"{milliseconds / 1000:.1f}s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes}m"
+    return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
+
+
+@register.filter
+def thousands(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def tokens(count: int | None) -> str:
+    for size, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if count and count >= size * 0.9995:
+            return f"{count / size:.3g}{unit}" if count < size * 999.5 else f"{count // size}{unit}"
+    return str(count or 0)
+
+
+@register.filter
+def cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "unpriced"
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
+@register.filter
+def status(session: Session) -> SafeString:
+    """A shape and a word; the tooltip says how it is known."""
+    return _status(session.status, session.activity or session.reason, session.evidence)
+
+
+@lru_cache(maxsize=256)
+def _status(name: str, detail: str | None, evidence: str) -> SafeString:
+    word, icon, tone = statuses.look(name, detail)
+    return format_html(
+        '<span class="status {}" data-status="{}" title="{}">{}<span>{}</span></span>',
+        *(tone, name, evidence or word, icons.icon(icon), word),
+    )
+
+
+@register.filter
+def hue(agent_name: str) -> str:
+    """The class that sets --hue to an agent's colour. Configured agents share the last."""
+    known = registry.AGENTS[: _HUES - 1]
+    return f"hue-{known.index(agent_name) if agent_name in known else _HUES - 1}"
+
+
+@register.filter
+@lru_cache(maxsize=64)
+def agent(name: str) -> SafeString:
+    return format_html('<span class="agent {}">{}</span>', hue(name), registry.agent_label(name))
+
+
+@register.filter
+def diff(change: Change | str | Iterable[str]) -> SafeString:
+    """Takes a Change, one file's patch, or its lines."""
+    if isinstance(change, str):
+        change = Change("", patch=change)
+    return render_diff(change.diff_lines() if isinstance(change, Change) else change)
+
+
+@register.filter
+def relative(path: str, directory: str) -> str:
+    return path.removeprefix(directory.rstrip("/") + "/") if directory else path
+
+
+@register.simple_tag
+def in_demo() -> bool:
+    return bool(os.environ.get("SESSIONYARD_DEMO"))

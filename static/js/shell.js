@@ -1,0 +1,58 @@
+// What every page does: menus, dialogs, toasts, the theme and the reader's time zone.
+import "./keys.js";
+import "./times.js";
+import { toast } from "./toast.js";
+
+const actions = {
+  open: (button) => document.querySelector(button.dataset.open).showModal(),
+  close: (button) => button.closest("dialog").close(),
+  copy: async (button) => {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    toast("Copied");
+  },
+  "toggle-theme": () => {
+    const root = document.documentElement;
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+    // Back at the system's theme, the page follows the system again.
+    const age = root.dataset.theme === system ? 0 : 31536000;
+    document.cookie = `theme=${root.dataset.theme}; path=/; max-age=${age}; samesite=strict`;
+  },
+};
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (menu !== except) menu.open = false;
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const chosen = target.closest(".menu-items > a, .menu-items > button");
+  closeMenus(chosen ? null : target.closest("details.menu"));
+  for (const [name, action] of Object.entries(actions)) {
+    const button = target.closest(`[data-${name}]`);
+    if (button) action(button);
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") closeMenus();
+});
+
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id === "dialog") target.querySelector("dialog")?.showModal();
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.successful && detail.elt.matches("[data-close-after]")) detail.elt.closest("dialog")?.close();
+});
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const type = xhr.getResponseHeader("Content-Type") ?? "";
+  let message = `The server answered ${xhr.status} ${xhr.statusText}`;
+  if (type.startsWith("text/plain")) message = xhr.responseText;
+  if (type.startsWith("application/json")) message = JSON.parse(xhr.responseText).error;
+  toast(message, "bad");
+});
+document.addEventListener("htmx:sendError", () => toast("Sessionyard cannot be reached.", "bad"));
+document.addEventListener("toast", ({ detail }) => toast(detail.value));

@@ -1,0 +1,34 @@
+// The server prints times in the zone that the tz cookie names; relative ones age here.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+document.cookie = `tz=${zone}; path=/; max-age=31536000; samesite=strict`;
+
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const DAY = { day: "numeric", month: "short", year: "numeric" };
+const FORMATS = { clock: CLOCK, day: DAY, moment: { ...DAY, ...CLOCK } };
+
+// The very first page was printed before there was a cookie.
+if (document.documentElement.dataset.zone !== zone) {
+  const formats = Object.entries(FORMATS).map(([name, options]) => [name, new Intl.DateTimeFormat("en-GB", options)]);
+  const byName = Object.fromEntries(formats);
+  for (const time of document.querySelectorAll("time[data-format]")) {
+    const moment = new Date(time.dateTime);
+    time.title = byName.moment.format(moment);
+    if (time.dataset.format in byName) time.textContent = byName[time.dataset.format].format(moment);
+  }
+}
+
+function ago(minutes) {
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes}m ago`;
+  return minutes < 1440 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
+}
+
+function age() {
+  if (document.hidden) return;
+  for (const time of document.querySelectorAll('time[data-format="ago"]')) {
+    const text = ago(Math.floor((Date.now() - Date.parse(time.dateTime)) / 60000));
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+setInterval(age, 20000);
+document.addEventListener("visibilitychange", age);

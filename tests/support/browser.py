@@ -1,0 +1,78 @@
+"""Chromium, driven by Playwright. A test fails if its pages log an error to the console."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.yard import require
+
+CHECKOUT = Path(__file__).parents[2]
+AXE = CHECKOUT / ".agents/node_modules/axe-core/axe.min.js"
+TIMEOUT_MS = 30_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright's event loop runs in this thread, so it is stopped after each module."""
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = shutil.which("chromium")
+    require(chromium, "chromium is not on PATH")
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def console_errors():
+    """A test that provokes an error checks this list and clears it."""
+    errors = []
+    yield errors
+    assert errors == []
+
+
+@pytest.fixture
+def visit(browser, yard, console_errors):
+    """visit(server, path, **context_options) logs in and gives a Page at that path."""
+    contexts = []
+
+    def open_page(server, path="/", **options):
+        context = browser.new_context(
+            **{"viewport": {"width": 1440, "height": 900}, "base_url": server.url} | options
+        )
+        contexts.append(context)
+        context.set_default_timeout(TIMEOUT_MS)
+        context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
+        context.on("console", record_error)
+        context.request.get(server.login_url)
+        page = context.new_page()
+        page.goto(path)
+        return page
+
+    def record_error(message):
+        if message.type == "error":
+            console_errors.append(f"{message.text} ({message.location['url']})")
+
+    yield open_page
+    for context in contexts:
+        context.close()
+
+
+def screenshot(page, name, **options):
+    page.screenshot(path=CHECKOUT / "screenshots" / f"{name}.png", caret="initial", **options)
+
+
+def serious_violations(page):
+    """What axe-core finds serious or critical on the page."""
+    require(AXE.exists(), "axe-core is not installed in .agents")
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({preload: false})")["violations"]
+    return [
+        f"{violation['id']}: {node['html'][:200]} {node['failureSummary']}"
+        for violation in found
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"][:3]
+    ]
