@@ -1,0 +1,60 @@
+"""The config's keys for driving agents."""
+
+from pydantic import Field
+
+from sessions_app import config
+from sessions_app.config import Section
+from sessions_app.stores.journal.schema import Permissions
+
+
+class AgentConfig(Section):
+    """A further ACP agent, or changes to a built-in one."""
+
+    command: list[str] | None = Field(default=None, min_length=1)
+    env: dict[str, str] = {}
+    label: str | None = None
+    ask_mode: str | None = None
+    allow_mode: str | None = None
+
+
+class SubagentType(Section):
+    agent: str | None = None
+    description: str = ""
+    instructions: str = ""
+    permissions: Permissions | None = None
+    mode: str | None = None
+    model: str | None = None
+    worktree: bool | None = None
+    interactive: bool | None = None
+    max_depth: int | None = Field(default=None, ge=0)
+    auto_switch: bool | None = None
+    inherit_context: bool | None = None
+    allow_user_interaction: bool | None = None
+    allow_nested_tasks: bool | None = None
+    max_turns: int | None = Field(default=None, ge=1)
+    max_time_minutes: float | None = Field(default=None, gt=0)
+
+
+class Limits(Section):
+    working_sessions: int = Field(default=8, ge=1)
+    open_children: int = Field(default=8, ge=1)
+    queued_messages: int = Field(default=200, ge=1)
+    idle_minutes: float = Field(default=15, gt=0)
+    start_seconds: float = Field(default=30, gt=0)
+    wait_seconds: float = Field(default=45, gt=0)  # agents give up on a tool call after 60
+
+
+class Records(Section):
+    session_prefix: str = Field(default="session_", pattern=r"^[\w.-]*$")
+    subagent_prefix: str = Field(default="subagent_session_", pattern=r"^[\w.-]*$")
+
+
+class DrivingConfig(Section):
+    agents: dict[str, AgentConfig] = {}
+    subagent_types: dict[str, SubagentType] = {}
+    limits: Limits = Field(default_factory=Limits)
+    records: Records = Field(default_factory=Records)
+
+
+def driving() -> DrivingConfig:
+    return config.load(DrivingConfig)

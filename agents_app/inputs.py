@@ -1,0 +1,96 @@
+"""What callers of the API, the pages and the delegation tools may ask for."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from sessions_app.errors import TooLarge
+from sessions_app.stores.journal.schema import Permissions
+
+MAX_PROMPT_CHARACTERS = 2_000_000
+MAX_IMAGES = 10
+MAX_IMAGE_BYTES = 10 * 2**20
+MAX_DEPTH = 16
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_PROMPT_CHARACTERS:
+        raise TooLarge(f"A message may have at most {MAX_PROMPT_CHARACTERS:,} characters")
+    return text.replace("\r\n", "\n")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_within_limit)]
+Prompt = Annotated[Text, AfterValidator(_not_blank)]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class ImageInput(Input):
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: str = Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", max_length=MAX_IMAGE_BYTES * 4 // 3 + 4)
+
+
+class Delegation(Input):
+    """The arguments of delegate_task. What is left out comes from the type, or has its default."""
+
+    description: str = Field(description="A few words that become the subagent's title")
+    prompt: Prompt = Field(description="The whole task")
+    agent: str | None = Field(default=None, description="By default your own")
+    subagent_type: str | None = None
+    worktree: bool | None = Field(
+        default=None, description="Work in a git worktree of its own, not in your directory"
+    )
+    variables: dict[str, Any] = Field(default={}, description="Named values for its context")
+    interactive: bool | None = Field(
+        default=None,
+        description="Stay open for the user's messages; the call returns at once, "
+        "and the result comes later as a message. Default false",
+    )
+    max_depth: int | None = Field(default=None, ge=0, le=MAX_DEPTH)
+    auto_switch: bool | None = Field(
+        default=None, description="The user's page follows the subagent. Default true"
+    )
+    inherit_context: bool | None = Field(
+        default=None, description="Start with a copy of your context. Default true"
+    )
+    allow_user_interaction: bool | None = None
+    allow_nested_tasks: bool | None = Field(
+        default=None, description="Let it delegate too. By default as `interactive`"
+    )
+    max_turns: int | None = Field(default=None, ge=1)
+    max_time_minutes: float | None = Field(default=None, gt=0)
+
+
+class StartInput(Delegation):
+    """POST /api/sessions. With `parent_id`, the agent and directory default to the parent's."""
+
+    description: str = ""
+    cwd: str | None = None
+    kind: Literal["task", "chat", "research"] = "task"
+    base_branch: str | None = None
+    permissions: Permissions | None = None
+    mode: str | None = None
+    model: str | None = None
+    parent_id: str | None = None
+    images: list[ImageInput] = Field(default=[], max_length=MAX_IMAGES)
+
+
+class MessageInput(Input):
+    """A message, a resume or a fork. `force` goes on where another writer is only suspected."""
+
+    text: Text | None = None
+    images: list[ImageInput] = Field(default=[], max_length=MAX_IMAGES)
+    force: bool = False
+
+
+class AnswerInput(Input):
+    option_id: str
+    answers: dict[str, str | bool | int | float | list[str]] = {}  # by Question.name

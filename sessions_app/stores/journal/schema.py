@@ -1,0 +1,215 @@
+"""The journal's records. The first is always `Opened`, which names the format version."""
+
+import time
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
+from sessions_app.stores.items import Usage
+
+FORMAT_VERSION = 1
+USER = "user"
+SESSIONYARD = "sessionyard"
+
+Permissions = Literal["ask", "allow"]
+Phase = Literal[
+    "queued", "starting", "working", "needs_you", "idle", "paused", "completed", "aborted"
+]
+Reason = Literal["cancelled", "error", "max_turns", "max_time", "interrupted"]
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    permissions: Permissions = "ask"
+    mode: str = ""  # the agent's own; empty for the one that `permissions` maps to
+    model: str = ""
+    interactive: bool = False
+    max_depth: int = 3
+    auto_switch: bool = True
+    inherit_context: bool = True
+    allow_user_interaction: bool = True
+    allow_nested_tasks: bool = True
+    max_turns: int | None = None
+    max_time_minutes: float | None = None
+
+
+class Message(Struct, kw_only=True):
+    id: str
+    text: str
+    context: str = ""  # sent before the text, quoted
+    images: list[Image] = []
+    sender: str = USER  # or SESSIONYARD, or the id of the session that it comes from
+
+
+class Option(Struct):
+    id: str
+    kind: str  # allow_once, allow_always, reject_once or reject_always
+    name: str
+
+
+class Question(Struct, kw_only=True):
+    """One field of a form that the agent wants filled in."""
+
+    name: str
+    type: str = "string"  # or number, integer, boolean, array (several of the choices)
+    title: str = ""
+    description: str = ""
+    choices: dict[str, str] = {}  # labels by value; none for free text
+    required: bool = False
+
+
+class Request(Struct, kw_only=True):
+    """What the agent waits on the user for."""
+
+    id: str
+    title: str
+    options: list[Option]
+    kind: Literal["permission", "plan", "question"] = "permission"
+    command: str = ""
+    text: str = ""  # the plan, or the tool's input
+    changes: list[Change] = []
+    questions: list[Question] = []
+
+
+class Record(Struct, kw_only=True, tag=str.lower):
+    time: int = field(default_factory=now)
+
+
+class Opened(Record, kw_only=True):
+    version: int = FORMAT_VERSION
+    id: str
+    agent: str
+    reader: str = ""
+    kind: str
+    title: str
+    cwd: str
+    project_path: str = ""
+    branch: str | None = None
+    base_commit: str | None = None
+    worktree: Json | None = None
+    note: str = ""  # about where it runs
+    settings: Settings = Settings()
+    parent_id: str | None = None
+    depth: int = 0
+    subagent_type: str = ""
+    variables: dict[str, str] = {}
+    native_id: str | None = None  # of a session that was started elsewhere
+    started_at: int | None = None  # likewise
+    fork_of: str | None = None  # the native id of the session that it continues
+
+
+class Configured(Record, kw_only=True):
+    settings: Settings
+
+
+class Attached(Record, kw_only=True):
+    """An agent process has opened the session."""
+
+    native_id: str
+    pid: int
+
+
+class Released(Record, kw_only=True):
+    """The agent process and all that it started are gone."""
+
+    stderr: str = ""
+
+
+class Moved(Record, kw_only=True):
+    trigger: str
+    phase: Phase
+    reason: Reason | None = None
+    evidence: str = ""
+
+
+class Queued(Record, kw_only=True):
+    message: Message
+    first: bool = False
+
+
+class Withdrawn(Record, kw_only=True):
+    message_id: str
+
+
+class Prompted(Record, kw_only=True):
+    """A queued message was sent. The turn's entries will lie at `position` and after."""
+
+    message_id: str
+    position: int
+
+
+class Streamed(Record, kw_only=True):
+    segment: str
+    kind: Kind
+    text: str
+    subagent: str = ""  # the native subagent that said it
+
+
+class Doing(Record, kw_only=True):
+    text: str
+
+
+class Landed(Record, kw_only=True):
+    """These segments are in the transcript now, before `position`."""
+
+    segments: list[str]
+    position: int
+
+
+class Kept(Record, kw_only=True):
+    """An entry that the agent's store lacks."""
+
+    entry: Entry
+    position: int
+    segment: str = ""
+
+
+class Spent(Record, kw_only=True):
+    usage: Usage
+
+
+class Asked(Record, kw_only=True):
+    request: Request
+
+
+class Answered(Record, kw_only=True):
+    request_id: str
+    option_id: str | None  # None: withdrawn
+
+
+class Subagent(Record, kw_only=True):
+    """How one of the agent's own subagents stands."""
+
+    name: str
+    running: bool
+    can_cancel: bool = False
+
+
+class Concluded(Record, kw_only=True):
+    """The agent has named its result."""
+
+    result: str
+
+
+class Finished(Record, kw_only=True):
+    """The turn is over, and all of it is in the transcript."""
+
+    cut: bool
+    final_text: str = ""
+
+
+AnyRecord = (
+    Opened | Configured | Attached | Released | Moved | Queued | Withdrawn | Prompted | Streamed
+    | Doing | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
+)  # fmt: skip
+
+
+def parse(record: Json) -> AnyRecord:
+    """Raises ValueError for a record of another shape."""
+    parsed: AnyRecord = msgspec.convert(record, AnyRecord)
+    return parsed
