@@ -1,0 +1,66 @@
+"""Real git repositories for tasks to work in, with a bare remote and a stand-in for gh."""
+
+import json
+import subprocess
+import sys
+
+GH = """\
+#!{python}
+import json, os, pathlib, sys
+
+log = pathlib.Path({log!r})
+calls = [json.loads(line) for line in log.read_text().splitlines()]
+action, *arguments = sys.argv[2:]
+options = dict(each[2:].split("=", 1) for each in arguments if "=" in each)
+urls = {{call["head"]: call["url"] for call in calls}}
+if action == "list":
+    print(urls.get(options["head"], ""))
+else:
+    url = f"https://git.example.test/pull/{{len(calls) + 1}}"
+    call = options | {{"cwd": os.getcwd(), "body": sys.stdin.read(), "url": url}}
+    with log.open("a") as file:
+        print(json.dumps(call), file=file)
+    print(url)
+"""
+
+
+def git(directory, *arguments):
+    done = subprocess.run(["git", *arguments], cwd=directory, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def commit_file(directory, name, text):
+    (directory / name).parent.mkdir(parents=True, exist_ok=True)
+    (directory / name).write_text(text)
+    git(directory, "add", "--", name)
+    git(directory, "commit", "-qm", f"Write {name}")
+
+
+def make_repository(path):
+    """A repository with one commit on main."""
+    path.mkdir(parents=True)
+    git(path, "init", "-qb", "main")
+    git(path, "config", "user.name", "dev")
+    git(path, "config", "user.email", "dev@example.test")
+    commit_file(path, "README.md", "one\ntwo\nthree\n")
+    return path.resolve()
+
+
+def add_remote(repository):
+    """A bare repository beside it, as its origin."""
+    remote = repository.with_name(f"{repository.name}.git")
+    git(repository, "clone", "-q", "--bare", ".", str(remote))
+    git(repository, "remote", "add", "origin", str(remote))
+    git(repository, "fetch", "-q", "origin")
+    return remote
+
+
+def install_gh(folder):
+    """Put a stand-in gh in the folder. The returned function lists the pull requests it opened."""
+    folder.mkdir(parents=True, exist_ok=True)
+    log = folder / "gh.jsonl"
+    log.touch()
+    (folder / "gh").write_text(GH.format(python=sys.executable, log=str(log)))
+    (folder / "gh").chmod(0o755)
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
