@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from agents_app.worktrees.config import ProjectConfig
 from sessions_app import config
 from sessions_app.config import Section
 from sessions_app.stores.journal.schema import Permissions
@@ -52,6 +53,7 @@ class Records(Section):
 class DrivingConfig(Section):
     agents: dict[str, AgentConfig] = {}
     subagent_types: dict[str, SubagentType] = {}
+    projects: dict[str, ProjectConfig] = {}
     limits: Limits = Field(default_factory=Limits)
     records: Records = Field(default_factory=Records)
 

@@ -75,7 +75,7 @@ class StartInput(Delegation):
     description: str = ""
     cwd: str | None = None
     kind: Literal["task", "chat", "research"] = "task"
-    base_branch: str | None = None
+    base: str | None = None  # the branch that a worktree starts from
     permissions: Permissions | None = None
     mode: str | None = None
     model: str | None = None

@@ -87,12 +87,7 @@ class Opened(Record, kw_only=True):
     reader: str = ""
     kind: str
     title: str
-    cwd: str
-    project_path: str = ""
-    branch: str | None = None
-    base_commit: str | None = None
-    worktree: Json | None = None
-    note: str = ""  # about where it runs
+    workspace: Json  # cwd, project_path, and any of branch, base_commit and a worktree
     settings: Settings = Settings()
     parent_id: str | None = None
     depth: int = 0

@@ -1,0 +1,233 @@
+"""How each agent is launched. A further ACP agent is one more profile, here or in the config."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from pathlib import Path
+
+from agents_app.config import AgentConfig, driving
+from sessions_app import paths
+from sessions_app.errors import Refusal
+from sessions_app.stores.journal.schema import Settings
+
+
+class Reach(IntEnum):
+    """How much an agent may do unasked. A child's never exceeds its parent's."""
+
+    READ = 0
+    ASK = 1
+    EDIT = 2
+    ALL = 3
+
+
+@dataclass(frozen=True)
+class Mode:
+    id: str
+    label: str
+    reach: Reach
+    asking_env: Mapping[str, str] = field(default_factory=dict)  # added under `ask`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str
+    label: str
+    command: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    reader: str = ""  # of the store that it writes
+    modes: tuple[Mode, ...] = ()
+    ask_mode: str = ""
+    allow_mode: str = ""
+    unasked: str = "Whatever it does not ask about over ACP."  # under `ask`
+    cli: str = ""  # the program that users run in a terminal
+    adapter: str = ""  # the pinned npm package, where ACP needs one beside that program
+    install: str = ""
+    login: str = ""
+    resume: tuple[str, ...] = ()  # in a terminal; the native id follows
+    forks: bool = False
+    forgets_cut_prompt: bool = False
+    has_http_server: bool = False  # OpenCode's; see protocol.opencode_server
+
+    def program(self) -> str | None:
+        """Where the command is: on PATH, or else among the adapters that Sessionyard installed."""
+        search = self.env.get("PATH") or os.environ.get("PATH", os.defpath)
+        adapters = paths.adapters() / "node_modules" / ".bin"
+        name = os.path.expanduser(self.command[0])  # noqa: PTH111
+        found = shutil.which(name, path=f"{search}{os.pathsep}{adapters}")
+        return found and str(Path(found).absolute())
+
+    def missing(self) -> str:
+        """What to do about a command that is not there; empty if it is."""
+        if self.program():
+            return ""
+        problem = f"{self.label} cannot be started: `{self.command[0]}` is not on PATH."
+        if self.adapter:
+            return (
+                f"{problem} Install this adapter from the New session page, "
+                f"or run `npm install -g {self.adapter}`."
+            )
+        if self.install:
+            return f"{problem} Run `{self.install}`."
+        return f"{problem} Check agents.{self.name}.command in {paths.config()}."
+
+    def terminal_command(self, cwd: str, native_id: str | None) -> str:
+        if not self.resume or not native_id or native_id.startswith("-"):
+            return ""
+        return f"cd {shlex.quote(cwd)} && {shlex.join([*self.resume, native_id])}"
+
+    def mode_id(self, settings: Settings) -> str:
+        mapped = self.allow_mode if settings.permissions == "allow" else self.ask_mode
+        return settings.mode or mapped
+
+    def mode(self, settings: Settings) -> Mode | None:
+        return next((mode for mode in self.modes if mode.id == self.mode_id(settings)), None)
+
+    def reach(self, settings: Settings) -> Reach:
+        mode = self.mode(settings)
+        if mode and mode.reach is Reach.READ:
+            return Reach.READ
+        if settings.permissions == "allow":
+            return Reach.ALL
+        return mode.reach if mode else Reach.ASK
+
+
+BUILT_IN = (
+    Profile(
+        name="claude-code",
+        label="Claude Code",
+        command=("claude-agent-acp",),
+        reader="claude-code",
+        modes=(
+            Mode("plan", "Plan", Reach.READ),
+            Mode("default", "Manual", Reach.ASK),
+            Mode("acceptEdits", "Accept edits", Reach.EDIT),
+            Mode("auto", "Auto", Reach.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="acceptEdits",
+        unasked="Reads and searches, and whatever your Claude Code settings allow.",
+        cli="claude",
+        adapter="@agentclientprotocol/claude-agent-acp@0.101.0",
+        install="npm install -g @anthropic-ai/claude-code",
+        login="claude auth login",
+        resume=("claude", "--resume"),
+        forks=True,
+    ),
+    Profile(
+        name="opencode",
+        label="OpenCode",
+        command=("opencode", "acp"),
+        reader="opencode",
+        # By default OpenCode asks for nothing.
+        modes=(
+            Mode("plan", "Plan", Reach.READ, {"OPENCODE_PERMISSION": '{"bash":"ask"}'}),
+            Mode(
+                "build", "Build", Reach.ASK, {"OPENCODE_PERMISSION": '{"edit":"ask","bash":"ask"}'}
+            ),
+        ),
+        ask_mode="build",
+        allow_mode="build",
+        unasked="Reads, searches, fetches pages, calls MCP tools and starts subagents.",
+        cli="opencode",
+        install="npm install -g opencode-ai",
+        login="opencode auth login",
+        resume=("opencode", "--session"),
+        forks=True,
+        has_http_server=True,
+    ),
+    Profile(
+        name="codex",
+        label="Codex",
+        command=("codex-acp",),
+        reader="codex",
+        modes=(
+            Mode("read-only", "Read-only: asks before edits", Reach.ASK),
+            Mode("workspace-write", "Workspace access", Reach.EDIT),
+            Mode("agent", "Auto review", Reach.ALL),
+            Mode("agent-full-access", "Full access", Reach.ALL),
+        ),
+        ask_mode="read-only",
+        allow_mode="workspace-write",
+        unasked="Runs commands in a sandbox that can neither write nor reach the network.",
+        cli="codex",
+        adapter="@agentclientprotocol/codex-acp@2.13.0",
+        install="npm install -g @openai/codex",
+        login="codex login",
+        resume=("codex", "resume"),
+        forks=True,
+    ),
+    Profile(
+        name="qwen-code",
+        label="Qwen Code",
+        command=("qwen", "--acp"),
+        # Otherwise the first turn can begin before the delegation tools are known.
+        env={"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"},
+        reader="qwen-code",
+        modes=(
+            Mode("plan", "Plan", Reach.READ),
+            Mode("default", "Default", Reach.ASK),
+            Mode("auto-edit", "Auto edit", Reach.EDIT),
+            Mode("auto", "Auto", Reach.ALL),
+            Mode("yolo", "YOLO", Reach.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="yolo",
+        unasked="Reads and searches. A subagent that you let it start edits files without asking.",
+        cli="qwen",
+        install="npm install -g @qwen-code/qwen-code",
+        login="qwen",
+        resume=("qwen", "--resume"),
+    ),
+    Profile(
+        name="gemini-cli",
+        label="Gemini CLI",
+        command=("gemini", "--acp"),
+        reader="gemini-cli",
+        modes=(
+            Mode("plan", "Plan", Reach.READ),
+            Mode("default", "Default", Reach.ASK),
+            Mode("autoEdit", "Auto edit", Reach.EDIT),
+            Mode("yolo", "YOLO", Reach.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="yolo",
+        unasked="Reads and searches. It starts subagents of its own only if all is allowed.",
+        cli="gemini",
+        install="npm install -g @google/gemini-cli",
+        login="gemini",
+        resume=("gemini", "--resume"),
+        forgets_cut_prompt=True,
+    ),
+)
+
+
+def profiles() -> dict[str, Profile]:
+    known = {profile.name: profile for profile in BUILT_IN}
+    for name, configured in driving().agents.items():
+        known[name] = _configured(name, configured, known.get(name))
+    return known
+
+
+def profile(name: str | None) -> Profile:
+    known = profiles()
+    if name not in known:
+        problem = f"Unknown agent {name!r}" if name else "agent is required"
+        raise Refusal(f"{problem}; the choices are {', '.join(known)}")
+    return known[name]
+
+
+def _configured(name: str, configured: AgentConfig, built_in: Profile | None) -> Profile:
+    if built_in is None and not configured.command:
+        raise Refusal(f"{paths.config()}: agents.{name}: command is required")
+    base = built_in or Profile(name=name, label=name, command=())
+    return replace(
+        base,
+        command=tuple(configured.command or base.command),
+        env={**base.env, **configured.env},
+        label=configured.label or base.label,
+        ask_mode=configured.ask_mode or base.ask_mode,
+        allow_mode=configured.allow_mode or base.allow_mode,
+    )
