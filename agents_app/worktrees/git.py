@@ -13,14 +13,14 @@ TIMEOUT_SECONDS = 600
 _WITHHELD = {"SESSIONYARD_TOKEN", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GH_PROMPT_DISABLED": "1"}
 
-_locks: dict[str, threading.Lock] = {}
+_locks: dict[Path, threading.Lock] = {}
 
 
 class CommandFailed(Conflict):
     """git or gh said no. The message holds its own words."""
 
 
-def repository_lock(repository: str) -> threading.Lock:
+def repository_lock(repository: Path) -> threading.Lock:
     """Hold it to add, remove or merge: git fails on a worktree that is half made."""
     return _locks.setdefault(repository, threading.Lock())
 

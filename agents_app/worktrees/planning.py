@@ -14,6 +14,29 @@ BRANCH_FOLDER = "sessionyard"
 SLUG_LENGTH = 32
 
 
+class Worktree(Struct, frozen=True):
+    repository: Path
+    top: Path
+    branch: str
+    base: str
+    base_commit: str
+
+    def exists(self) -> bool:
+        return (self.top / ".git").exists()
+
+    def forget(self) -> None:
+        """Drop git's record of it, after its folder was deleted.
+
+        `prune` would also drop those of the user's own worktrees on unmounted disks.
+        """
+        ask(self.repository, "worktree", "remove", "--", str(self.top))
+
+    @property
+    def unfinished_mark(self) -> Path:
+        """While this empty file exists, the set-up has yet to succeed."""
+        return self.top.with_name(f"{self.top.name}.unfinished")
+
+
 class Workspace(Struct, frozen=True, kw_only=True):
     cwd: str
     project_path: str  # the repository's main checkout; the directory itself if it is in none
@@ -22,6 +45,12 @@ class Workspace(Struct, frozen=True, kw_only=True):
     base: str | None = None  # the branch, tag or commit that the worktree starts from
     base_commit: str | None = None
     note: str = ""  # why a task that wanted a worktree has none
+
+    def own_worktree(self) -> Worktree | None:
+        if not (self.worktree and self.branch and self.base and self.base_commit):
+            return None
+        places = Path(self.project_path), Path(self.worktree)
+        return Worktree(*places, self.branch, self.base, self.base_commit)
 
 
 class Checkout(Struct, frozen=True):

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from agents_app.worktrees.changes import base_tip
 from agents_app.worktrees.config import ProjectConfig, config_of
-from agents_app.worktrees.git import ask, branch_tip, git, repository_lock
-from agents_app.worktrees.planning import Workspace
+from agents_app.worktrees.git import branch_tip, git, repository_lock
+from agents_app.worktrees.planning import Workspace, Worktree
 from sessions_app.errors import Conflict
 
 OUTPUT_TAIL = 4000
@@ -24,52 +25,42 @@ async def prepare(
 
     The set-up command runs with `environment`, and is killed if this is cancelled.
     """
-    if workspace.worktree is None:
-        if not Path(workspace.cwd).is_dir():
-            raise Conflict(f"The session's directory {workspace.cwd} no longer exists")
+    worktree, cwd = workspace.own_worktree(), Path(workspace.cwd)
+    if worktree is None:
+        if not cwd.is_dir():
+            raise Conflict(f"The session's directory {cwd} no longer exists")
         return False
-    top, repository = Path(workspace.worktree), Path(workspace.project_path)
-    if worktree_exists(workspace) and not unfinished_mark(top).exists():
-        Path(workspace.cwd).mkdir(parents=True, exist_ok=True)
+    if worktree.exists() and not worktree.unfinished_mark.exists():
+        cwd.mkdir(parents=True, exist_ok=True)
         return False
+    top, repository = worktree.top, worktree.repository
     project = config_of(repository, projects)
     try:
-        await asyncio.to_thread(_check_out, workspace, top)
+        await asyncio.to_thread(_check_out, worktree)
+        cwd.mkdir(parents=True, exist_ok=True)  # the base may have no file in it
         await asyncio.to_thread(_copy_in, project.copy_files, repository, top)
         if project.setup:
             await _run_setup(project, top, {**environment, "SESSIONYARD_PROJECT": str(repository)})
-        unfinished_mark(top).unlink()
+        worktree.unfinished_mark.unlink(missing_ok=True)
     except OSError as error:
         raise Conflict(f"Could not make the worktree {top}: {error}") from None
     return True
 
 
-def worktree_exists(workspace: Workspace) -> bool:
-    return workspace.worktree is not None and Path(workspace.worktree, ".git").exists()
-
-
-def unfinished_mark(top: Path) -> Path:
-    """While this empty file exists, the worktree's set-up has yet to succeed."""
-    return top.with_name(f"{top.name}.unfinished")
-
-
-def _check_out(workspace: Workspace, top: Path) -> None:
-    assert workspace.branch and workspace.base and workspace.base_commit
-    repository = workspace.project_path
-    if not Path(repository).is_dir():
+def _check_out(worktree: Worktree) -> None:
+    repository, branch = worktree.repository, worktree.branch
+    if not repository.is_dir():
         raise Conflict(f"The repository {repository} no longer exists")
-    top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    unfinished_mark(top).touch()
+    worktree.top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    worktree.unfinished_mark.touch()
     with repository_lock(repository):
-        if not worktree_exists(workspace):
-            # Not `prune`, which would also forget the user's own worktrees on unmounted disks.
-            ask(repository, "worktree", "remove", "--", str(top))
-            if branch_tip(repository, workspace.branch) is None:
-                # After a merge and a clean-up, the task's earlier work is on its base.
-                start = branch_tip(repository, workspace.base) or workspace.base_commit
-                git(repository, "branch", "--no-track", "--", workspace.branch, start)
-            git(repository, "worktree", "add", "--quiet", "--", str(top), workspace.branch)
-    Path(workspace.cwd).mkdir(parents=True, exist_ok=True)  # git has no empty directories
+        if worktree.exists():
+            return
+        worktree.forget()
+        if branch_tip(repository, branch) is None:
+            # After a merge and a clean-up, the task's earlier work is on its base.
+            git(repository, "branch", "--no-track", "--", branch, base_tip(worktree))
+        git(repository, "worktree", "add", "--quiet", "--", str(worktree.top), branch)
 
 
 def _copy_in(patterns: list[str], repository: Path, top: Path) -> None:

@@ -10,17 +10,16 @@ import json, os, pathlib, sys
 
 log = pathlib.Path({log!r})
 calls = [json.loads(line) for line in log.read_text().splitlines()]
-action, *arguments = sys.argv[2:]
-options = dict(each[2:].split("=", 1) for each in arguments if "=" in each)
-urls = {{call["head"]: call["url"] for call in calls}}
-if action == "list":
-    print(urls.get(options["head"], ""))
-else:
-    url = f"https://git.example.test/pull/{{len(calls) + 1}}"
+assert sys.argv[1:3] == ["pr", "create"]
+options = dict(argument[2:].split("=", 1) for argument in sys.argv[3:])
+for call in calls:
+    if call["head"] == options["head"]:
+        sys.exit(f"a pull request for branch {{call['head']}} already exists:\\n{{call['url']}}")
+url = f"https://git.example.test/pull/{{len(calls) + 1}}"
+with log.open("a") as file:
     call = options | {{"cwd": os.getcwd(), "body": sys.stdin.read(), "url": url}}
-    with log.open("a") as file:
-        print(json.dumps(call), file=file)
-    print(url)
+    print(json.dumps(call), file=file)
+print(url)
 """
 
 
