@@ -1,0 +1,214 @@
+"""The entries of one Claude Code record."""
+
+import re
+from collections.abc import Callable
+
+from sessions_app.stores import tools
+from sessions_app.stores.claude_code import user_text
+from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
+from sessions_app.stores.fields import count, exit_code, mapping, objects, text
+from sessions_app.stores.reader import CONTEXT
+from sessions_app.stores.records import milliseconds
+
+SYNTHETIC_MODEL = "<synthetic>"
+_FILLER = ("", "No response requested.", "(no content)")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_NOTICES = ("informational", "away_summary", "model_fallback", "model_refusal_fallback")
+
+
+def entries(record: Json) -> list[Entry]:
+    if CONTEXT in record:
+        return _saved_output(mapping(record[CONTEXT]))
+    read = _READERS.get(text(record.get("type")))
+    found = read(record) if read else []
+    if found:
+        time = milliseconds(record.get("timestamp"))
+        for entry in found:
+            entry.time = time
+    return found
+
+
+def blocks(content: object) -> list[Json]:
+    """Content is a string or a list of blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def plain_text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(filter(None, map(_block_text, objects(content))))
+
+
+def _block_text(block: Json) -> str:
+    if "text" in block:
+        return text(block["text"])
+    return " ".join(filter(None, (text(block.get(name)) for name in ("tool_name", "title", "url"))))
+
+
+def _images(content: object) -> list[Image]:
+    sources = (mapping(b.get("source")) for b in objects(content) if b.get("type") == "image")
+    return [
+        Image(text(source.get("media_type")), data)
+        for source in sources
+        if (data := text(source.get("data")))
+    ]
+
+
+def _assistant(record: Json) -> list[Entry]:
+    message = record["message"]
+    model = text(message.get("model"))
+    if model == SYNTHETIC_MODEL or record.get("isApiErrorMessage"):
+        said = plain_text(message.get("content"))
+        kind = Kind.ERROR if record.get("isApiErrorMessage") else Kind.NOTICE
+        return [] if said in _FILLER else [Entry(kind, said)]
+    found = []
+    for block in blocks(message.get("content")):
+        if entry := _assistant_block(block):
+            entry.model = model
+            entry.cut = bool(record.get("isAbortedMidStream"))
+            found.append(entry)
+    return found
+
+
+def _assistant_block(block: Json) -> Entry | None:
+    form = text(block.get("type"))
+    if form in _CALL_BLOCKS:
+        return tools.call(text(block.get("name")), block.get("input"), text(block.get("id")))
+    if form in ("text", "thinking"):
+        said = text(block.get(form))
+        if said and not said.isspace() and said != "(no content)":
+            return Entry(Kind.REPLY if form == "text" else Kind.THINKING, said)
+    elif form.endswith("_tool_result"):
+        return _result(block, {})
+    return None
+
+
+def _user(record: Json) -> list[Entry]:
+    content = record["message"]["content"]
+    if record.get("isCompactSummary"):
+        return [Entry(Kind.COMPACTION, plain_text(content))]
+    results = [block for block in objects(content) if block.get("type") == "tool_result"]
+    if not results:
+        return _said(content, record)
+    # The details are the record's, so they cannot be shared out among several results.
+    details = mapping(record.get("toolUseResult")) if len(results) == 1 else {}
+    found = [_result(block, details) for block in results]
+    return found if len(results) == len(content) else found + _said(content, record)
+
+
+def _said(content: object, envelope: Json) -> list[Entry]:
+    """The text and images that stand under the user's role."""
+    origin = mapping(envelope.get("origin")).get("kind") or envelope.get("commandMode")
+    injected = envelope.get("isMeta") or origin == "task-notification"
+    found: list[Entry] = []
+    for block in blocks(content):
+        if block.get("type") != "text":
+            continue
+        for kind, piece in user_text.split(text(block.get("text"))):
+            if kind is Kind.PROMPT and injected:
+                kind = Kind.CONTEXT
+            if kind is Kind.PROMPT and found and found[-1].kind is kind:
+                found[-1].text += f"\n\n{piece}"
+            else:
+                found.append(Entry(kind, piece))
+    kind = Kind.CONTEXT if injected else Kind.PROMPT
+    if images := _images(content):
+        if not any(entry.kind is kind for entry in found):
+            found.append(Entry(kind))
+        next(entry for entry in found if entry.kind is kind).images = images
+    is_task = envelope.get("isSidechain") and not envelope.get("parentUuid")
+    if is_task and found and all(entry.kind is Kind.CONTEXT for entry in found):
+        found[-1].kind = Kind.PROMPT  # a subagent's task, though it comes in a wrapper
+    return found
+
+
+def _result(block: Json, details: Json) -> Entry:
+    content = block.get("content")
+    entry = Entry(Kind.RESULT, plain_text(content), call_id=text(block.get("tool_use_id")))
+    if not isinstance(content, str):
+        entry.images = _images(content)
+    if block.get("is_error"):
+        entry.failed = True
+        if stated := _EXIT_CODE.match(entry.text):
+            entry.exit_code = int(stated[1])
+    elif (hunks := details.get("structuredPatch")) and (path := text(details.get("filePath"))):
+        entry.changes = [Change(path, patch="\n".join(map(_hunk, objects(hunks))))]
+    return entry
+
+
+def _hunk(hunk: Json) -> str:
+    old, new = (
+        f"{count(hunk.get(side + 'Start'))},{count(hunk.get(side + 'Lines'))}"
+        for side in ("old", "new")
+    )
+    lines = hunk.get("lines")
+    return "\n".join([f"@@ -{old} +{new} @@", *map(text, lines if isinstance(lines, list) else ())])
+
+
+def _saved_output(context: Json) -> list[Entry]:
+    if "result" not in context:
+        return []
+    entry = _result(mapping(context["result"]), {})
+    entry.exit_code = exit_code(context.get("exit_code"))
+    return [entry]
+
+
+def _system(record: Json) -> list[Entry]:
+    subtype, said = text(record.get("subtype")), text(record.get("content"))
+    if subtype == "compact_boundary":
+        return [Entry(Kind.COMPACTION)]
+    if subtype == "api_error":
+        return [Entry(Kind.ERROR, _api_error(record))]
+    if subtype == "local_command":
+        pieces = user_text.split(said)
+        return [Entry(Kind.NOTICE if kind is Kind.PROMPT else kind, each) for kind, each in pieces]
+    kind = Kind.NOTICE if subtype in _NOTICES else Kind.CONTEXT
+    if record.get("level") == "error":
+        kind = Kind.ERROR
+    return [Entry(kind, user_text.without_colours(said))] if said else []
+
+
+def _api_error(record: Json) -> str:
+    error = mapping(record.get("error"))
+    status = count(error.get("status"))
+    while inner := mapping(error.get("error")):
+        error = inner
+    said = f"API error {status}" if status else "API error"
+    if message := text(error.get("message")):
+        said += f": {message}"
+    if attempt := count(record.get("retryAttempt")):
+        said += f" (retry {attempt} of {count(record.get('maxRetries'))})"
+    return said
+
+
+def _attachment(record: Json) -> list[Entry]:
+    """Most attachments are the same in every session: tool lists, the date, the system prompt."""
+    attachment = mapping(record.get("attachment"))
+    form = attachment.get("type")
+    if form == "queued_command":
+        return _said(attachment.get("prompt"), attachment)
+    if form == "file":
+        file = mapping(mapping(attachment.get("content")).get("file"))
+        heading = f"Attached {text(attachment.get('filename'))}"
+        return [Entry(Kind.CONTEXT, f"{heading}\n\n{text(file.get('content'))}".strip())]
+    if form in ("hook_additional_context", "hook_system_message", "hook_success"):
+        content = attachment.get("content")
+        said = "\n".join(map(text, content)) if isinstance(content, list) else text(content)
+        return [Entry(Kind.CONTEXT, said)] if said else []
+    return []
+
+
+def _queued(record: Json) -> list[Entry]:
+    if record.get("operation") != "enqueue":
+        return []
+    return [entry for entry in _said(record.get("content"), {}) if entry.kind is Kind.PROMPT]
+
+
+_READERS: dict[str, Callable[[Json], list[Entry]]] = {
+    "assistant": _assistant,
+    "user": _user,
+    "system": _system,
+    "attachment": _attachment,
+    "queue-operation": _queued,
+}

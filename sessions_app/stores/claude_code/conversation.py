@@ -1,0 +1,333 @@
+"""What a Claude Code record says about its session."""
+
+from collections.abc import Iterable
+
+from sessions_app.stores.claude_code import user_text
+from sessions_app.stores.claude_code.content import SYNTHETIC_MODEL, plain_text
+from sessions_app.stores.claude_code.state import State, checksum, remember, subagent_key
+from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.fields import amount, count, mapping, text
+from sessions_app.stores.items import (
+    Abandon,
+    Facts,
+    Item,
+    Spawn,
+    Title,
+    Turn,
+    Unknown,
+    Usage,
+    Withdraw,
+    Within,
+)
+from sessions_app.stores.reader import CONTEXT
+from sessions_app.stores.records import milliseconds
+
+_TYPED, _DESCRIBED = 1, 2
+_TITLES = {
+    "summary": ("summary", _DESCRIBED),
+    "ai-title": ("aiTitle", 3),
+    "custom-title": ("customTitle", 4),
+}
+_CHAINED = frozenset(("user", "assistant", "system", "attachment"))
+_HOUSEKEEPING = frozenset(
+    """agent-color agent-name agent-setting api-request api-request-blob api-request-shape
+    artifact-autoreact-ledger artifact-comment-monitor atis-latch attribution-snapshot
+    bridge-session content-replacement continued-in cost-state dev-mods ended-by-model
+    file-history-delta file-history-snapshot fork-context-ref frame-link history-suppression
+    isolation-latch last-prompt marble-origami-commit marble-origami-snapshot memory-mode mode
+    observer-ref permission-mode pr-link progress relocated repl-mode session-owner
+    speculation-accept tag task-summary tools-used worktree-state""".split()  # noqa: SIM905
+)
+_HOUSEKEEPING_AGENTS = ("acompact-", "aprompt_suggestion-")
+_WARMUP = "Warmup"
+_UNFINISHED = ("tool_use", "pause_turn")
+_UNIQUE_ID_LENGTH = 20  # proxies number their responses from 1 in every session
+_REMEMBERED_PROMPTS = 500
+_REMEMBERED_LINKS = 32
+
+
+def digest(state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
+    form = text(record.get("type"))
+    if form in _CHAINED:
+        _set_keys(record, entries)
+        if record.get("isSidechain") and not _is_subagent(state):
+            return _sidechain(state, record, entries)
+        return _conversation(state, record, entries)
+    if CONTEXT in record:
+        return _context(state, mapping(record[CONTEXT]), entries)
+    if form == "queue-operation":
+        return _queue(state, record, entries)
+    if form in _TITLES:
+        field, rank = _TITLES[form]
+        title = text(record.get(field)).strip()
+        return [Title(title, rank, text(record.get("leafUuid")))] if title else []
+    if "uuid" in record:
+        _pass_through(state, record)
+    return [] if form in _HOUSEKEEPING else [Unknown(form or "(no type)")]
+
+
+def facts(state: State) -> Facts:
+    known = Facts(
+        cwd=state.cwd or None,
+        branch=state.branch or None,
+        agent_version=state.agent_version or None,
+        created=state.created,
+        turn=state.outcome if state.outcome and state.turn == "open" else state.turn,
+        # What a subagent shares with another session is the context that it was given.
+        fork=state.fork or _is_subagent(state),
+    )
+    if _is_subagent(state):
+        known.subagent = True
+        known.hidden = state.key.partition("/")[2].startswith(_HOUSEKEEPING_AGENTS) or None
+    return known
+
+
+def _is_subagent(state: State) -> bool:
+    return "/" in state.key
+
+
+def _set_keys(record: Json, entries: list[Entry]) -> None:
+    """A row that is written again keeps its uuid, and so replaces itself."""
+    uuid = text(record.get("uuid"))
+    if not uuid:
+        return
+    for place, entry in enumerate(entries):
+        entry.key = f"{uuid}:{place}" if place else uuid
+        if record.get("isCompactSummary") and record.get("parentUuid"):
+            entry.key = f"compaction:{record['parentUuid']}"
+        elif entry.kind is Kind.COMPACTION:
+            entry.key = f"compaction:{uuid}"  # the boundary, until its summary takes its place
+
+
+def _conversation(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    _note_envelope(state, record)
+    state.turn = _turn(record, entries) or state.turn
+    form = record["type"]
+    items: list[Item] = []
+    if form == "assistant":
+        items += entries
+        items += _tasks(state, entries)
+        items += _usage(record, entries)
+        while state.absorbed:  # the model has seen it, so no record of its own will come
+            state.queued.pop(state.absorbed.pop(), None)
+    elif entries and entries[0].kind is Kind.RESULT:
+        items += entries
+        items += _finished_tasks(state, record, entries)
+    else:
+        items += _rewind(state, record) if form == "user" and entries else []
+        items += entries
+        items += _prompts(state, record, entries)
+    if entries and form in ("user", "assistant"):
+        parent = text(record.get("parentUuid"))
+        for entry in entries:
+            entry.message = parent
+        state.tip = {text(record.get("uuid")): ""}
+    else:
+        _pass_through(state, record)
+    return items
+
+
+def _note_envelope(state: State, record: Json) -> None:
+    state.cwd = state.cwd or text(record.get("cwd"))
+    state.created = state.created or milliseconds(record.get("timestamp"))
+    state.branch = text(record.get("gitBranch")) or state.branch
+    state.agent_version = text(record.get("version")) or state.agent_version
+    is_copy = record.get("sessionKind") == "bg" or "forkedFrom" in record
+    if is_copy or record.get("sessionId", state.key) != state.key:
+        state.fork = True
+
+
+def _pass_through(state: State, record: Json) -> None:
+    """The record is a link in the chain, and no more."""
+    parent = text(record.get("parentUuid"))
+    remember(state.tip, text(record.get("uuid")), state.tip.get(parent, parent), _REMEMBERED_LINKS)
+
+
+def _rewind(state: State, record: Json) -> list[Item]:
+    """A prompt that hangs from an earlier record abandons all that followed that record.
+
+    Entries carry their record's parent as their message, so that parent names the dead branch.
+    The hidden links between two turns all lead to the same branch, and are remembered as such.
+    """
+    parent, seen = text(record.get("parentUuid")), checksum(text(record.get("uuid")))
+    if seen in state.prompts:
+        return []
+    remember(state.prompts, seen, True, _REMEMBERED_PROMPTS)
+    earlier = state.tip.get(parent, parent)
+    items: list[Item] = [Abandon(state.branches.pop(earlier, earlier))] if earlier else []
+    for link in [earlier] if earlier else state.tip:
+        if parent and link != parent:
+            remember(state.branches, link, parent)
+    return items
+
+
+def _turn(record: Json, entries: list[Entry]) -> Turn | None:
+    """How the turn stands after the record, if the record says."""
+    if not entries:
+        return None
+    last = entries[-1].kind
+    if record["type"] == "assistant":
+        stop = record["message"].get("stop_reason")
+        if last in (Kind.ERROR, Kind.NOTICE):
+            return "error" if last is Kind.ERROR else None
+        if record.get("isAbortedMidStream"):
+            return "cancelled"
+        if stop:
+            return "open" if stop in _UNFINISHED or last is Kind.CALL else "completed"
+        # Releases that do not number their blocks often give a last reply no stop reason.
+        return "completed" if last is Kind.REPLY and "apiBlockIndex" not in record else "open"
+    kinds = [entry.kind for entry in entries]
+    if Kind.INTERRUPTION in kinds:
+        return "cancelled"
+    if Kind.RESULT in kinds or (Kind.PROMPT in kinds and not _is_command(record)):
+        return "open"
+    return None
+
+
+def _is_command(record: Json) -> bool:
+    return user_text.is_command(plain_text(mapping(record.get("message")).get("content")))
+
+
+def _usage(record: Json, entries: list[Entry]) -> list[Item]:
+    """Each block's line repeats its response's usage; the last one replaces the others."""
+    message = record["message"]
+    usage, model = mapping(message.get("usage")), text(message.get("model"))
+    if not usage or model == SYNTHETIC_MODEL:
+        return []
+    uuid = text(record.get("uuid"))
+    key = text(message.get("id")) or text(record.get("requestId")) or uuid
+    cache_write = count(usage.get("cache_creation_input_tokens"))
+    for_an_hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return [
+        Usage(
+            key,
+            model,
+            entries[0].time if entries else milliseconds(record.get("timestamp")),
+            input=count(usage.get("input_tokens")),
+            cache_read=count(usage.get("cache_read_input_tokens")),
+            cache_write=cache_write,
+            cache_write_hour=min(for_an_hour, cache_write),
+            output=count(usage.get("output_tokens")),
+            cost=amount(record.get("costUSD")),
+            origin=key if len(key) >= _UNIQUE_ID_LENGTH else uuid and f"{key} {uuid}",
+            copied="forkedFrom" in record,
+        )
+    ]
+
+
+def _prompts(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    items: list[Item] = []
+    for entry in entries:
+        if entry.kind not in (Kind.PROMPT, Kind.NOTICE):
+            continue
+        items += _delivered(state, entry.text)
+        if state.titled or entry.kind is Kind.NOTICE or not entry.text or _is_command(record):
+            continue
+        state.titled = True
+        items.append(Title(entry.text, _TYPED))
+        if entry.text == _WARMUP and record.get("isSidechain"):
+            items.append(Facts(hidden=True))
+    return items
+
+
+def _queue(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    """A queued prompt is shown from the queue until a record of its own is written, if ever."""
+    state.created = state.created or milliseconds(record.get("timestamp"))
+    if record.get("operation") in ("popAll", "popOne"):  # taken back into the editor
+        return _delivered(state, plain_text(record.get("content")))
+    if record.get("operation") == "remove":
+        said = plain_text(record.get("content"))
+        waiting = (key for key in state.queued if key not in state.absorbed)
+        state.absorbed += [k for k in waiting if not said or state.queued[k] == checksum(said)][:1]
+    for entry in entries:
+        entry.key = f"queued:{entry.time}:{checksum(entry.text)}"
+        remember(state.queued, entry.key, checksum(entry.text))
+    return [*entries]
+
+
+def _delivered(state: State, prompt: str) -> list[Item]:
+    if not state.queued:
+        return []
+    # Prompts that waited together may be delivered as one, a line each.
+    whole = checksum(prompt)
+    keys = [key for key, queued in state.queued.items() if queued == whole][-1:]
+    if not keys:
+        lines = set(map(checksum, prompt.split("\n")))
+        keys = [key for key, queued in state.queued.items() if queued in lines]
+    for key in keys:
+        del state.queued[key]
+    return [Withdraw(key) for key in keys]
+
+
+def _tasks(state: State, entries: list[Entry]) -> list[Item]:
+    items: list[Item] = []
+    for entry in entries:
+        if entry.tool and entry.tool.name in ("Task", "Agent"):
+            prompt = text(entry.tool.input.get("prompt"))
+            remember(state.tasks, entry.call_id, (checksum(prompt), entry.tool.subject))
+            items.append(Spawn(entry.call_id, prompt=prompt))
+    return items
+
+
+def _finished_tasks(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    if state.tasks:
+        for entry in entries:
+            state.tasks.pop(entry.call_id, None)
+    details = mapping(record.get("toolUseResult"))
+    # Tools that only address a running agent name it too, but have no prompt for it.
+    if (agent := text(details.get("agentId"))) and ("prompt" in details or "status" in details):
+        root = text(record.get("sessionId")) or state.key.partition("/")[0]
+        return [Spawn(entries[0].call_id, subagent_key(root, agent))]
+    return []
+
+
+def _sidechain(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    """A 1.x subagent lies in its parent's file, known only by its own chain of records."""
+    uuid, parent = text(record.get("uuid")), text(record.get("parentUuid"))
+    key = state.sidechains.get(parent)
+    if not key and parent and state.sidechains:
+        key = next(reversed(state.sidechains.values()))  # its parent's line was damaged
+    opening = [] if key else _open_sidechain(state, record, entries)
+    key = key or subagent_key(state.key, f"sidechain-{uuid}")
+    remember(state.sidechains, uuid, key)
+    usage = _usage(record, entries) if record["type"] == "assistant" else []
+    return [Within(key), *opening, *entries, *usage, Facts(turn=_turn(record, entries))]
+
+
+def _open_sidechain(state: State, record: Json, entries: list[Entry]) -> list[Item]:
+    prompt = next((entry.text for entry in entries if entry.kind is Kind.PROMPT), "")
+    wanted = checksum(prompt)
+    call_id = next((call for call, task in state.tasks.items() if task[0] == wanted), None)
+    opening = Facts(
+        native_id=text(record.get("agentId")) or text(record.get("uuid")),
+        cwd=text(record.get("cwd")) or None,
+        branch=text(record.get("gitBranch")) or None,
+        subagent=True,
+        parent_key=state.key if state.turn else text(record.get("sessionId")) or state.key,
+        call_id=call_id,
+        hidden=prompt == _WARMUP,
+    )
+    description = "" if call_id is None else state.tasks.pop(call_id)[1]
+    return [opening, Title(description, _DESCRIBED)] if description else [opening]
+
+
+def _context(state: State, context: Json, entries: list[Entry]) -> list[Item]:
+    if "result" in context:
+        for entry in entries:
+            entry.key, entry.message = text(context.get("key")), text(context.get("parent"))
+            entry.time = milliseconds(context.get("timestamp"))
+        within = state.sidechains.get(text(context.get("key")))
+        return [Within(within), *entries] if within else [*entries]
+    root = state.key.partition("/")[0]
+    meta = mapping(context.get("meta"))
+    caller = text(meta.get("parentAgentId"))
+    state.outcome = (
+        "cancelled" if meta.get("stoppedByUser") else "completed" if meta.get("finished") else None
+    )
+    link = Facts(
+        parent_key=subagent_key(root, caller) if caller else root,
+        call_id=text(meta.get("toolUseId")) or None,
+        subagent_type=text(meta.get("agentType")) or None,
+    )
+    description = text(meta.get("description")).strip()
+    return [link, Title(description, _DESCRIBED)] if description else [link]
