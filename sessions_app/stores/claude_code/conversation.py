@@ -305,7 +305,7 @@ def _open_sidechain(state: State, record: Json, entries: list[Entry]) -> list[It
         subagent=True,
         parent_key=state.key if state.turn else text(record.get("sessionId")) or state.key,
         call_id=call_id,
-        hidden=prompt == _WARMUP,
+        hidden=prompt == _WARMUP or None,
     )
     description = "" if call_id is None else state.tasks.pop(call_id)[1]
     return [opening, Title(description, _DESCRIBED)] if description else [opening]

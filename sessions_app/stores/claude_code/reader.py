@@ -10,7 +10,7 @@ from sessions_app.stores import records
 from sessions_app.stores.claude_code import content, conversation, saved_output
 from sessions_app.stores.claude_code.state import State, subagent_key
 from sessions_app.stores.entries import Entry, Json
-from sessions_app.stores.fields import text
+from sessions_app.stores.fields import count, text
 from sessions_app.stores.files import FileReader, file_source, read_json, read_lines, walk
 from sessions_app.stores.items import Item
 from sessions_app.stores.reader import (
@@ -144,8 +144,11 @@ def _presence(path: Path) -> list[Presence]:
     sign = read_json(path)
     pid, session = sign.get("pid", int(path.stem)), text(sign.get("sessionId"))
     started = processes.started(pid, sign.get("procStart"), path.stat().st_mtime)
-    if started is None or not session:
+    if not session or not count(pid):
         return []
+    if started is None:
+        evidence = f"process {pid} has exited"
+        return [Presence(key=session, pid=pid, started=0, evidence=evidence, alive=False)]
     status = text(sign.get("status"))
     evidence = f"process {pid} alive" + (
         f", and says it is {status}" if status in _ACTIVITIES else ""

@@ -1,0 +1,204 @@
+"""Serve a session whose rows change in place as a log that only grows.
+
+The records are {"session": info}, then for each message its {"part": ..., "of": ...} records and
+{"message": info}, and last {"revert": ...} while turns are undone. A row that changes is written
+again, and its later record wins.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from sessions_app.stores import records
+from sessions_app.stores.entries import Json
+from sessions_app.stores.fields import count, mapping, objects, text
+from sessions_app.stores.opencode import messages
+from sessions_app.stores.reader import Fetched
+
+# The last messages are compared by content, since two writes can share a millisecond. Earlier
+# ones are settled: only their stamps are looked at, and the cursor holds just two checksums.
+OPEN_MESSAGES = 12
+TYPICAL_ROW_BYTES = 1024
+_RUNNING_METADATA = ("sessionId", "sessionID")
+
+
+class Stamp(NamedTuple):
+    """What is known of a message without reading it."""
+
+    id: str
+    parts: int
+    written: int  # the last write to any of its rows
+    version: int  # differs after a write to any of its rows
+
+
+class Row(NamedTuple):
+    data: bytes
+    columns: Json  # what a database keeps outside the payload; always has "id"
+
+
+class StoredSession(Protocol):
+    """One session, in any generation of the store."""
+
+    generation: int
+
+    def info(self) -> Json: ...
+
+    def stamps(self) -> list[Stamp]:
+        """Of its messages, in order."""
+
+    def rows(self, message_id: str) -> list[Row]:
+        """The message's own row, then its parts'."""
+
+
+class _Cursor(Struct):
+    generation: int
+    info: int = 0
+    revert: str = ""
+    settled: int = 0
+    shape: int = 0  # of the settled messages' ids and numbers of parts
+    versions: int = 0
+    written: int = 0
+    open: dict[str, dict[str, int]] = {}  # by message and row: the checksum of its last record
+
+
+def checksum(value: object) -> int:
+    return zlib.crc32(msgspec.json.encode(value))
+
+
+def estimated_size(stamps: list[Stamp]) -> int:
+    return sum(1 + stamp.parts for stamp in stamps) * TYPICAL_ROW_BYTES
+
+
+def fetch(session: StoredSession, position: Json, budget: int) -> Fetched:
+    if position.get("generation", session.generation) != session.generation:
+        return Fetched(restart="rewritten")
+    cursor = msgspec.convert(position, _Cursor) if position else _Cursor(session.generation)
+    info, stamps = session.info(), session.stamps()
+    settled, unsettled = stamps[: cursor.settled], stamps[cursor.settled :]
+    if _shape(settled) != cursor.shape or cursor.open.keys() - {stamp.id for stamp in unsettled}:
+        return Fetched(restart="replaced")
+    revert = text(mapping(info.get("revert")).get("messageID"))
+    changed = [] if _versions(settled) == cursor.versions else _written_since(settled, cursor)
+    if changed is None or cursor.revert not in ("", revert):
+        return Fetched(restart="rewritten")
+
+    lines = [] if checksum(info) == cursor.info else [msgspec.json.encode({"session": info})]
+    cursor.info = checksum(info)
+    for place in changed:
+        lines += _records(session.rows(stamps[place].id), place).values()
+    more, size = False, 0
+    for place in range(cursor.settled, len(stamps)):
+        if more := size >= budget:
+            break
+        message_id = stamps[place].id
+        now, before = _records(session.rows(message_id), place), cursor.open.pop(message_id, {})
+        if before.keys() - now.keys():
+            return Fetched(restart="replaced")
+        checksums = {row: zlib.crc32(line) for row, line in now.items()}
+        fresh = [line for row, line in now.items() if checksums[row] != before.get(row)]
+        lines += fresh
+        size += sum(map(len, fresh))
+        if place < len(stamps) - OPEN_MESSAGES:
+            cursor.settled = place + 1
+        else:
+            cursor.open[message_id] = checksums
+    if revert != cursor.revert and not more:
+        lines.append(msgspec.json.encode({"revert": revert}))
+        cursor.revert = revert
+
+    settled = stamps[: cursor.settled]
+    cursor.shape, cursor.versions = _shape(settled), _versions(settled)
+    cursor.written = max((stamp.written for stamp in settled), default=0)
+    return Fetched(lines=lines, cursor=msgspec.to_builtins(cursor), more=more)
+
+
+def export(log: Iterator[Json]) -> Json:
+    """The form of `opencode export`, from the last record of each row."""
+    info: Json = {}
+    infos: dict[str, Json] = {}
+    parts: dict[str, dict[str, Json]] = {}
+    for record in log:
+        if "session" in record:
+            info = record["session"]
+        elif "message" in record:
+            infos[text(mapping(record["message"]).get("id"))] = record
+        elif "part" in record:
+            message_id = text(mapping(record.get("of")).get("id"))
+            parts.setdefault(message_id, {})[text(record.get("key"))] = record["part"]
+    ordered = sorted(infos.items(), key=lambda pair: count(pair[1].get("place")))
+    return {
+        "info": info,
+        "messages": [
+            {"info": record["message"], "parts": list(parts.get(message_id, {}).values())}
+            for message_id, record in ordered
+        ],
+    }
+
+
+def _shape(stamps: Sequence[Stamp]) -> int:
+    return checksum([stamp[:2] for stamp in stamps]) if stamps else 0
+
+
+def _versions(stamps: Sequence[Stamp]) -> int:
+    return checksum([stamp.version for stamp in stamps]) if stamps else 0
+
+
+def _written_since(settled: list[Stamp], cursor: _Cursor) -> list[int] | None:
+    """The places of the settled messages that changed; None if their times do not tell."""
+    return [n for n, stamp in enumerate(settled) if stamp.written > cursor.written] or None
+
+
+def _records(rows: list[Row], place: int) -> dict[str, bytes]:
+    """A message's records, by a name that is short and stays. Its own comes last, under ""."""
+    own, *others = rows
+    info = _decoded(own)
+    lines = {"": _damaged(own)} if info is None else {}
+    info = info or dict(own.columns)
+    parts = {text(row.columns["id"]): _decoded(row) for row in others}
+    # The earliest files and 2.x keep the parts inside the message.
+    inline = objects(info.pop("parts", None) or info.pop("content", None))
+    parts |= {f"{info['id']}:{number}": part for number, part in enumerate(inline)}
+    damaged = {text(row.columns["id"]): row for row in others}
+    whole = [part for part in parts.values() if part]
+    for key, part in parts.items():
+        lines[f"{checksum(key):x}"] = (
+            _damaged(damaged[key])
+            if part is None
+            else msgspec.json.encode(
+                {
+                    "part": _without_progress(part),
+                    "key": key,
+                    "of": messages.heading(info, part, whole),
+                }
+            )
+        )
+    if messages.role(info) == "user" and isinstance(info.get("summary"), dict):
+        info["summary"].pop("diffs", None)  # whole files, written again after every step
+    record = {"message": info, "place": place, "content": checksum(messages.gist(whole))}
+    lines[""] = lines.pop("", None) or msgspec.json.encode(record)
+    return lines
+
+
+def _decoded(row: Row) -> Json | None:
+    payload = records.decode(row.data)
+    return None if payload is None else row.columns | payload | {"id": row.columns["id"]}
+
+
+def _damaged(row: Row) -> bytes:
+    """A line that is no record, so that it is archived and counted like any damaged one."""
+    return msgspec.json.encode(row.data.decode(errors="replace"))
+
+
+def _without_progress(part: Json) -> Json:
+    """A running tool's output so far is rewritten many times a second, and none of it is final."""
+    state = mapping(part.get("state"))
+    if state.get("status") not in ("pending", "streaming", "running"):
+        return part
+    kept = {name: state[name] for name in ("status", "time") if name in state}
+    metadata = mapping(state.get("metadata"))
+    kept["metadata"] = {name: metadata[name] for name in _RUNNING_METADATA if name in metadata}
+    kept["input"] = mapping(state.get("input"))
+    return part | {"state": kept}

@@ -1,0 +1,55 @@
+"""A message's own fields, which each generation keeps in another place."""
+
+from sessions_app.stores.entries import Json
+from sessions_app.stores.fields import mapping, text
+from sessions_app.stores.records import milliseconds
+
+
+def flattened(info: Json) -> Json:
+    """The earliest files keep under `metadata` what later ones have at the top."""
+    metadata = mapping(info.get("metadata"))
+    return info if "time" in info else metadata | mapping(metadata.get("assistant")) | info
+
+
+def role(info: Json) -> str:
+    return text(info.get("role")) or text(info.get("type"))
+
+
+def model(info: Json) -> str:
+    nested = mapping(info.get("model"))
+    return text(info.get("modelID")) or text(nested.get("id")) or text(nested.get("modelID"))
+
+
+def time(info: Json, moment: str = "created") -> int | None:
+    return milliseconds(mapping(info.get("time")).get(moment))
+
+
+def was_cancelled(info: Json) -> bool:
+    error = mapping(info.get("error"))
+    return error.get("name") == "MessageAbortedError" or error.get("type") == "aborted"
+
+
+def error_text(error: object) -> str:
+    fields = mapping(error)
+    message = mapping(fields.get("data")).get("message") or fields.get("message")
+    return text(error) or text(message) or text(fields.get("name")) or text(fields.get("type"))
+
+
+def heading(info: Json, part: Json, parts: list[Json]) -> Json:
+    """What a part's record must say of its message, to be shown without it."""
+    info = flattened(info)
+    known = {"id": info["id"], "role": role(info), "time": time(info)}
+    if known["role"] == "assistant":
+        known |= {"model": model(info), "cut": was_cancelled(info)}
+    is_summary = info.get("summary") is True and part.get("type") == "text"
+    if is_summary and part is next(each for each in parts if each.get("type") == "text"):
+        known["summarises"] = text(info.get("parentID")) or info["id"]
+    call_id = text(mapping(part.get("toolInvocation")).get("toolCallId"))
+    if details := mapping(info.get("tool")).get(call_id):
+        known["tool"] = details
+    return known
+
+
+def gist(parts: list[Json]) -> list[object]:
+    """What a fork's copy of a message has in common with it, though every id is new."""
+    return [part.get("callID") or part.get("text") for part in parts]

@@ -1,0 +1,128 @@
+"""OpenCode's store, in which up to four generations lie side by side."""
+
+import math
+import re
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from sessions_app.stores.entries import Entry, Json
+from sessions_app.stores.items import Facts, Item
+from sessions_app.stores.opencode import (
+    connection,
+    content,
+    conversation,
+    json_storage,
+    log,
+    survey,
+)
+from sessions_app.stores.opencode.conversation import State
+from sessions_app.stores.opencode.tables import Tables, TableSession
+from sessions_app.stores.reader import (
+    Fetched,
+    Problem,
+    Reader,
+    Source,
+    UnreadableSource,
+    store_folder,
+)
+
+_DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
+_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
+# Rows of quiet sessions that are checked for changes in place, at each commit and at each scan.
+_ROWS_PER_COMMIT = 1_000
+_ROWS_PER_SCAN = 50_000
+
+
+class OpenCodeReader(Reader[State]):
+    name = "opencode"
+    label = "OpenCode"
+    version = 1
+
+    def __init__(self) -> None:
+        self._surveys: dict[Path, survey.Survey] = {}
+        self._lock = threading.Lock()
+
+    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
+        """A root is the data folder, or a database that lies elsewhere or has another name."""
+        data = store_folder(environ, "XDG_DATA_HOME", home / ".local" / "share") / "opencode"
+        named = environ.get("OPENCODE_DB", "")
+        if named in ("", ":memory:") or _is_database_of(data, data / named):
+            return [data]
+        return [data, data / named]
+
+    def discover(self, root: Path) -> Iterable[Source | Problem]:
+        try:
+            found = [root] if root.is_file() else sorted(root.iterdir())
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            yield Problem(str(root), error.strerror or str(error))
+            return
+        in_databases: set[str] = set()
+        for database in (path for path in found if _is_database_of(root, path)):
+            _, problems = self._look(database, _ROWS_PER_SCAN, keep=True)
+            # One that is locked still has the sessions that it had.
+            sources = self._surveys[database].sources
+            in_databases.update(sources)
+            yield from (*sources.values(), *problems)
+        yield from json_storage.sources(root, outranked=in_databases)
+
+    def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
+        database = Path(_SIDE_FILE.sub("", str(changed)))
+        if _is_database_of(root, database):
+            if not database.exists():
+                return []
+            sources, problems = self._look(database, _ROWS_PER_COMMIT)
+            return [*sources, *problems]
+        is_inside = changed != root and changed.is_relative_to(root)
+        session = json_storage.session_of(root, changed) if is_inside else ""
+        return json_storage.sources(root, session) if session else []
+
+    def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
+        path = Path(source.path)
+        if source.rank <= json_storage.SHARED:
+            return log.fetch(json_storage.FileSession(path), cursor, budget)
+        with connection.reading(path) as opened:
+            return log.fetch(TableSession(Tables(opened), source.key), cursor, budget)
+
+    def entries(self, record: Json) -> list[Entry]:
+        return content.entries(record)
+
+    def start(self, key: str) -> State:
+        return State()
+
+    def digest(self, state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
+        return conversation.digest(state, record, entries)
+
+    def finish(self, state: State) -> Iterable[Item]:
+        return [Facts(cwd=state.cwd or None, turn=state.turn)]
+
+    def export(self, records: Iterator[Json]) -> object:
+        return log.export(records)
+
+    def _look(
+        self, database: Path, row_budget: float, keep: bool = False
+    ) -> tuple[list[Source], list[Problem]]:
+        with self._lock:
+            if database not in self._surveys:
+                self._surveys[database], row_budget = survey.load(database), math.inf
+            known = self._surveys[database]
+            before = (known.file_state, known.unchecked)
+            try:
+                changed = known.update(database, row_budget)
+            except (UnreadableSource, OSError) as error:
+                return [], [Problem(str(database), str(error))]
+            if keep and before != (known.file_state, known.unchecked):
+                survey.save(database, known)
+        if not known.unknown_tables:
+            return changed, []
+        tables = ", ".join(known.unknown_tables)
+        message = f"a database format that this version does not know (tables: {tables})"
+        return changed, [Problem(str(database), message)]
+
+
+def _is_database_of(root: Path, path: Path) -> bool:
+    if path == root:
+        return not root.is_dir()
+    return path.parent == root and _DATABASE.fullmatch(path.name) is not None
