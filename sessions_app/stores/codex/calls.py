@@ -1,0 +1,144 @@
+"""Codex's tool calls and their results, from response items and from events."""
+
+import re
+
+from sessions_app.stores import records, tools
+from sessions_app.stores.codex import script
+from sessions_app.stores.codex.messages import images, part_texts
+from sessions_app.stores.entries import Change, Entry, Json, Kind, Tool
+from sessions_app.stores.fields import exit_code, mapping, objects, text
+
+# What Codex puts before a tool's output, for the model.
+_HEADER = re.compile(
+    r"(?:(?:Chunk ID:|Wall time|Exit code:|Process exited with|Process running with"
+    r"|Original token count:|Total output lines:|Script (?:completed|failed|running|terminated))"
+    r"[^\n]*\n){1,8}Output:\n?"
+)
+_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
+_FAILURE = re.compile(
+    r"Script (?:failed|terminated)|(?:Wall time[^\n]*\n)?aborted(?: by user|\Z)"
+    r"|apply_patch verification failed|(?:exec command|patch) rejected|exec_command failed"
+    r"|write_stdin failed|execution error:|failed to parse function arguments|unsupported call:"
+    r"|failed in sandbox"
+)
+
+
+def function_call(item: Json) -> list[Entry]:
+    name, namespace = text(item.get("name")), text(item.get("namespace"))
+    if namespace.startswith("mcp__"):
+        name = f"{namespace.removesuffix('__')}__{name}"
+    arguments = item.get("arguments", item.get("input"))
+    if name != "exec" or item.get("type") != "custom_tool_call":
+        return [tools.call(name, arguments, _call_id(item))]
+    tool, changes = script.describe(name, text(arguments))
+    return [Entry(Kind.CALL, call_id=_call_id(item), tool=tool, changes=changes)]
+
+
+def shell_call(item: Json) -> list[Entry]:
+    return [tools.call("local_shell", item.get("action"), _call_id(item))]
+
+
+def web_search(item: Json) -> list[Entry]:
+    return _hosted(tools.call("web_search", item.get("action")), item)
+
+
+def image_generation(item: Json) -> list[Entry]:
+    prompt = text(item.get("revised_prompt"))
+    call = Entry(Kind.CALL, tool=Tool("image_generation", "other", prompt, {"prompt": prompt}))
+    found = _hosted(call, item)
+    found[-1].images = images([f"data:image/png;base64,{text(item.get('result'))}"])
+    return found
+
+
+def _hosted(call: Entry, item: Json) -> list[Entry]:
+    """A tool that ran at the provider has no output item; without a result it would look open."""
+    call.call_id = _call_id(item) or "hosted"
+    return [call, Entry(Kind.RESULT, call_id=call.call_id, failed=item.get("status") == "failed")]
+
+
+def tool_search(item: Json) -> list[Entry]:
+    return [tools.call("tool_search", item.get("arguments"), _call_id(item))]
+
+
+def tool_search_output(item: Json) -> list[Entry]:
+    names = "\n".join(text(tool.get("name")) for tool in objects(item.get("tools")))
+    return [Entry(Kind.RESULT, names, call_id=_call_id(item))]
+
+
+def output(item: Json) -> list[Entry]:
+    body = item.get("output")
+    result = Entry(Kind.RESULT, call_id=_call_id(item))
+    if isinstance(body, dict):
+        result.failed = body.get("success") is False
+        body = body.get("content", body.get("output"))
+    pieces = filter(None, (_unwrapped(piece, result) for piece in part_texts(body)))
+    result.text = "".join(piece if piece.endswith("\n") else f"{piece}\n" for piece in pieces)
+    result.text = result.text.removesuffix("\n")
+    result.images = images([part.get("image_url") for part in objects(body)])
+    return [result]
+
+
+def _unwrapped(piece: str, result: Entry) -> str:
+    """The output itself. What its wrapping says of the outcome is put into the result."""
+    code = None
+    result.failed |= _FAILURE.match(piece) is not None
+    if header := _HEADER.match(piece):
+        stated = _EXIT_CODE.search(header[0])
+        piece, code = piece[header.end() :], int(stated[1]) if stated else None
+    elif piece == "{}":
+        piece = ""
+    elif piece.startswith("{") and (wrapper := records.decode(piece.encode())):
+        details = mapping(wrapper.get("metadata")) or wrapper
+        if "output" in wrapper and details.keys() & {"exit_code", "wall_time_seconds"}:
+            piece, code = text(wrapper["output"]), exit_code(details.get("exit_code"))
+    if code is not None and not result.exit_code:  # of several commands, the first that failed
+        result.exit_code = code
+        result.failed |= code != 0
+    return piece
+
+
+def command_ended(event: Json) -> list[Entry]:
+    """Its result and, for a failure that no call's result can show, a notice."""
+    printed = text(event.get("aggregated_output")) or _streams(event)
+    code = exit_code(event.get("exit_code"))
+    failed = bool(code) or event.get("status") in ("failed", "declined")
+    found = [
+        Entry(
+            Kind.RESULT,
+            printed.removesuffix("\n"),
+            call_id=_call_id(event),
+            failed=failed,
+            exit_code=code,
+        )
+    ]
+    if code:
+        command = tools.command_line(event.get("command"))
+        found.append(Entry(Kind.NOTICE, f"Exit code {code}: {command}"))
+    return found
+
+
+def patch_ended(event: Json) -> list[Entry]:
+    failed = event.get("success") is False or event.get("status") in ("failed", "declined")
+    changes = [_change(path, mapping(how)) for path, how in mapping(event.get("changes")).items()]
+    printed = _streams(event).removesuffix("\n")
+    return [Entry(Kind.RESULT, printed, call_id=_call_id(event), failed=failed, changes=changes)]
+
+
+def _change(path: str, how: Json) -> Change:
+    action = text(how.get("type"))
+    if not action and how:  # once the only key
+        action, details = next(iter(how.items()))
+        how = mapping(details)
+    if action == "add":
+        return Change(path, new=text(how.get("content")), action="create")
+    if action == "delete":
+        return Change(path, old=text(how.get("content")), action="delete")
+    return Change(text(how.get("move_path")) or path, patch=text(how.get("unified_diff")))
+
+
+def _streams(event: Json) -> str:
+    return text(event.get("stdout")) + text(event.get("stderr"))
+
+
+def _call_id(item: Json) -> str:
+    return text(item.get("call_id")) or text(item.get("id"))

@@ -1,0 +1,282 @@
+"""Replay a chat's log: which messages are new, restated, copied or taken back."""
+
+import hashlib
+import posixpath
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.fields import mapping, objects, text
+from sessions_app.stores.gemini_cli import content, parts
+from sessions_app.stores.items import Abandon, Facts, Item, Spawn, Title, Turn, Unknown
+from sessions_app.stores.reader import CONTEXT
+from sessions_app.stores.records import milliseconds
+
+_REMEMBERED_MESSAGES = 1000
+_REMEMBERED_CALLS = 100
+_MAX_PATH_LENGTH = 1024
+_COUNTS = ("input", "cached", "output", "thoughts", "total")
+_LISTED_DIRECTORY = re.compile(r"(?:^  - |[Dd]irectory: )(/.*)", re.MULTILINE)
+
+
+class Seen(Struct, array_like=True):
+    """A message that the chat still has."""
+
+    shown_as: str  # its entries' message: its own id, or that of the message it copies
+    kind: Kind  # PROMPT or REPLY for a turn, else CONTEXT
+    checksum: int  # of its text; 0 if it has none
+    time: int | None
+    entries: int
+
+
+class State(Struct, omit_defaults=True):
+    key: str
+    subagent: bool = False
+    project_hash: str = ""
+    has_cwd: bool = False
+    turn: Turn | None = None
+    live: dict[str, Seen] = {}
+    unanswered: list[str] = []  # calls whose message has no result
+    # The history is being written again under new ids, as after a compression.
+    restating: bool = False
+
+
+def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
+    if CONTEXT in record:
+        yield from _context(state, mapping(record[CONTEXT]))
+        return
+    by_message: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_message[entry.message].append(entry)
+    if "$rewindTo" in record:
+        yield from _rewind(state, text(record["$rewindTo"]))
+    elif "$patch" in record:
+        yield from _patch(state, mapping(record["$patch"]), by_message)
+    elif "id" in record:
+        yield from _message(state, record, entries)
+    elif "$set" in record or "sessionId" in record:
+        fields = mapping(record.get("$set", record))
+        yield from _metadata(state, fields)
+        if "messages" in fields:
+            yield from _replace_all(state, content.messages(record), by_message)
+    else:
+        yield Unknown(text(record.get("type")) or next(iter(record), "(empty)"))
+
+
+def _context(state: State, context: Json) -> Iterator[Item]:
+    cwd, parent = text(context.get("cwd")), text(context.get("parent"))
+    state.has_cwd |= bool(cwd)
+    state.subagent |= bool(parent)
+    yield Facts(cwd=cwd or None, parent_key=parent or None)
+
+
+def _metadata(state: State, fields: Json) -> Iterator[Item]:
+    if fields.get("kind") == "subagent":
+        state.subagent = True
+        shared_id, separator, own_name = state.key.partition("/")
+        yield Facts(subagent=True)
+        if separator:
+            yield Facts(parent_key=shared_id, native_id=own_name)
+    if started := milliseconds(fields.get("startTime")):
+        yield Facts(time=started, created=started)
+    state.project_hash = text(fields.get("projectHash")) or state.project_hash
+    # A subagent's summary is its result.
+    if not state.subagent and (summary := text(fields.get("summary")).strip()):
+        yield Title(summary)
+
+
+def _message(state: State, message: Json, entries: list[Entry]) -> Iterator[Item]:
+    message_id, form = text(message.get("id")), text(message.get("type"))
+    if form not in ("user", *content.MODEL_TYPES, *content.NOTE_KINDS):
+        yield Unknown(form or "(no type)")
+    known, seen = state.live.get(message_id), _seen(message, entries)
+    if message.get("model") or message.get("tokens"):
+        state.restating = False
+    elif not known:
+        state.restating |= _begins_restatement(state, seen, entries)
+        if state.restating and _is_copy(state, message_id, seen):
+            return
+    if known and known.shown_as != message_id:
+        return
+    _remember(state, message_id, seen)
+    yield from _find_cwd(state, entries)
+    yield from _unless_repeated(state, form, entries)
+    for call in objects(message.get("toolCalls")):
+        if child := text(call.get("agentId")):
+            yield Spawn(text(call.get("id")), child)
+    usage = parts.usage(message_id, mapping(message.get("tokens")), _COUNTS)
+    if usage.input or usage.cache_read or usage.output:
+        usage.model, usage.time = text(message.get("model")), seen.time
+        yield usage
+    if not state.restating and next(reversed(state.live)) == message_id:
+        state.turn = _turn(message, entries) or state.turn
+
+
+def _seen(message: Json, entries: list[Entry]) -> Seen:
+    kind = Kind.CONTEXT
+    if message.get("type") in content.MODEL_TYPES:
+        kind = Kind.REPLY
+    elif any(entry.kind is Kind.PROMPT for entry in entries):
+        kind = Kind.PROMPT
+    time = milliseconds(message.get("timestamp"))
+    return Seen(text(message.get("id")), kind, _checksum(message), time, len(entries))
+
+
+def _checksum(message: Json) -> int:
+    return zlib.crc32(parts.plain_text(message.get("content")).strip().encode())
+
+
+def _remember(state: State, message_id: str, seen: Seen) -> None:
+    state.live[message_id] = seen
+    if len(state.live) > _REMEMBERED_MESSAGES:
+        del state.live[next(iter(state.live))]
+
+
+def _begins_restatement(state: State, seen: Seen, entries: list[Entry]) -> bool:
+    """A summary does, and so does the chat's opening context when it comes again."""
+    first = next(iter(state.live.values()), None)
+    is_opening = bool(entries) and entries[0].text.startswith("<session_context>")
+    if first and is_opening and first.checksum == seen.checksum:
+        return True
+    return any(entry.kind is Kind.COMPACTION for entry in entries)
+
+
+def _is_copy(state: State, message_id: str, seen: Seen) -> bool:
+    """A copy stands for its original from now on, and is not shown."""
+    for original_id, original in reversed(state.live.items()):
+        if (original.kind, original.checksum) == (seen.kind, seen.checksum):
+            if seen.checksum:
+                _remember(state, message_id, state.live.pop(original_id))
+            return True
+    return False
+
+
+def _unless_repeated(state: State, form: str, entries: list[Entry]) -> Iterator[Entry]:
+    """Results come again as a user message, which counts only for a call that has none."""
+    for entry in entries:
+        was_unanswered = entry.call_id in state.unanswered
+        if entry.kind is Kind.CALL and not was_unanswered:
+            state.unanswered = [*state.unanswered[-_REMEMBERED_CALLS:], entry.call_id]
+        elif entry.kind is Kind.RESULT:
+            if was_unanswered:
+                state.unanswered.remove(entry.call_id)
+            elif form == "user":
+                continue
+        yield entry
+
+
+def _turn(message: Json, entries: list[Entry]) -> Turn | None:
+    kinds = {entry.kind for entry in entries}
+    if calls := objects(message.get("toolCalls")):
+        if all(call.get("status") == "cancelled" for call in calls):
+            return "cancelled"
+        ended = any((c.get("name"), c.get("status")) == ("complete_task", "success") for c in calls)
+        return "completed" if ended else "open"
+    if Kind.INTERRUPTION in kinds:
+        return "cancelled"
+    if Kind.ERROR in kinds:
+        return "error"
+    if Kind.REPLY in kinds:
+        return "completed"
+    return "open" if Kind.PROMPT in kinds else None
+
+
+def _replace_all(
+    state: State, messages: list[Json], by_message: dict[str, list[Entry]]
+) -> Iterator[Item]:
+    kept = {text(message.get("id")) for message in messages}
+    known_before = set(state.live)
+    # Messages before the first known one are older than the memory of them.
+    forgotten = len(known_before) >= _REMEMBERED_MESSAGES and not kept.isdisjoint(known_before)
+    for message in messages:
+        message_id = text(message.get("id"))
+        entries, known = by_message[message_id], state.live.get(message_id)
+        forgotten &= known is None
+        if known and (known.checksum, known.entries) == (_checksum(message), len(entries)):
+            continue
+        if forgotten and not any(entry.kind is Kind.COMPACTION for entry in entries):
+            continue
+        is_recorded = message.get("model") or message.get("tokens")
+        if known or is_recorded or not _is_copy_of(state, message, entries, kept):
+            restating = state.restating
+            yield from _message(state, message, entries)
+            state.restating |= restating
+    yield from _drop(state, [message_id for message_id in state.live if message_id not in kept])
+
+
+def _is_copy_of(state: State, message: Json, entries: list[Entry], kept: set[str]) -> bool:
+    """Whether it has the text of a message that the new list leaves out."""
+    seen = _seen(message, entries)
+    dropped = (original for message_id, original in state.live.items() if message_id not in kept)
+    is_repeated = any((each.kind, each.checksum) == (seen.kind, seen.checksum) for each in dropped)
+    return is_repeated and _is_copy(state, seen.shown_as, seen)
+
+
+def _patch(state: State, patch: Json, by_message: dict[str, list[Entry]]) -> Iterator[Item]:
+    for update in objects(patch.get("updates")):
+        message_id, checksum = text(update.get("id")), _checksum(update)
+        known = state.live.get(message_id)
+        if known and known.shown_as == message_id and checksum not in (0, known.checksum):
+            known.checksum = checksum
+            for entry in by_message[message_id]:
+                if entry.kind is known.kind and entry.kind is not Kind.CONTEXT:
+                    entry.time = known.time
+                    yield entry
+    removed = patch.get("removeIds")
+    yield from _drop(state, map(text, removed if isinstance(removed, list) else ()))
+
+
+def _rewind(state: State, message_id: str) -> Iterator[Item]:
+    order = list(state.live)
+    state.restating = False
+    if message_id in order:
+        yield from _drop(state, order[order.index(message_id) :])
+    else:
+        yield Abandon(message_id)
+
+
+def _drop(state: State, message_ids: Iterable[str]) -> Iterator[Item]:
+    """What a compression drops is still what happened; anything else was taken back."""
+    last = next(reversed(state.live), None)
+    for message_id in message_ids:
+        seen = state.live.pop(message_id, None)
+        if seen is None or state.restating:
+            continue
+        if message_id == last and state.turn == "open":
+            state.turn = "cancelled"
+        if seen.kind is not Kind.CONTEXT:
+            yield Abandon(seen.shown_as, onward=False)
+    state.restating = False
+
+
+def _find_cwd(state: State, entries: list[Entry]) -> Iterator[Item]:
+    """The project's hash tells which of the paths in the chat, or above them, is its directory."""
+    if state.has_cwd or not state.project_hash:
+        return
+    for path in _mentioned_paths(entries):
+        path = posixpath.normpath(path[:_MAX_PATH_LENGTH])
+        while path.strip("/"):
+            if project_hash(path) == state.project_hash:
+                state.has_cwd = True
+                yield Facts(cwd=path)
+                return
+            path = path.rpartition("/")[0]
+
+
+def project_hash(directory: str) -> str:
+    return hashlib.sha256(directory.encode()).hexdigest()
+
+
+def _mentioned_paths(entries: list[Entry]) -> Iterator[str]:
+    for entry in entries:
+        if entry.kind is Kind.CONTEXT:
+            yield from _LISTED_DIRECTORY.findall(entry.text)
+        yield from (change.path for change in entry.changes)
+        if entry.tool:
+            yield from (
+                text(value) for value in entry.tool.input.values() if text(value)[:1] == "/"
+            )
