@@ -106,7 +106,7 @@ def _header(state: State, record: Json, meta: Json, entries: list[Entry]) -> Ite
 
 
 def _is_next_file(state: State, header: Json) -> bool:
-    """A reverted thread's next file numbers on from what it kept; an amended header, from the end."""
+    """After a revert, ordinals go on from what was kept. An amended header's just goes on."""
     return count(header.get("ordinal")) <= state.ordinal
 
 

@@ -83,7 +83,9 @@ def _metadata(state: State, fields: Json) -> Iterator[Item]:
             yield Facts(parent_key=shared_id, native_id=own_name)
     if started := milliseconds(fields.get("startTime")):
         yield Facts(time=started, created=started)
-    state.project_hash = text(fields.get("projectHash")) or state.project_hash
+    if hashed_directory := text(fields.get("projectHash")):
+        state.project_hash = hashed_directory
+        yield Facts(cwd_hash=hashed_directory)
     # A subagent's summary is its result.
     if not state.subagent and (summary := text(fields.get("summary")).strip()):
         yield Title(summary)
