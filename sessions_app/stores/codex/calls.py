@@ -1,6 +1,7 @@
 """Codex's tool calls and their results, from response items and from events."""
 
 import re
+from collections.abc import Iterator
 
 from sessions_app.stores import records, tools
 from sessions_app.stores.codex import script
@@ -21,6 +22,17 @@ _FAILURE = re.compile(
     r"|write_stdin failed|execution error:|failed to parse function arguments|unsupported call:"
     r"|failed in sandbox"
 )
+# The tools that manage subagents answer with an object of these.
+_AGENT_FIELDS = {
+    "agent_id",
+    "message",
+    "nickname",
+    "previous_status",
+    "status",
+    "submission_id",
+    "task_name",
+    "timed_out",
+}
 
 
 def function_call(item: Json) -> list[Entry]:
@@ -91,10 +103,20 @@ def _unwrapped(piece: str, result: Entry) -> str:
         details = mapping(wrapper.get("metadata")) or wrapper
         if "output" in wrapper and details.keys() & {"exit_code", "wall_time_seconds"}:
             piece, code = text(wrapper["output"]), exit_code(details.get("exit_code"))
+        elif wrapper.keys() <= _AGENT_FIELDS and wrapper.keys() - {"message", "status"}:
+            piece = "\n".join(_field_lines(wrapper))
     if code is not None and not result.exit_code:  # of several commands, the first that failed
         result.exit_code = code
         result.failed |= code != 0
     return piece
+
+
+def _field_lines(fields: Json) -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _field_lines(value)
+        elif value:
+            yield f"{name.replace('_', ' ')}: {'yes' if value is True else value}"
 
 
 def command_ended(event: Json) -> list[Entry]:

@@ -66,6 +66,8 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
         return
     state.ordinal = count(record.get("ordinal"))
     yield from _follow_copy(state, record, form, body)
+    if form == "thread_rolled_back":
+        yield from _rewind(state, max(len(state.prompts) - count(body.get("num_turns")), 0))
     if entries:
         yield from _shown(state, stream == "event_msg", body, entries)
     elif not content.is_known(stream, form):
@@ -75,16 +77,13 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
         yield from _cwd(state, text(body.get("cwd")))
     elif form in ("token_count", "token_usage_record"):
         yield from _usage(state, record, form, body)
-    elif form == "thread_rolled_back":
-        turns = count(body.get("num_turns"))
-        yield from _rewind(state, max(len(state.prompts) - turns, 0))
     elif form == "thread_name_updated" and (name := text(body.get("thread_name"))):
         yield Title(name, _NAMED_IN_ROLLOUT)
     elif form in (*_TURN_STARTS, *_TURN_ENDS, "turn_aborted", "error"):
         _mark_turn(state, form, entries)
         yield Facts(time=records.milliseconds(record.get("timestamp")))
     elif not state.copying:
-        yield from _spawn(form, body, entries)
+        yield from _spawn(form, body)
 
 
 def _header(state: State, record: Json, meta: Json, entries: list[Entry]) -> Iterator[Item]:
@@ -168,6 +167,8 @@ def _shown(state: State, is_event: bool, body: Json, entries: list[Entry]) -> It
             state.turn = state.turn if state.marks_turns else "open"
         elif entry.kind is Kind.RESULT and not twins.keeps_output(entry):
             continue
+        elif entry.kind is Kind.THINKING and not state.marks_turns:
+            twins.note_thinking(entry)
         elif entry.kind is Kind.COMPACTION:
             twins.note_compaction(entry)
         elif entry.kind is Kind.CONTEXT:
@@ -260,14 +261,14 @@ def _growth(before: list[int], total: list[int]) -> list[int]:
     return growth if growth and min(growth) >= 0 else total
 
 
-def _spawn(form: str, body: Json, entries: list[Entry]) -> Iterator[Item]:
+def _spawn(form: str, body: Json) -> Iterator[Item]:
     call_id = text(body.get("call_id") or body.get("event_id") or body.get("id"))
     child = ""
     if body.get("kind") == "started":
         child = text(body.get("agent_thread_id"))
     elif form == "collab_agent_spawn_end":
         child = text(body.get("new_thread_id"))
-    elif form == "function_call_output" and entries[0].text.startswith('{"agent_id"'):
-        child = text((records.decode(entries[0].text.encode()) or {}).get("agent_id"))
+    elif (output := text(body.get("output"))).startswith('{"agent_id"'):
+        child = text((records.decode(output.encode()) or {}).get("agent_id"))
     if child:
         yield Spawn(call_id, child)

@@ -26,7 +26,8 @@ def describe(name: str, script: str) -> tuple[Tool, list[Change]]:
     inner = [tools.describe(tool, arguments) for tool, arguments in _calls(code)]
     changes = [change for _, found in inner for change in found]
     used = [tool for tool, _ in inner]
-    given = {"script": code}
+    arguments = used[0].input if len(used) == 1 else {"calls": [tool.input for tool in used]}
+    given = (arguments if used else {}) | {"script": code}
     if not used or any(_is_computed(tool) for tool in used):
         return Tool(name, "command", code.strip(), given), changes
     kinds = {tool.kind for tool in used}

@@ -54,6 +54,11 @@ class Twins(Struct, omit_defaults=True):
         del self.singles[:-_REMEMBERED]
         return True
 
+    def note_thinking(self, entry: Entry) -> None:
+        """Early releases wrote a reply's event before the thinking, and its item after."""
+        if self.singles and self.singles[-1].kind is Kind.REPLY and self.singles[-1].is_event:
+            entry.key = self.singles.pop().key
+
     def note_compaction(self, entry: Entry) -> None:
         """The model's summary is first written as if it were a reply."""
         if self.singles and self.singles[-1].checksum == _checksum(entry.text):

@@ -5,7 +5,7 @@ import posixpath
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -96,11 +96,11 @@ def _message(state: State, message: Json, entries: list[Entry]) -> Iterator[Item
     if form not in ("user", *content.MODEL_TYPES, *content.NOTE_KINDS):
         yield Unknown(form or "(no type)")
     known, seen = state.live.get(message_id), _seen(message, entries)
-    if message.get("model") or message.get("tokens"):
+    if _is_response(message):
         state.restating = False
     elif not known:
         state.restating |= _begins_restatement(state, seen, entries)
-        if state.restating and _is_copy(state, message_id, seen):
+        if state.restating and _is_copy(state, seen):
             return
     if known and known.shown_as != message_id:
         return
@@ -116,6 +116,11 @@ def _message(state: State, message: Json, entries: list[Entry]) -> Iterator[Item
         yield usage
     if not state.restating and next(reversed(state.live)) == message_id:
         state.turn = _turn(message, entries) or state.turn
+
+
+def _is_response(message: Json) -> bool:
+    """A copy has only the content."""
+    return bool(message.get("model") or message.get("tokens"))
 
 
 def _seen(message: Json, entries: list[Entry]) -> Seen:
@@ -147,12 +152,14 @@ def _begins_restatement(state: State, seen: Seen, entries: list[Entry]) -> bool:
     return any(entry.kind is Kind.COMPACTION for entry in entries)
 
 
-def _is_copy(state: State, message_id: str, seen: Seen) -> bool:
-    """A copy stands for its original from now on, and is not shown."""
-    for original_id, original in reversed(state.live.items()):
-        if (original.kind, original.checksum) == (seen.kind, seen.checksum):
-            if seen.checksum:
-                _remember(state, message_id, state.live.pop(original_id))
+def _is_copy(state: State, seen: Seen, kept: Container[str] = ()) -> bool:
+    """Whether it has the text of a message that is not kept. It then stands for that one."""
+    for original_id, original in state.live.items():
+        if (original.kind, original.checksum) == (
+            seen.kind,
+            seen.checksum,
+        ) and original_id not in kept:
+            _remember(state, seen.shown_as, state.live.pop(original_id))
             return True
     return False
 
@@ -191,31 +198,25 @@ def _replace_all(
     state: State, messages: list[Json], by_message: dict[str, list[Entry]]
 ) -> Iterator[Item]:
     kept = {text(message.get("id")) for message in messages}
-    known_before = set(state.live)
-    # Messages before the first known one are older than the memory of them.
-    forgotten = len(known_before) >= _REMEMBERED_MESSAGES and not kept.isdisjoint(known_before)
+    # In a long chat, messages before the first known one are older than the memory of them.
+    forgotten = len(state.live) >= _REMEMBERED_MESSAGES and not kept.isdisjoint(state.live)
+    is_summed_up = state.restating
     for message in messages:
-        message_id = text(message.get("id"))
-        entries, known = by_message[message_id], state.live.get(message_id)
+        entries = by_message[text(message.get("id"))]
+        seen = _seen(message, entries)
+        known = state.live.get(seen.shown_as)
         forgotten &= known is None
-        if known and (known.checksum, known.entries) == (_checksum(message), len(entries)):
+        has_summary = any(entry.kind is Kind.COMPACTION for entry in entries)
+        if known and (known.checksum, known.entries) == (seen.checksum, seen.entries):
             continue
-        if forgotten and not any(entry.kind is Kind.COMPACTION for entry in entries):
+        if forgotten and not has_summary:
             continue
-        is_recorded = message.get("model") or message.get("tokens")
-        if known or is_recorded or not _is_copy_of(state, message, entries, kept):
-            restating = state.restating
+        if known or _is_response(message) or not _is_copy(state, seen, kept):
+            is_summed_up |= not known and (has_summary or seen.kind is Kind.PROMPT)
+            state.restating = False
             yield from _message(state, message, entries)
-            state.restating |= restating
+    state.restating = is_summed_up
     yield from _drop(state, [message_id for message_id in state.live if message_id not in kept])
-
-
-def _is_copy_of(state: State, message: Json, entries: list[Entry], kept: set[str]) -> bool:
-    """Whether it has the text of a message that the new list leaves out."""
-    seen = _seen(message, entries)
-    dropped = (original for message_id, original in state.live.items() if message_id not in kept)
-    is_repeated = any((each.kind, each.checksum) == (seen.kind, seen.checksum) for each in dropped)
-    return is_repeated and _is_copy(state, seen.shown_as, seen)
 
 
 def _patch(state: State, patch: Json, by_message: dict[str, list[Entry]]) -> Iterator[Item]:

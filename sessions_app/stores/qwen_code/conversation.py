@@ -31,7 +31,8 @@ _COUNTS = (
     "totalTokenCount",
 )
 _SUMMED_COUNTS = ("inputTokens", "cachedTokens", "outputTokens", "thoughtTokens", "totalTokens")
-_ENDINGS: dict[str, Turn] = {
+_TURNS: dict[str, Turn] = {
+    "running": "open",
     "completed": "completed",
     "cancelled": "cancelled",
     "failed": "error",
@@ -84,7 +85,7 @@ def sidecars(state: State, context: Json) -> Iterator[Item]:
         return
     meta, session = mapping(context["meta"]), state.key.partition("/")[0]
     parent_agent = text(meta.get("parentAgentId"))
-    state.outcome = _ENDINGS.get(text(meta.get("status")))
+    state.outcome = _TURNS.get(text(meta.get("status")))
     state.model = text(meta.get("model")) or state.model
     yield Facts(
         parent_key=subagent_key(session, parent_agent) if parent_agent else session,
@@ -201,7 +202,7 @@ def _summed_up(state: State, task: Json, result: Entry) -> Iterator[Item]:
         cwd=state.cwd or None,
         branch=state.branch or None,
         time=milliseconds(started),
-        turn=_ENDINGS.get(text(task.get("status")), "completed"),
+        turn=_TURNS.get(text(task.get("status")), "completed"),
     )
     if description := text(task.get("taskDescription")):
         yield Title(description, _DESCRIBED)
@@ -223,7 +224,7 @@ def _system(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
     elif subtype == "rewind":
         yield from _rewind(state, text(record.get("parentUuid")))
     elif subtype == "turn_result":
-        state.turn = _ENDINGS.get(text(payload.get("state")), state.turn)
+        state.turn = _TURNS.get(text(payload.get("state")), state.turn)
     elif subtype == "parent_session":
         yield Facts(parent_key=text(payload.get("parentSessionId")) or None)
     elif subtype not in _KNOWN_SUBTYPES:
