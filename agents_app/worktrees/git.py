@@ -1,4 +1,4 @@
-"""Running git and gh. No shell is involved, and neither may stop to ask a question."""
+"""Running git, and tools such as gh. No shell is involved, and none may stop to ask a question."""
 
 import os
 import subprocess

@@ -104,7 +104,9 @@ def plan(
     """Where the session will run, with a branch and worktree of its own if it can have them."""
     directory = existing_directory(cwd)
     checkout = find_checkout(directory)
-    head = checkout and commit_of(directory, "HEAD")
+    if worktree and checkout is None and (directory / ".git" / "HEAD").exists():
+        git(directory, "rev-parse")  # says why git will not use it, such as for its owner
+    head = commit_of(directory, "HEAD") if checkout else None
     if checkout is None or not head or not worktree:
         lack = "is not a git repository" if checkout is None else "has no commit yet"
         if worktree and base:
@@ -112,8 +114,8 @@ def plan(
         return Workspace(
             cwd=str(directory),
             project_path=str(checkout.repository if checkout else directory),
-            branch=checkout and current_branch(directory),
-            base_commit=head or None,
+            branch=current_branch(directory) if checkout else None,
+            base_commit=head,
             note=f"{directory} {lack}, so this task runs in place." if worktree else "",
         )
 

@@ -1,0 +1,95 @@
+"""Which buttons a session has. Each `why_not_…` is the reason that one is disabled."""
+
+from functools import cached_property
+
+from agents_app import standing, terminal
+from agents_app.profiles import Profile, profiles
+from agents_app.worktrees.tasks import workspace_of
+from sessions_app.errors import Refusal
+from sessions_app.models import Session
+from sessions_app.stores.journal.state import State
+
+
+class Buttons:
+    """Lists of sessions use it too: only `why_not_cancel`, for a native subagent, makes a query."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    @cached_property
+    def state(self) -> State | None:
+        return standing.state_of(self.session)
+
+    @cached_property
+    def _profiles(self) -> dict[str, Profile] | Refusal:
+        try:
+            return profiles()
+        except Refusal as mistake:  # in the config; history must still be readable
+            return mistake
+
+    @property
+    def driven_and_open(self) -> bool:
+        return self.state is not None and not self.state.ended
+
+    @property
+    def is_native_subagent(self) -> bool:
+        return standing.is_native_subagent(self.session)
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        running = self.session.status == "active"
+        return running and not self.driven_and_open and not self.is_native_subagent
+
+    @property
+    def has_worktree(self) -> bool:
+        workspace = workspace_of(self.session)
+        return bool(workspace and workspace.worktree)
+
+    @cached_property
+    def why_not_cancel(self) -> str:
+        if self.driven_and_open:
+            return ""
+        if self.is_native_subagent:
+            return standing.why_not_cancel_subagent(self.session)
+        return terminal.why_not_interrupt(self.session)
+
+    @cached_property
+    def why_not_drive(self) -> str:
+        if isinstance(self._profiles, Refusal):
+            return str(self._profiles)
+        return standing.why_not_drive(self.session, self._profiles)
+
+    @property
+    def why_not_resume(self) -> str:
+        """Beyond why_not_drive: another process has the session."""
+        return self.why_not_drive or standing.why_not_resume(self.session)
+
+    @property
+    def suspected_writer(self) -> str:
+        return standing.suspected_writer(self.session)
+
+    @property
+    def can_fork(self) -> bool:
+        return not self.why_not_drive and standing.can_fork(self.session)
+
+    @property
+    def has_work_left(self) -> bool:
+        """Whether a resume has something to go on with, without a further message."""
+        if self.state is None:
+            return self.session.status == "aborted"
+        return bool(self.state.cut or self.state.queue) or self.state.phase == "paused"
+
+    @property
+    def why_not_delegate(self) -> str:
+        if self.state is None or self.state.ended:
+            return "Only an open session can delegate. Resume it first."
+        if self.session.depth >= self.state.settings.max_depth:
+            return f"This session is at its max_depth of {self.state.settings.max_depth}."
+        return ""
+
+    @cached_property
+    def terminal_command(self) -> str:
+        if self.why_not_drive or isinstance(self._profiles, Refusal):
+            return ""
+        profile = self._profiles[self.session.agent]
+        return profile.terminal_command(self.session.cwd, self.session.native_id)
