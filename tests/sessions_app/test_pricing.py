@@ -1,0 +1,99 @@
+import random
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import genai_prices
+import psutil
+import pytest
+from genai_prices.data_snapshot import get_snapshot
+
+from sessions_app.config import Price
+from sessions_app.pricing import Prices
+from sessions_app.stores.items import Usage
+from tests.support.yard import until
+
+MILLION = 1_000_000
+
+
+def library_cost(usage, model, provider):
+    counts = genai_prices.Usage(
+        input_tokens=usage.input + usage.cache_read + usage.cache_write,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        cache_write_5m_tokens=usage.cache_write - usage.cache_write_hour,
+        cache_write_1h_tokens=usage.cache_write_hour,
+        output_tokens=usage.output,
+    )
+    moment = datetime.fromtimestamp(usage.time / 1000, UTC)
+    price = genai_prices.calc_price(
+        counts, model, provider_id=provider, genai_request_timestamp=moment
+    )
+    return float(price.total_price)
+
+
+def random_usage(rng, model):
+    written = rng.choice((0, 30_000))
+    return Usage(
+        "call",
+        model,
+        time=rng.randrange(1_700_000_000_000, 1_810_000_000_000),
+        input=rng.choice((1, 128_000, 200_000, 200_001, 400_000)),
+        cache_read=rng.choice((0, 90_000)),
+        cache_write=written,
+        cache_write_hour=rng.randint(0, written),
+        output=rng.randrange(9000),
+    )
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "google", "deepseek", "perplexity"])
+def test_costs_agree_with_genai_prices_over_tiers_dates_and_hours(provider):
+    prices, rng = Prices({}), random.Random(1)
+    [models] = (each.models for each in get_snapshot().providers if each.id == provider)
+    names = [model.id for model in models if model.is_match(model.id)]
+    assert names
+    for name in names:
+        for _ in range(12):
+            usage = random_usage(rng, f"{provider}/{name}")
+            assert prices.cost(usage) == pytest.approx(library_cost(usage, name, provider)), usage
+
+
+@pytest.mark.parametrize("model", ["claude-haiku-4-5-20251001", "my-proxy/Claude-Haiku-4-5"])
+def test_a_model_is_priced_as_its_maker_prices_it(model):
+    assert Prices({}).cost(Usage("call", model, input=MILLION, output=MILLION)) == 6
+
+
+@pytest.mark.parametrize("model", ["", "no-such-model", "line\nbreak", "/", "<synthetic>"])
+def test_an_unknown_model_has_no_price(model):
+    assert Prices({}).cost(Usage("call", model, input=5)) is None
+
+
+def test_a_recorded_cost_without_tokens_is_not_priced_at_zero():
+    assert Prices({}).cost(Usage("call", "gpt-5", cost=0.25)) is None
+
+
+def test_an_override_wins_and_prices_the_cache_as_input_unless_told():
+    prices = Prices({"GPT-5": Price(input=2, output=10, cache_read=0)})
+    usage = Usage("call", "openai/gpt-5", None, MILLION, MILLION, MILLION, MILLION, MILLION)
+    assert prices.cost(usage) == 2 + 0 + 2 + 10
+
+
+def test_the_fingerprint_follows_the_overrides_and_not_their_order():
+    cheap, dear = Price(input=1, output=1), Price(input=1, output=2)
+    assert (
+        Prices({"a": cheap, "b": dear}).fingerprint == Prices({"b": dear, "a": cheap}).fingerprint
+    )
+    assert Prices({"a": cheap}).fingerprint != Prices({"a": dear}).fingerprint
+
+
+def test_the_price_list_stays_out_of_memory_once_it_has_answered():
+    program = (
+        "import sys; from sessions_app.pricing import Prices, Usage;"
+        "print(Prices({}).cost(Usage('', 'gpt-5', input=1)) > 0, 'genai_prices' in sys.modules);"
+        "input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-uc", program], **pipes) as process:
+        assert process.stdout.readline() == "True False\n"
+        until(lambda: not psutil.Process(process.pid).children())
+        process.communicate("\n")
