@@ -1,0 +1,97 @@
+"""`sessionyard --demo`: a throwaway home with an invented history and the scripted agent."""
+
+import json
+import logging
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sessions_app import config, paths
+from sessions_app.errors import Refusal
+from sessionyard.address import Address
+from sessionyard.demo.samples import write_samples
+
+logger = logging.getLogger(__name__)
+
+_FIRST_TASK = "Look over the demo shop, and have a subagent check the details"
+# All else is dropped, so that no variable leads to the user's stores, agents or keys.
+_KEPT_VARIABLES = ("LANG", "LC_", "TZ", "TERM", "TMPDIR", "PYTHON", "DJANGO_", "SESSIONYARD_TOKEN")
+_KEPT_PROGRAMS = ("git", "sh", "cat", "ls", "sleep")
+
+
+@dataclass(frozen=True)
+class Demo:
+    home: Path
+    users_environment: dict[str, str]
+
+    def begin(self, address: Address, open_browser: bool) -> None:
+        """Once the server answers: set the scripted agent to work, and show it. This blocks."""
+        task = {"agent": "scripted", "cwd": str(self.home / "demo-shop"), "prompt": _FIRST_TASK}
+        headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
+        with closing(HTTPConnection(urlsplit(address.url).netloc)) as connection:
+            connection.request("POST", "/api/sessions", json.dumps(task), headers)
+            response = connection.getresponse()
+            if response.status >= 400:
+                logger.error("The demo's task did not start: %s", response.read().decode())
+        if open_browser:
+            # The user's browser and its profile are found through the real home and PATH.
+            command = [sys.executable, "-P", "-m", "webbrowser", address.login_url]
+            subprocess.run(command, env=self.users_environment, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def demo_home() -> Iterator[Demo]:
+    """Point this process and its children at a new home, and remove it afterwards."""
+    if not shutil.which("git"):
+        raise Refusal("The demo makes a sample repository, and `git` is not on PATH")
+    original = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="sessionyard-demo-") as folder:
+        home = Path(folder).resolve()
+        try:
+            _enter(home)
+            _write_config(home)
+            write_samples(home)
+            yield Demo(home, original)
+        finally:
+            os.environ.clear()
+            os.environ.update(original)
+
+
+def _enter(home: Path) -> None:
+    programs = home / "bin"
+    programs.mkdir()
+    for name in _KEPT_PROGRAMS:
+        if found := shutil.which(name):
+            (programs / name).symlink_to(Path(found).absolute())
+    environment = {
+        **{name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)},
+        "PYTHONUSERBASE": site.getuserbase(),  # a `pip install --user` lies in the real home
+        "HOME": str(home),
+        "PATH": str(programs),
+        "SESSIONYARD_DEMO": "1",
+    }
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def _write_config(home: Path) -> None:
+    command = [sys.executable, "-P", "-m", "agents_app.scripted_agent"]
+    text = (
+        f"version = {config.FORMAT_VERSION}\n\n"
+        "[agents.scripted]\n"
+        'label = "Scripted demo agent"\n'
+        f"command = {json.dumps(command, ensure_ascii=False)}\n"
+    )
+    paths.write_atomically(paths.config(), text.encode())
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Sessionyard demo\nemail = demo@example.invalid\n"
+    )
