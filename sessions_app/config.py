@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from sessions_app import paths
-from sessions_app.errors import NewerFormat, Refusal
+from sessions_app.errors import NewerFormat, Refusal, describe
 
 FORMAT_VERSION = 1
 
@@ -80,10 +80,7 @@ def load(model: type[SectionT]) -> SectionT:
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        problem = first["msg"].removeprefix("Value error, ")
-        raise Refusal(f"{paths.config()}: {place}: {problem}") from None
+        raise Refusal(f"{paths.config()}: {describe(error)}") from None
 
 
 def check(*models: type[Section]) -> None:

@@ -1,5 +1,10 @@
 """Errors that the caller can mend. The command prints them; HTTP answers with their status."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class Refusal(Exception):
     """Bad input. The message names the cause and, where there is one, the remedy."""
@@ -27,3 +32,18 @@ class NewerFormat(Conflict):
             f"{place} has format version {found}, and this Sessionyard reads up to {known}. "
             "It was left untouched; upgrade Sessionyard."
         )
+
+
+class Unavailable(Refusal):
+    """Nothing is wrong with the request; it may work later."""
+
+    status = 503
+
+
+def describe(error: "ValidationError") -> str:
+    """Each fault with the field that has it, on one line."""
+    faults = []
+    for fault in error.errors():
+        place, problem = ".".join(map(str, fault["loc"])), fault["msg"]
+        faults.append(f"{place and f'{place}: '}{problem.removeprefix('Value error, ')}")
+    return "; ".join(faults)

@@ -17,8 +17,8 @@ class SourceRow(models.Model):
     id = models.TextField(unique=True)  # names its archive; see indexing.discovery
     row = models.AutoField(primary_key=True)
     reader = models.TextField()
-    reader_version = models.IntegerField()
     key = models.TextField()
+    native_id = models.TextField()
     root = models.TextField()
     label = models.TextField()  # of an extra store
     path = models.TextField()
@@ -101,7 +101,7 @@ class Session(models.Model):
     entry_count = models.IntegerField()  # every entry's seq is below it; there may be gaps
     copied_count = models.IntegerField()  # entries below this seq are another session's history
     revision = models.IntegerField()  # rises whenever an entry is added or changed
-    epoch = models.IntegerField()  # rises when entries are renumbered or removed
+    epoch = models.BigIntegerField()  # changes when entries are renumbered or removed
 
     parent_ref = models.TextField(db_index=True)  # the id or store_id that it names as its parent
     prompt_key = models.BigIntegerField(null=True, db_index=True)
@@ -114,7 +114,9 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["updated_at"], name="session_by_time"),
             models.Index(fields=["depth", "updated_at"], name="roots_by_time"),
-            models.Index(fields=["project", "project_path"], name="session_by_project"),
+            models.Index(
+                fields=["project", "project_path", "agent", "visible"], name="session_by_project"
+            ),
         ]
 
 
@@ -142,13 +144,14 @@ class EntryRow(models.Model):
         indexes = [
             models.Index(fields=["session", "seq"], name="entry_by_seq"),
             models.Index(fields=["session", "key"], name="entry_by_key"),
+            models.Index(fields=["session", "revision"], name="entry_by_revision"),
         ]
 
 
 class ModelCall(models.Model):
     session = models.ForeignKey(Session, models.DO_NOTHING, "model_calls", **Unchecked)
     key = models.BigIntegerField()
-    origin = models.BigIntegerField(null=True, db_index=True)
+    origin = models.BigIntegerField(null=True)
     position = models.IntegerField()  # the entries below this seq came before it
     copied = models.BooleanField()  # another session's spend: leave it out of every sum
     marked_copy = models.BooleanField()
@@ -164,7 +167,10 @@ class ModelCall(models.Model):
 
     class Meta:
         db_table = "model_call"
-        indexes = [models.Index(fields=["session", "key"], name="model_call_by_key")]
+        indexes = [
+            models.Index(fields=["session", "key"], name="model_call_by_key"),
+            models.Index(fields=["origin"], name="model_call_by_origin"),
+        ]
 
 
 class FileTouch(models.Model):

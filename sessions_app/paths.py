@@ -54,6 +54,10 @@ def imports() -> Path:
     return own() / "imports"
 
 
+def migrations() -> Path:
+    return own() / "migrations"
+
+
 def worktrees() -> Path:
     return own() / "worktrees"
 

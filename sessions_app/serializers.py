@@ -42,8 +42,17 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
             "archived": session.held_in == "archive",
             "url": f"/sessions/{session.id}/",
         }
+        | _driven_json(session.driven or {})
         for session in sessions
     ]
+
+
+def _driven_json(details: Json) -> Json:
+    return {
+        "queue": [{"id": each["id"], "text": each["text"]} for each in details.get("queue", ())],
+        "stderr": details.get("stderr", ""),
+        "note": (details.get("workspace") or {}).get("note", ""),
+    }
 
 
 def message_json(loaded: Loaded) -> Json:

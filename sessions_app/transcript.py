@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from sessions_app.indexing.archive import ArchiveDamaged, RecordLoader, read_records
+from sessions_app.indexing.archive import ArchiveDamaged, read_records
+from sessions_app.indexing.content import RecordLoader
 from sessions_app.models import EntryRow, Session, SourceRow
 from sessions_app.stores import registry
 from sessions_app.stores.entries import Entry, Json, Kind

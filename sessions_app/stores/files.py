@@ -150,10 +150,7 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
 
 def _open(path: Path) -> IO[bytes]:
     if path.suffix == ".zst":
-        reader = zstandard.ZstdDecompressor().stream_reader(
-            path.open("rb"), read_across_frames=True
-        )
-        return reader
+        return zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True)
     return path.open("rb", buffering=0)
 
 

@@ -15,6 +15,7 @@ class Facts(Struct, omit_defaults=True):
     native_id: str | None = None  # by default the source's
     agent: str | None = None  # by default the reader's name
     cwd: str | None = None
+    cwd_hash: str | None = None  # its SHA-256, to be matched against other sessions' directories
     branch: str | None = None
     base_commit: str | None = None
     agent_version: str | None = None
@@ -28,7 +29,7 @@ class Facts(Struct, omit_defaults=True):
     call_id: str | None = None  # the parent's call that started it
     fork: bool | None = None  # it opens with a copy, so it never owns spend that it shares
     created: int | None = None  # of the session itself; of two that share spend the older owns it
-    hidden: bool | None = None  # housekeeping
+    hidden: bool | None = None  # housekeeping; False shows it even without a conversation
 
 
 class Title(Struct):
@@ -68,6 +69,12 @@ class Abandon(Struct):
 
     message: str
     onward: bool = True
+
+
+class Withdraw(Struct):
+    """Remove the entry with this key, as if it had never been yielded."""
+
+    key: str
 
 
 class Within(Struct):
@@ -122,4 +129,17 @@ class Driven(Struct, kw_only=True):
     details: Json = {}  # for the controls: queue, text in flight and so on
 
 
-Item = Entry | Facts | Title | Usage | Spawn | Abandon | Within | Unknown | Placed | Announce | Driven
+Item = (
+    Entry
+    | Facts
+    | Title
+    | Usage
+    | Spawn
+    | Abandon
+    | Withdraw
+    | Within
+    | Unknown
+    | Placed
+    | Announce
+    | Driven
+)

@@ -55,7 +55,7 @@ class Fetched(Struct, kw_only=True):
 
 
 class Presence(Struct, kw_only=True):
-    """A process that is known for certain to have a session open."""
+    """A process that is known for certain to have a session open, or to have died with it."""
 
     key: str
     pid: int
@@ -63,6 +63,7 @@ class Presence(Struct, kw_only=True):
     activity: Literal["working", "needs_you", "idle"] | None = None  # None: ask the last records
     evidence: str
     exclusive: bool = True  # it serves no other session
+    alive: bool = True  # false for a pid file that its process left behind
 
 
 class UnreadableSource(Exception):
@@ -93,6 +94,10 @@ class Reader(ABC, Generic[StateT]):
         """The folders to watch, with all below them, for transcripts and signs of life."""
         return [root]
 
+    def watched_alone(self, root: Path) -> list[Path]:
+        """Folders to watch without what lies below them."""
+        return []
+
     @abstractmethod
     def discover(self, root: Path) -> Iterable[Source | Problem]:
         """Every source of the store, without reading a transcript."""
@@ -121,7 +126,7 @@ class Reader(ABC, Generic[StateT]):
     def digest(self, state: StateT, record: Json, entries: list[Entry]) -> Iterable[Item]:
         """Advance the state; yield those of the record's entries that count, and what it says.
 
-        It may set an entry's key, message and time, but no other field.
+        It may set an entry's key, message, call_id and time, but no other field.
         """
 
     def finish(self, state: StateT) -> Iterable[Item]:
@@ -131,7 +136,7 @@ class Reader(ABC, Generic[StateT]):
     def presences(self, root: Path) -> Iterable[Presence]:
         return ()
 
-    def leaves_signs(self) -> bool:
+    def leaves_signs(self, root: Path) -> bool:
         """Whether a running agent always shows in `presences`, so that none means not running."""
         return False
 

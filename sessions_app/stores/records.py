@@ -15,7 +15,7 @@ _ESCAPE = re.compile(
     r"\\(?:ud[89ab]\w\w\\ud[c-f]\w\w|(?P<unsafe>u0000|ud[89a-f]\w\w)|.)", re.IGNORECASE
 )
 _SALVAGE_TRIES = 64
-_LATEST_TIME = 253_402_214_400_000  # the year 9999, past which no date can be printed
+LATEST_TIME = 253_402_214_400_000  # the year 9999, past which no date can be printed
 
 
 def decode(line: bytes) -> Json | None:
@@ -63,6 +63,6 @@ def milliseconds(value: object) -> int | None:
         except ValueError:
             return None
         value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
-    if isinstance(value, int | float) and 0 < value < _LATEST_TIME:
+    if isinstance(value, int | float) and 0 < value < LATEST_TIME:
         return round(value)
     return None

@@ -1,0 +1,145 @@
+"""What the writer asks of a worker, and what it gets back. Both cross a pipe as msgpack."""
+
+from hashlib import blake2b
+
+from msgspec import Struct, field
+
+from sessions_app.indexing.archive import Header
+from sessions_app.stores.entries import Json
+from sessions_app.stores.items import Announce, Driven, Facts, Title, Usage
+from sessions_app.stores.reader import Source
+
+
+def hashed(text: str) -> int | None:
+    if not text:
+        return None
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+class Job(Struct, kw_only=True):
+    """Read on in one source: first what its archive holds beyond the index, then the source."""
+
+    id: str
+    header: Header
+    source: Source | None  # None: only the archive is left
+    archive: str
+    archive_size: int
+    cursor: Json
+    state: bytes
+    budget: int
+
+
+class Touch(Struct, array_like=True):
+    path: str
+    changed: bool = False
+    added: int = 0
+    removed: int = 0
+
+
+class Draft(Struct, array_like=True, tag=0, gc=False):
+    """An entry, ready for its row and for search."""
+
+    kind: int
+    time: int | None
+    frame: int
+    start: int
+    part: int
+    key: int | None
+    message: int | None
+    call: int | None
+    failed: bool
+    text: bytes
+    touches: list[Touch]
+    position: int | None
+
+
+class Spend(Struct, array_like=True, tag=1, gc=False):
+    key: int
+    origin: int | None
+    usage: Usage
+
+
+class Drop(Struct, array_like=True, tag=2):
+    message: int | None
+    onward: bool
+
+
+class Retract(Struct, array_like=True, tag=3):
+    key: int | None
+
+
+class Claim(Struct, array_like=True):
+    call: int | None
+    child: str
+    prompt_key: int | None
+    time: int
+
+
+class Summary(Struct, omit_defaults=True):
+    """What a run of records says of their session. `merge` adds a later run."""
+
+    facts: Facts = field(default_factory=Facts)
+    title: Title | None = None
+    first_prompt: str = ""
+    prompt_key: int | None = None
+    prompted_at: int = 0  # of the latest prompt
+    has_conversation: bool = False
+    started_at: int | None = None
+    updated_at: int | None = None
+    model: str = ""
+    doing: str = ""
+
+    def learn(self, facts: Facts) -> None:
+        for name in Facts.__struct_fields__:
+            if (value := getattr(facts, name)) is not None:
+                setattr(self.facts, name, value)
+
+    def offer_title(self, title: Title) -> None:
+        if title.text and (self.title is None or title.rank >= self.title.rank):
+            self.title = title
+
+    def saw(self, time: int | None) -> None:
+        if time and (self.started_at is None or time < self.started_at):
+            self.started_at = time
+        if time and (self.updated_at is None or time > self.updated_at):
+            self.updated_at = time
+
+    def merge(self, later: "Summary") -> None:
+        self.learn(later.facts)
+        if later.title:
+            self.offer_title(later.title)
+        if not self.first_prompt:
+            self.first_prompt, self.prompt_key = later.first_prompt, later.prompt_key
+        self.prompted_at = max(self.prompted_at, later.prompted_at)
+        self.has_conversation |= later.has_conversation
+        self.saw(later.started_at)
+        self.saw(later.updated_at)
+        self.model = later.model or self.model
+        self.doing = later.doing or self.doing
+
+
+class Portion(Struct):
+    """One session's share of a batch."""
+
+    key: str
+    summary: Summary
+    steps: list[Draft | Spend | Drop | Retract] = []
+    claims: list[Claim] = []
+    driven: Driven | None = None
+    announcements: list[Announce] = []
+
+
+class Batch(Struct, kw_only=True):
+    portions: list[Portion] = []  # the source's own session comes first
+    captions: list[Title] = []
+    archive_size: int = 0
+    cursor: Json = {}
+    state: bytes = b""
+    more: bool = False
+    bytes_read: int = 0
+    record_count: int = 0
+    skipped_lines: int = 0
+    unknown_types: dict[str, int] = {}
+    restart: str = ""
+    error: str = ""  # this source cannot be read
+    storage_error: str = ""  # the archive cannot be written, so no source can

@@ -1,0 +1,159 @@
+"""Run a source's records through its reader, and gather what the writer needs."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from sessions_app.indexing.archive import Frame
+from sessions_app.indexing.batch import (
+    Claim,
+    Draft,
+    Drop,
+    Portion,
+    Retract,
+    Spend,
+    Summary,
+    Touch,
+    hashed,
+)
+from sessions_app.indexing.content import numbered_entries, without_quoted_context
+from sessions_app.stores import items
+from sessions_app.stores.entries import Change, Entry, Json, Kind
+from sessions_app.stores.reader import SHAPE_ERRORS, Reader, session_id
+from sessions_app.stores.records import LATEST_TIME
+from sessions_app.text import indexed_text, one_line
+
+MAX_TOKENS = 2**40  # for one model call; sums of such figures still fit SQLite's integers
+MAX_UNKNOWN_TYPES = 50
+_CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.CALL)
+
+
+class Collector:
+    def __init__(self, reader: Reader[Any], key: str, state: bytes) -> None:
+        self.reader = reader
+        self.state = reader.start(key)
+        if state:
+            self.state = msgspec.msgpack.decode(state, type=type(self.state))
+        self.own = Portion(key, Summary())
+        self.portions = {key: self.own}
+        self.captions: list[items.Title] = []
+        self.unknown_types: Counter[str] = Counter()
+        self.record_count = 0
+        self.skipped_lines = 0
+
+    def add_frame(self, frame: Frame, records: list[Json | None]) -> None:
+        start = 0
+        for line, record in zip(frame.lines, records, strict=True):
+            if record is None or not self._add_record(record, frame.offset, start):
+                self.skipped_lines += 1
+            start += len(line) + 1
+
+    def finish(self) -> None:
+        for item in self.reader.finish(self.state):
+            self._add(self.own, item, 0, 0)
+
+    def _add_record(self, record: Json, frame: int, start: int) -> bool:
+        try:
+            entries = numbered_entries(self.reader, record)
+            found = [_checked(item) for item in self.reader.digest(self.state, record, entries)]
+        except (*SHAPE_ERRORS, msgspec.ValidationError):
+            return False
+        self.record_count += 1
+        portion = self.own
+        for item in found:
+            if isinstance(item, items.Within):
+                portion = self.portions.setdefault(item.key, Portion(item.key, Summary()))
+            else:
+                self._add(portion, item, frame, start)
+        return True
+
+    def _add(self, portion: Portion, item: items.Item, frame: int, start: int) -> None:
+        summary = portion.summary
+        match item:
+            case Entry():
+                for entry in without_quoted_context(item):
+                    _add_entry(portion, entry, frame, start, None)
+            case items.Usage():
+                portion.steps.append(Spend(hashed(item.key) or 0, hashed(item.origin), item))
+                summary.model = item.model or summary.model
+            case items.Facts():
+                summary.learn(item)
+                summary.saw(item.time)
+            case items.Title(entry_key=""):
+                summary.offer_title(items.Title(one_line(item.text), item.rank))
+            case items.Title():
+                self.captions.append(items.Title(one_line(item.text), item.rank, item.entry_key))
+            case items.Spawn():
+                child = item.key and session_id(self.reader.name, item.key)
+                prompt_key, time = hashed(item.prompt.strip()), summary.updated_at or 0
+                portion.claims.append(Claim(hashed(item.call_id), child, prompt_key, time))
+            case items.Abandon():
+                portion.steps.append(Drop(hashed(item.message), item.onward))
+            case items.Withdraw():
+                portion.steps.append(Retract(hashed(item.key)))
+            case items.Unknown():
+                self.unknown_types[one_line(item.type)] += 1
+            case items.Placed():
+                for offset, entry in enumerate(without_quoted_context(item.entry)):
+                    _add_entry(portion, entry, frame, start, item.position + offset)
+            case items.Announce():
+                portion.announcements.append(item)
+            case items.Driven():
+                portion.driven = item
+
+
+def _checked(item: items.Item) -> items.Item:
+    """The item, if the record gave each field a value of its type."""
+    checked: items.Item = msgspec.convert(msgspec.to_builtins(item), type(item))
+    if not 0 <= (getattr(checked, "time", None) or 0) < LATEST_TIME:
+        raise ValueError("time out of range")
+    if isinstance(checked, items.Usage):
+        tokens = (
+            checked.input,
+            checked.cache_read,
+            checked.cache_write,
+            checked.cache_write_hour,
+            checked.output,
+        )
+        if min(tokens) < 0 or max(tokens) > MAX_TOKENS:
+            raise ValueError("token count out of range")
+    return checked
+
+
+def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: int | None) -> None:
+    summary, tool = portion.summary, entry.tool
+    summary.saw(entry.time)
+    summary.has_conversation |= entry.kind in _CONVERSATION
+    touches = [_touch(change) for change in entry.changes]
+    if tool:
+        summary.doing = one_line(f"{tool.name}: {tool.subject}" if tool.subject else tool.name)
+        touches += [Touch(path) for path in tool.paths]
+    elif entry.kind is Kind.REPLY:
+        summary.doing = one_line(entry.text)
+    elif entry.kind is Kind.PROMPT:
+        summary.doing = "Thinking"
+        summary.prompted_at = max(summary.prompted_at, entry.time or 0)
+        if not summary.first_prompt:
+            summary.first_prompt = one_line(entry.text)
+            summary.prompt_key = hashed(entry.text.strip())
+    portion.steps.append(
+        Draft(
+            kind=entry.kind.value,
+            time=entry.time,
+            frame=frame,
+            start=start,
+            part=entry.part,
+            key=hashed(entry.key),
+            message=hashed(entry.message),
+            call=hashed(entry.call_id),
+            failed=entry.failed,
+            text=indexed_text(entry),
+            touches=touches,
+            position=place,
+        )
+    )
+
+
+def _touch(change: Change) -> Touch:
+    return Touch(change.path, True, *change.line_counts())

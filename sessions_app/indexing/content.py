@@ -1,0 +1,48 @@
+"""From a record to its entries, the same way when indexing and when showing."""
+
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from sessions_app.indexing.archive import ArchiveDamaged, read_frame
+from sessions_app.stores import records, registry
+from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.quoted_context import split_quoted_context
+from sessions_app.stores.reader import SHAPE_ERRORS, Reader
+
+
+def numbered_entries(reader: Reader[Any], record: Json) -> list[Entry]:
+    entries = reader.entries(record)
+    for part, entry in enumerate(entries):
+        entry.part = part
+    return entries
+
+
+def without_quoted_context(entry: Entry) -> list[Entry]:
+    """A delegated prompt as two entries; the background takes the negative of its part."""
+    context, prompt = split_quoted_context(entry.text) if entry.kind is Kind.PROMPT else ("", "")
+    if not context:
+        return [entry]
+    key = entry.key and f"{entry.key}:context"
+    background = Entry(Kind.CONTEXT, context, entry.time, key, part=~entry.part)
+    return [background, replace(entry, text=prompt)]
+
+
+class RecordLoader:
+    """Loads entries by their place in an archive, opening a frame once for its neighbours."""
+
+    def __init__(self) -> None:
+        self._frame = lru_cache(maxsize=4)(read_frame)
+
+    def line(self, archive: str, frame: int, start: int) -> bytes:
+        data = self._frame(archive, frame)
+        return data[start : data.find(b"\n", start)]
+
+    def entry(self, archive: str, reader: str, frame: int, start: int, part: int) -> Entry:
+        record = records.decode(self.line(archive, frame, start)) or {}
+        try:
+            entry = numbered_entries(registry.reader(reader), record)[max(part, ~part)]
+        except SHAPE_ERRORS:
+            raise ArchiveDamaged("its source is being read again") from None
+        return without_quoted_context(entry)[0 if part < 0 else -1]

@@ -1,0 +1,233 @@
+"""The one writer: it finds what is new, has it read, and commits it. One thread uses it."""
+
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+
+import msgspec
+
+from sessions_app import config, hub, marks
+from sessions_app.errors import Unavailable
+from sessions_app.indexing import presence, removal, spend, worker
+from sessions_app.indexing.backlog import MAX_URGENT, Backlog
+from sessions_app.indexing.batch import Batch, Job
+from sessions_app.indexing.database import Database
+from sessions_app.indexing.discovery import Catalogue, Store, configured_stores, project_stores
+from sessions_app.indexing.ledger import Ledger
+from sessions_app.indexing.pool import WORKERS, WorkerPool
+from sessions_app.indexing.sources import Sources
+from sessions_app.indexing.writer import Writer
+from sessions_app.models import SourceRow
+from sessions_app.pricing import Prices
+from sessions_app.stores import registry
+
+JOB_BYTES = 2 * 2**20
+POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
+COMMIT_TEXT_BYTES = 8 * 2**20
+COMMIT_SECONDS = 0.5
+
+
+class Engine:
+    def __init__(self, serving: bool, since: int) -> None:
+        settings = config.load(config.ReadingConfig)
+        self._configured = configured_stores(settings)
+        marks.load()  # marks from a newer version are refused before the cache is touched
+        self.database = Database()
+        self.ledger = Ledger(self.database, serving, since)
+        self.catalogue = Catalogue(self.database)
+        self.sources = Sources(self.ledger, self.catalogue, settings.archive.enabled)
+        self.backlog = Backlog()
+        self._writer = Writer(self.ledger, Prices(settings.prices))
+        self._pool: WorkerPool | None = None
+        self._running: dict[str, tuple[Job, Future[Batch]]] = {}
+        self._explored: set[str] = set()
+        self._committed_at = 0.0
+
+    def close(self) -> None:
+        self._close_pool()
+        self.database.close()
+
+    def prepare(self) -> None:
+        """Bring the rows in line with this version, the config and the marks."""
+        self.database.begin()
+        self._reread_for_new_readers()
+        if self.database.setting("prices") != self._writer.prices.fingerprint:
+            spend.reprice(self.database, self._writer.prices)
+            self.database.remember("prices", self._writer.prices.fingerprint)
+        self.sources.keep_cached_frames()
+        self.sources.adopt_archives()
+        removal.finish_deletions(self.ledger)
+        self.database.begin()
+        places = self.database.run("SELECT DISTINCT cwd, project_path FROM session")
+        self.ledger.note_directories(*(directory for place in places for directory in place))
+        self.ledger.apply_marks()
+        self.commit()
+
+    def review_after_start(self) -> None:
+        """What was running when the index was last written may have stopped since."""
+        presence.refresh(self.ledger, self.catalogue.stores, live=False)
+        self.ledger.settle_where("process IS NOT NULL OR status = 'active'", live=False)
+
+    def scan(self, *readers: str) -> None:
+        """Look at every store, or at those of some readers, and queue what has changed."""
+        self.database.begin()
+        stores = dict.fromkeys([*self._configured, *self.catalogue.stores])
+        if not readers:
+            stores |= dict.fromkeys(project_stores(self.ledger.directories.values()))
+            self._explored.update(self.ledger.directories.values())
+        source_ids: set[str] = set()
+        for store in stores:
+            if not readers or store.reader in readers:
+                source_ids |= self.catalogue.scan(store)
+        held = self.database.run(
+            "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
+        )
+        source_ids.update(each for each, reader in held if not readers or reader in readers)
+        for source_id in source_ids:
+            self._queue(source_id, urgent=source_id.startswith(removal.JOURNAL_PREFIX))
+        self._report()
+
+    def notice(self, store: Store, changed: Path) -> None:
+        """A file has changed: read what it concerns ahead of the backlog."""
+        self.database.begin()
+        problems = len(self.catalogue.problems[store])
+        for source_id in self.catalogue.locate(store, changed):
+            self._queue(source_id, urgent=len(self.backlog.urgent) < MAX_URGENT)
+        if len(self.catalogue.problems[store]) != problems:
+            self._report()
+
+    def look_for_processes(self) -> None:
+        self.database.begin()
+        presence.refresh(self.ledger, self.catalogue.stores, live=True)
+
+    def review(self) -> None:
+        """Statuses change with processes and with silence, not only with writes."""
+        self.look_for_processes()
+        self.ledger.settle_where("status = 'active' AND process IS NULL AND driven IS NULL")
+
+    def step(self) -> None:
+        """Do a short stretch of the waiting work."""
+        urgent = bool(self.backlog.urgent)
+        self.read_urgent()
+        if urgent:
+            self.commit()
+        self._read_backlog()
+        if not self.backlog:
+            self._close_pool()
+            self._explore()
+        held, waited = self.ledger.fulltext.held_bytes, time.monotonic() - self._committed_at
+        if not self.backlog or held > COMMIT_TEXT_BYTES or waited > COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        self.ledger.commit()
+        self._committed_at = time.monotonic()
+
+    def finish_running(self) -> None:
+        """Take in what the workers hold, so that no archive is being written."""
+        self.database.begin()
+        for source_id in list(self._running):
+            job, future = self._running.pop(source_id)
+            self._apply(job, future.result())
+
+    def _queue(self, source_id: str, urgent: bool = False) -> None:
+        if source_id in self._running or not self.sources.is_due(source_id):
+            return
+        best = self.catalogue.best(source_id)
+        if urgent:
+            self.backlog.urgent[source_id] = None
+        elif best:
+            self.backlog.add(source_id, best.source.modified, best.source.size)
+        else:
+            self.backlog.add(source_id, 0, JOB_BYTES // 4)
+
+    def read_urgent(self) -> None:
+        self.database.begin()
+        # Journals first: they tell which of the agents' sessions are Sessionyard's own.
+        for source_id in sorted(
+            self.backlog.urgent, key=lambda each: not each.startswith(removal.JOURNAL_PREFIX)
+        ):
+            del self.backlog.urgent[source_id]
+            if job := self._job(source_id):
+                self._apply(job, worker.run(job))
+
+    def _read_backlog(self) -> None:
+        self.database.begin()
+        if self._pool is None and self.backlog.bytes_left > POOL_WORTH_BYTES:
+            self._pool = WorkerPool()
+        while len(self._running) < 3 * WORKERS and (source_id := self.backlog.take()):
+            if job := self._job(source_id):
+                if self._pool is None:
+                    self._apply(job, worker.run(job))
+                    return
+                self._running[source_id] = (job, self._pool.submit(job))
+        wait([future for _, future in self._running.values()], 0.02, FIRST_COMPLETED)
+        for source_id, (job, future) in list(self._running.items()):
+            if future.done():
+                del self._running[source_id]
+                self._apply(job, future.result())
+
+    def _job(self, source_id: str) -> Job | None:
+        if source_id in self._running:
+            return None
+        job = self.sources.job(source_id, JOB_BYTES) if self.sources.is_due(source_id) else None
+        if job is None:
+            self.backlog.finish(source_id)
+        return job
+
+    def _apply(self, job: Job, batch: Batch) -> None:
+        if batch.storage_error:
+            raise Unavailable(f"The archive cannot be written: {batch.storage_error}")
+        row = self.sources.row(job.id)
+        if batch.error and row:
+            row.error = batch.error
+            self.database.save(row)
+        if batch.error or row is None:
+            self.backlog.finish(job.id)  # the next change or scan tries again
+            return
+        if batch.restart:
+            self.sources.start_over(row, batch.restart)
+        elif row.archive_size == job.archive_size:  # else it was cleared while being read
+            self._writer.apply(row, job, batch)
+        self.backlog.advance(job.id, batch.bytes_read)
+        if self.sources.is_due(job.id):
+            self._queue(job.id, urgent=job.header.reader == registry.JOURNAL)
+        else:
+            self.backlog.finish(job.id)
+        while self._writer.displaced:
+            self._queue(self._writer.displaced.pop(), urgent=True)
+
+    def _explore(self) -> None:
+        """Follow up the directories that sessions were newly seen to have run in."""
+        if len(self._explored) == len(self.ledger.directories):
+            return
+        new = set(self.ledger.directories.values()) - self._explored
+        self._explored |= new
+        self.ledger.settle_where("project = '' AND visible", live=False)
+        if stores := set(project_stores(new)) - set(self.catalogue.stores):
+            for source_id in set().union(*map(self.catalogue.scan, stores)):
+                self._queue(source_id)
+            self._report()
+
+    def _reread_for_new_readers(self) -> None:
+        versions = {name: registry.reader(name).version for name in registry.READERS}
+        indexed_with = self.database.setting("readers") or {}
+        for name, version in versions.items():
+            if indexed_with.get(name, version) != version:
+                self.ledger.fulltext.drop(name)
+                for source in self.database.find(SourceRow, "reader = ?", name):
+                    removal.clear_source(self.ledger, source, searchable=False)
+        if indexed_with != versions:
+            self.database.remember("readers", versions)
+
+    def _report(self) -> None:
+        places = msgspec.json.decode(msgspec.json.encode(self.catalogue.places(), enc_hook=str))
+        if places != self.database.setting("places"):
+            self.database.remember("places", places)
+            hub.publish(())
+
+    def _close_pool(self) -> None:
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+            self.database.run("PRAGMA shrink_memory")

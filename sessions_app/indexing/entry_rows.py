@@ -1,0 +1,237 @@
+"""Write a portion's entries: number them, replace restated ones, pair calls with results."""
+
+import posixpath
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from sessions_app.indexing.archive import ArchiveDamaged
+from sessions_app.indexing.batch import Draft, Drop, Portion, Retract, Spend, Touch
+from sessions_app.indexing.content import RecordLoader
+from sessions_app.indexing.database import Database, listed
+from sessions_app.indexing.fulltext import FullText
+from sessions_app.indexing.notes import Notes
+from sessions_app.models import Session, SourceRow
+from sessions_app.stores.entries import Kind
+from sessions_app.text import indexed_text
+
+_PAIRING_REACH = 5000  # entries between a call and its result
+
+
+class Row(Struct, gc=False):
+    id: int
+    session_id: int
+    seq: int
+    kind: int
+    time: int | None
+    source_id: int
+    frame: int
+    start: int
+    part: int
+    key: int | None
+    message: int | None
+    call: int | None
+    pair: int | None
+    failed: bool
+    abandoned: bool
+    revision: int
+
+
+_COLUMNS = ", ".join(Row.__struct_fields__)
+_REPLACE = f"REPLACE INTO entry ({_COLUMNS}) VALUES ({', '.join('?' * len(Row.__struct_fields__))})"
+
+
+def find_rows(database: Database, where: str, *values: object) -> Iterable[Row]:
+    return (Row(*row) for row in database.run(f"SELECT {_COLUMNS} FROM entry {where}", *values))
+
+
+def unindex(fulltext: FullText, loader: RecordLoader, source: SourceRow, row: Row) -> None:
+    if fulltext.withdraw(source.reader, row.kind, row.id):
+        return
+    try:
+        entry = loader.entry(source.archive, source.reader, row.frame, row.start, row.part)
+    except ArchiveDamaged:
+        return  # its words stay behind, but lead to no entry
+    fulltext.remove(source.reader, row.kind, row.id, indexed_text(entry))
+
+
+class EntryWriter:
+    def __init__(
+        self, fulltext: FullText, source: SourceRow, session: Session, notes: Notes
+    ) -> None:
+        self.database, self.fulltext = fulltext.database, fulltext
+        self.source, self.session, self.notes = source, session, notes
+        self.spends: list[tuple[int, Spend]] = []  # each with the entry count at that point
+        self._loader = RecordLoader()
+        self._unsaved: dict[int, Row] = {}
+        self._by_key: dict[int, Row] = {}
+        self._calls: dict[int, Row] = {}
+        self._touches: dict[int, tuple[int | None, list[Touch]]] = {}
+        self._taken: set[int] = set()
+        self._last_id = self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'entry'")
+
+    def write(self, portion: Portion) -> None:
+        if not portion.steps:
+            return
+        self.session.revision += 1
+        self._load_restated(portion)
+        for step in portion.steps:
+            if isinstance(step, Draft):
+                self._add(step)
+            elif isinstance(step, Spend):
+                self.spends.append((self.notes.next_seq, step))
+            elif isinstance(step, Retract):
+                self._retract(step)
+            else:
+                self._abandon(step)
+        self._save()
+        self._save_touches()
+
+    def _load_restated(self, portion: Portion) -> None:
+        if not self.session.entry_count:
+            return
+        keys = listed(step.key for step in portion.steps if isinstance(step, Draft | Retract))
+        where = (
+            "INDEXED BY entry_by_key WHERE session_id = ? AND source_id = ?"
+            " AND key IN (SELECT value FROM json_each(?))"
+        )
+        rows = find_rows(self.database, where, self.session.row, self.source.row, keys)
+        self._by_key = {row.key: row for row in rows if row.key is not None}
+        if self.notes.driven:
+            later = "SELECT seq FROM entry WHERE session_id = ? AND seq >= ?"
+            self._taken = set(self.database.column(later, self.session.row, self.notes.next_seq))
+
+    def _add(self, draft: Draft) -> None:
+        old = self._remove(draft.key)
+        self._last_id = (self._last_id or 0) + 1
+        seq = old.seq if old else self._place(draft.position)
+        row = Row(
+            self._last_id, self.session.row, seq, draft.kind, draft.time, self.source.row,
+            draft.frame, draft.start, draft.part, draft.key, draft.message, draft.call,
+            old and old.pair, draft.failed, False, self.session.revision,
+        )  # fmt: skip
+        self._unsaved[seq] = row
+        self.fulltext.add(self.source.reader, row.kind, row.id, draft.text)
+        if row.key is not None:
+            self._by_key[row.key] = row
+        if row.kind == Kind.CALL:
+            self._add_call(row, old, draft)
+        elif row.kind == Kind.RESULT:
+            self._add_result(row, draft)
+        elif draft.touches:
+            self._touches[seq] = (row.time, draft.touches)
+
+    def _remove(self, key: int | None) -> Row | None:
+        old = None if key is None else self._by_key.pop(key, None)
+        if old is None:
+            return None
+        old = self._unsaved.pop(old.seq, old)
+        unindex(self.fulltext, self._loader, self.source, old)
+        self.database.run("DELETE FROM entry WHERE id = ?", old.id)
+        if old.call is not None and old.kind == Kind.CALL:
+            self._calls.pop(old.call, None)
+        if old.kind == Kind.CALL and old.seq >= self.session.copied_count:
+            self.session.tool_calls -= 1
+        return old
+
+    def _retract(self, retract: Retract) -> None:
+        if old := self._remove(retract.key):
+            self._touches[old.seq] = (None, [])
+            if old.revision < self.session.revision:
+                self.session.epoch += 1  # open pages show it
+
+    def _place(self, wanted: int | None) -> int:
+        if wanted is None:
+            seq = self.notes.next_seq
+            while seq in self._taken:
+                seq += 1
+            self.notes.next_seq = seq + 1
+        elif wanted < self.notes.next_seq or wanted in self._taken:
+            seq = self.session.entry_count
+            self._taken.add(seq)
+        else:
+            seq = wanted
+            self._taken.add(seq)
+        self.session.entry_count = max(self.session.entry_count, seq + 1)
+        return seq
+
+    def _add_call(self, row: Row, old: Row | None, draft: Draft) -> None:
+        if row.call is not None:
+            self._calls[row.call] = row
+        if row.seq >= self.session.copied_count:
+            self.session.tool_calls += 1
+        if old and old.pair is not None:
+            row.failed |= old.failed  # its result has had the last word, on its files too
+        elif draft.touches or old:
+            self._touches[row.seq] = (row.time, draft.touches)
+
+    def _add_result(self, row: Row, draft: Draft) -> None:
+        call = None if row.call is None else self._calls.get(row.call) or self._stored_call(row)
+        if call:
+            row.pair, call.pair = call.seq, row.seq
+            call.failed, call.revision = row.failed, row.revision
+            self._unsaved[call.seq] = call
+        if row.failed or draft.touches:
+            owner = call or row
+            self._touches[owner.seq] = (owner.time, [] if row.failed else draft.touches)
+
+    def _stored_call(self, result: Row) -> Row | None:
+        where = (
+            "INDEXED BY entry_by_seq WHERE session_id = ? AND seq BETWEEN ? AND ?"
+            " AND kind = ? AND call = ? ORDER BY seq DESC LIMIT 1"
+        )
+        reach = (result.seq - _PAIRING_REACH, result.seq)
+        rows = find_rows(self.database, where, self.session.row, *reach, Kind.CALL, result.call)
+        return next(iter(rows), None)
+
+    def _abandon(self, drop: Drop) -> None:
+        self._save()
+        session = self.session
+        first = "(SELECT min(seq) FROM entry WHERE session_id = ?1 AND message = ?2)"
+        dropped = self.database.column(
+            "UPDATE entry SET abandoned = 1, revision = ?3 WHERE session_id = ?1 AND source_id = ?4"
+            f" AND NOT abandoned AND {f'seq >= {first}' if drop.onward else 'message = ?2'}"
+            " RETURNING seq",
+            *(session.row, drop.message, session.revision, self.source.row),
+        )
+        # Rows held here may be saved again.
+        seqs = set(dropped)
+        for row in (*self._calls.values(), *self._by_key.values()) if seqs else ():
+            row.abandoned |= row.seq in seqs
+
+    def _save(self) -> None:
+        self.database.run_many(_REPLACE, map(astuple, self._unsaved.values()))
+        self._unsaved.clear()
+
+    def _save_touches(self) -> None:
+        if not self._touches:
+            return
+        session, cwd = self.session, self.notes.store.facts.cwd or self.session.cwd
+        self.database.run(
+            "DELETE FROM file_touch"
+            " WHERE session_id = ? AND seq IN (SELECT value FROM json_each(?))",
+            *(session.row, listed(self._touches)),
+        )
+        self.database.run_many(
+            "INSERT INTO file_touch (session_id, seq, time, path, changed, added, removed)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (session.row, seq, time, _absolute(cwd, touch.path), *astuple(touch)[1:])
+                for seq, (time, touches) in self._touches.items()
+                for touch in touches
+            ),
+        )
+        count_files(self.database, session)
+
+
+def count_files(database: Database, session: Session) -> None:
+    session.files_changed, session.lines_added, session.lines_removed = database.run(
+        "SELECT count(DISTINCT path), coalesce(sum(added), 0), coalesce(sum(removed), 0)"
+        " FROM file_touch WHERE session_id = ? AND changed AND seq >= ?",
+        *(session.row, session.copied_count),
+    ).fetchone()
+
+
+def _absolute(cwd: str, path: str) -> str:
+    return path if path.startswith(("/", "~")) else posixpath.normpath(posixpath.join(cwd, path))

@@ -1,0 +1,208 @@
+"""Settle a session's row from its notes, and record the events that follow from the change."""
+
+from hashlib import sha256
+
+import msgspec
+
+from sessions_app import clock, hub, marks
+from sessions_app.indexing import links, standing
+from sessions_app.indexing.batch import Claim
+from sessions_app.indexing.database import Database, blank, column_values, listed
+from sessions_app.indexing.fulltext import FullText
+from sessions_app.indexing.notes import Notes, keep_notes, notes_of
+from sessions_app.indexing.projects import project_name, project_path
+from sessions_app.models import Event, Session
+from sessions_app.stores.entries import Json
+from sessions_app.stores.reader import Presence
+from sessions_app.text import one_line
+
+KEPT_EVENTS = 20_000
+_STATUS_EVENTS = {
+    "active": "session_resumed",
+    "completed": "session_completed",
+    "aborted": "session_aborted",
+}
+
+
+class Ledger:
+    def __init__(self, database: Database, serving: bool, since: int) -> None:
+        self.database = database
+        self.fulltext = FullText(database)
+        self.serving = serving
+        self.since = since  # what happened before this moment is backlog, and sends no events
+        self.marks = marks.load()
+        self.presences: dict[str, Presence] = {}  # by store_id
+        self.signalling: set[str] = set()  # agents whose running processes always show
+        self.directories: dict[str, str] = {}  # that sessions ran in, by their SHA-256
+        self._changed: set[str] = set()
+        self._announced = False
+
+    def new_session(self, session_id: str) -> Session:
+        session = blank(Session, id=session_id, store_id=session_id, root_id=session_id)
+        session.pending_permissions = []
+        session.epoch = clock.now()  # an open page may know an earlier row with this id
+        self.database.save(session)
+        return session
+
+    def settle(
+        self,
+        session: Session,
+        notes: Notes,
+        claims: list[Claim] | None = None,
+        live: bool = True,
+        changed: bool = False,
+    ) -> None:
+        """Derive and save the session's row, then those of the sessions that depend on it."""
+        before = Session(*column_values(session))
+        self._describe(session, notes)
+        links.link(self.database, session, notes)
+        steered_here = self._stand(session, notes)
+        keep_notes(session, notes)
+        if not changed and column_values(session) == column_values(before):
+            return
+        self.database.save(session)
+        self.touch(session)
+        if session.title != before.title:
+            self.fulltext.set_title(session.row, session.title)
+        if live and session.visible:
+            self._announce_change(before, session, steered_here)
+        if claims or _as_parent(session) != _as_parent(before):
+            for row in links.dependants(self.database, session, claims or []):
+                self.settle_where("row = ?", row, live=live)
+
+    def settle_where(
+        self, where: str, *values: object, live: bool = True, changed: bool = False
+    ) -> None:
+        for row in self.database.column(f"SELECT row FROM session WHERE {where}", *values):
+            # Fetched one by one: settling a parent may change the rows that follow.
+            for session in self.database.find(Session, "row = ?", row):
+                self.settle(session, notes_of(session), live=live, changed=changed)
+
+    def apply_marks(self) -> None:
+        """Read the marks file again, and settle the sessions whose name or star has changed."""
+        self.database.begin()
+        self.marks = marks.load()
+        current = {
+            session_id: [self.marks.names.get(session_id), session_id in self.marks.stars]
+            for session_id in {*self.marks.names, *self.marks.stars}
+        }
+        applied = self.database.setting("marks") or {}
+        if moved := [each for each in applied | current if applied.get(each) != current.get(each)]:
+            self.settle_where("id IN (SELECT value FROM json_each(?))", listed(moved))
+            self.database.remember("marks", current)
+
+    def store_reader(self, session_id: str) -> str:
+        """The reader of a driven session's agent, if it has one."""
+        session = self.database.first(Session, "id = ?", session_id)
+        driven = session and notes_of(session).driven
+        return driven.reader if driven else ""
+
+    def note_directories(self, *directories: str) -> None:
+        for directory in filter(None, directories):
+            self.directories[sha256(directory.encode()).hexdigest()] = directory
+
+    def touch(self, session: Session) -> None:
+        self._changed.update((session.id, session.root_id))
+
+    def announce(self, event_type: str, session_id: str, data: Json, time: int = 0) -> None:
+        if self.serving:
+            self.database.save(Event(None, event_type, session_id, time or clock.now(), data))
+            self._announced = True
+
+    def commit(self) -> None:
+        self.fulltext.flush()
+        if self._announced:
+            newest = "(SELECT max(seq) FROM event)"
+            self.database.run(f"DELETE FROM event WHERE seq <= {newest} - ?", KEPT_EVENTS)
+        self.database.commit()
+        if self._changed or self._announced:
+            hub.publish(self._changed)
+        self._changed, self._announced = set(), False
+
+    def _describe(self, session: Session, notes: Notes) -> None:
+        store, facts, driven = notes.store, notes.store.facts, notes.driven
+        shown = store.has_conversation if facts.hidden is None else not facts.hidden
+        session.visible = bool(driven) or (shown and session.parent_ref not in self.marks.deleted)
+        session.title = self.marks.names.get(session.id) or _title(notes)
+        session.starred = session.id in self.marks.stars
+        session.agent_version = facts.agent_version or ""
+        session.model = store.model or notes.journal.model
+        session.prompt_key = store.prompt_key if notes.is_subagent else None
+        session.native_id = facts.native_id or notes.native_id or None
+        session.kind = facts.kind or ("subagent" if notes.is_subagent else "session")
+        session.subagent_type = facts.subagent_type or ""
+        session.cwd = facts.cwd or self.directories.get(facts.cwd_hash or "", "")
+        session.branch, session.base_commit = facts.branch or None, facts.base_commit or None
+        session.started_at = store.started_at or notes.modified
+        session.updated_at = store.updated_at or notes.modified
+        if driven:
+            _describe_driven(session, notes)
+        session.project_path = (driven and driven.project_path) or self._project(session)
+        session.project = project_name(session.project_path)
+        self.note_directories(session.cwd, session.project_path)
+
+    def _project(self, session: Session) -> str:
+        """A subagent belongs to its parent's project, even once their worktree is gone."""
+        inherited = session.parent_ref and self.database.value(
+            "SELECT project_path FROM session WHERE (id = ?1 OR store_id = ?1) AND cwd = ?2",
+            *(session.parent_ref, session.cwd),
+        )
+        return inherited or project_path(session.cwd)
+
+    def _stand(self, session: Session, notes: Notes) -> bool:
+        presence = self.presences.get(session.store_id)
+        steered_here = standing.is_steered_here(notes, presence)
+        if steered_here:
+            found = standing.driven_standing(notes, self.serving)
+        else:
+            parent = self.database.first(Session, "id = ?", session.parent_id)
+            signs = session.agent in self.signalling
+            minutes = standing.QUIET_MINUTES_WITH_SIGNS if signs else standing.QUIET_MINUTES
+            found = standing.observed_standing(
+                session, notes, parent, presence, minutes, clock.now()
+            )
+        session.status, session.activity, session.reason, session.evidence = found
+        driven = notes.driven if steered_here and found.status == "active" else None
+        session.pending_permissions = driven.pending_permissions if driven else []
+        working = notes.store.doing if found.activity in ("working", "needs_you") else ""
+        session.doing = (driven and driven.doing) or working
+        session.process = msgspec.to_builtins(presence) if presence and presence.alive else None
+        return steered_here
+
+    def _announce_change(self, before: Session, session: Session, steered_here: bool) -> None:
+        data = {"status": session.status, "activity": session.activity, "reason": session.reason}
+        if not before.visible and not steered_here:
+            self.announce("session_started", session.id, {"parent_id": session.parent_id})
+        self.announce("session_updated", session.id, data)
+        previous = before.status if before.visible else "active"
+        if session.status != previous and not steered_here:
+            self.announce(_STATUS_EVENTS[session.status], session.id, data)
+
+
+def _title(notes: Notes) -> str:
+    offered = [title for title in (notes.store.title, notes.caption) if title and title.rank > 0]
+    if offered:
+        return max(offered, key=lambda title: title.rank).text
+    stand_in = notes.store.title.text if notes.store.title else ""
+    given = one_line(notes.driven.title) if notes.driven else ""
+    return given or notes.store.first_prompt or notes.journal.first_prompt or stand_in or "Untitled"
+
+
+def _describe_driven(session: Session, notes: Notes) -> None:
+    driven = notes.driven
+    assert driven is not None
+    session.agent, session.kind, session.driven = driven.agent, driven.kind, driven.details
+    session.native_id = driven.native_id or session.native_id
+    session.cwd = driven.cwd
+    session.branch = driven.branch or session.branch
+    session.base_commit = driven.base_commit or session.base_commit
+    session.subagent_type = driven.subagent_type
+    session.parent_ref = driven.parent_id or ""
+    session.started_at = min(driven.started_at, notes.store.started_at or driven.started_at)
+    session.updated_at = max(driven.updated_at, notes.store.updated_at or 0)
+
+
+def _as_parent(session: Session) -> tuple[object, ...]:
+    """What its children derive something from."""
+    place = (session.visible, session.root_id, session.depth, session.project_path)
+    return (*place, session.status, session.reason)

@@ -1,0 +1,92 @@
+"""Find each subagent's parent, whichever of the two was read first."""
+
+from sessions_app.indexing.batch import Claim, hashed
+from sessions_app.indexing.database import Database, listed
+from sessions_app.indexing.notes import Notes, notes_of
+from sessions_app.models import Session
+
+MAX_DEPTH = 100
+
+
+def link(database: Database, session: Session, notes: Notes) -> None:
+    """Set the session's parent, root and depth. One in a cycle, or too deep, stands as a root."""
+    parent, call, guessed = _parent(database, session, notes)
+    if parent and not _may_descend(database, session, parent):
+        parent, call, guessed = None, None, False
+    session.parent_id = parent.id if parent else None
+    session.root_id = parent.root_id if parent else session.id
+    session.depth = parent.depth + 1 if parent else 0
+    session.parent_call, session.parent_guessed = call, guessed
+
+
+def add_claims(database: Database, session: Session, claims: list[Claim]) -> None:
+    database.run_many(
+        "INSERT INTO spawn (session_id, call, child, prompt_key, time) VALUES (?, ?, ?, ?, ?)",
+        ((session.row, each.call, each.child, each.prompt_key, each.time) for each in claims),
+    )
+
+
+def dependants(database: Database, session: Session, claims: list[Claim]) -> list[int]:
+    """The sessions whose link may change with this one and its new claims."""
+    return database.column(
+        "SELECT row FROM session WHERE row != ?1 AND (parent_id = ?2 OR parent_ref IN (?2, ?3)"
+        " OR store_id IN (SELECT value FROM json_each(?4))"
+        " OR prompt_key IN (SELECT value FROM json_each(?5)))",
+        *(session.row, session.id, session.store_id),
+        listed(claim.child for claim in claims if claim.child),
+        listed(claim.prompt_key for claim in claims if claim.prompt_key),
+    )
+
+
+def _parent(
+    database: Database, session: Session, notes: Notes
+) -> tuple[Session | None, int | None, bool]:
+    named = None
+    if session.parent_ref:
+        named = database.first(
+            Session, "(id = ?1 OR store_id = ?1) AND visible", session.parent_ref
+        )
+    if not notes.is_subagent:
+        return named, None, False
+    call = hashed(notes.store.facts.call_id or "")
+    claims = _claims(database, session, "child", session.store_id)
+    # A fork holds a copy of the claim. Only a subagent's claim beats the parent that was named:
+    # a nested child may know no more than its root.
+    claims.sort(key=lambda claim: (claim[0] != named, not claim[0].parent_ref))
+    if claims and (named in (None, claims[0][0]) or claims[0][0].parent_ref):
+        return claims[0][0], call or claims[0][1], False
+    if named and call:
+        return named, call, False
+    for claimant, claimed_call in _claims(database, session, "prompt_key", session.prompt_key):
+        if claimant == named:
+            return named, claimed_call, False
+        if not session.parent_ref and notes_of(claimant).folder == notes.folder:
+            return claimant, claimed_call, True
+    return named, None, False
+
+
+def _claims(
+    database: Database, session: Session, column: str, value: object
+) -> list[tuple[Session, int | None]]:
+    """Claimants with their calls: first the latest before the session's start."""
+    claims = database.run(
+        f"SELECT session_id, call FROM spawn WHERE {column} = ?1 AND session_id != ?2"
+        " ORDER BY time > ?3, abs(time - ?3), call LIMIT 20",
+        *(value, session.row, session.started_at),
+    ).fetchall()
+    return [
+        (claimant, call)
+        for row, call in claims
+        for claimant in database.find(Session, "row = ? AND visible", row)
+    ]
+
+
+def _may_descend(database: Database, session: Session, parent: Session) -> bool:
+    ancestor = parent.id
+    for _ in range(MAX_DEPTH):
+        if ancestor == session.id:
+            return False
+        ancestor = database.value("SELECT parent_id FROM session WHERE id = ?", ancestor)
+        if ancestor is None:
+            return True
+    return False

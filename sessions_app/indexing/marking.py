@@ -1,0 +1,51 @@
+"""Rename, star and delete: first in the marks file, then in the index."""
+
+from sessions_app import marks
+from sessions_app.errors import Conflict, NotFound, Refusal
+from sessions_app.indexing import removal
+from sessions_app.indexing.engine import Engine
+from sessions_app.indexing.standing import OPEN
+from sessions_app.models import Session
+from sessions_app.text import LINE_LENGTH, one_line
+
+
+def rename(engine: Engine, session_id: str, name: str) -> None:
+    """An empty name gives the session its own title back."""
+    if len(name) > LINE_LENGTH:
+        raise Refusal(f"A name can have at most {LINE_LENGTH} characters.")
+    with marks.editing() as edited:
+        edited.names.pop(session_id, None)
+        if name := one_line(name):
+            edited.names[session_id] = name
+    engine.ledger.apply_marks()
+
+
+def star(engine: Engine, session_id: str, starred: bool) -> None:
+    with marks.editing() as edited:
+        (edited.stars.add if starred else edited.stars.discard)(session_id)
+    engine.ledger.apply_marks()
+
+
+def delete(engine: Engine, session_id: str) -> None:
+    engine.finish_running()
+    sessions = engine.database.find(
+        Session,
+        "id IN (WITH RECURSIVE below(id) AS (VALUES (?) UNION"
+        " SELECT child.id FROM below JOIN session parent USING (id) JOIN session child"
+        " ON child.parent_id = parent.id"
+        " OR (child.parent_ref IN (parent.id, parent.store_id) AND child.parent_id IS NULL))"
+        " SELECT id FROM below)",
+        session_id,
+    )
+    if not sessions:
+        raise NotFound(f"No session has the id {session_id!r}")
+    if any(session.driven is not None and session.status in OPEN for session in sessions):
+        raise Conflict("This session or one below it is still open. Cancel or complete it first.")
+    doomed = {each for session in sessions for each in (session.id, session.store_id)}
+    with marks.editing() as edited:
+        edited.deleted |= doomed
+        edited.stars -= doomed
+        edited.names = {key: name for key, name in edited.names.items() if key not in doomed}
+    engine.ledger.apply_marks()
+    removal.purge(engine.ledger, doomed)
+    engine.ledger.announce("session_deleted", session_id, {})

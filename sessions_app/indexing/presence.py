@@ -1,0 +1,50 @@
+"""Which sessions are open in a process that Sessionyard did not start."""
+
+import os
+from collections.abc import Iterable
+
+import psutil
+
+from sessions_app.indexing.database import listed
+from sessions_app.indexing.discovery import Store
+from sessions_app.indexing.ledger import Ledger
+from sessions_app.stores import registry
+from sessions_app.stores.reader import Presence, session_id
+
+
+def refresh(ledger: Ledger, stores: Iterable[Store], live: bool) -> None:
+    """Ask the readers, and settle each session whose process came, went or changed."""
+    found: dict[str, Presence] = {}
+    for store in stores:
+        if store.label:
+            continue  # its pids are another machine's
+        reader = registry.reader(store.reader)
+        if reader.leaves_signs(store.root):
+            ledger.signalling.add(store.reader)
+        for presence in reader.presences(store.root):
+            store_id = session_id(store.reader, presence.key)
+            if presence.alive and not _is_ours(presence.pid):
+                found[store_id] = presence
+            elif not presence.alive:
+                found.setdefault(store_id, presence)
+    before, ledger.presences = ledger.presences, found
+    for store_id, presence in before.items():
+        # It was seen to go, so an unfinished turn need not be waited for.
+        found.setdefault(store_id, _exited(presence) if presence.alive else presence)
+    moved = [store_id for store_id in found if before.get(store_id) != found[store_id]]
+    if moved:
+        ledger.settle_where(
+            "store_id IN (SELECT value FROM json_each(?))", listed(moved), live=live
+        )
+
+
+def _exited(presence: Presence) -> Presence:
+    evidence = f"process {presence.pid} left it"
+    return Presence(key=presence.key, pid=presence.pid, started=0, evidence=evidence, alive=False)
+
+
+def _is_ours(pid: int) -> bool:
+    try:
+        return any(parent.pid == os.getpid() for parent in psutil.Process(pid).parents())
+    except psutil.Error:
+        return False

@@ -1,0 +1,39 @@
+"""What the writer last saw of the stores. It is kept in the index, so any process can ask."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from sessions_app.models import Setting
+from sessions_app.stores.reader import Problem
+
+
+class Place(NamedTuple):
+    reader: str
+    root: Path
+    label: str
+    exists: bool
+    problems: list[Problem]
+
+
+class Progress(NamedTuple):
+    done: int = 0  # sources of the present backlog
+    total: int = 0
+    fraction: float = 1.0  # by bytes
+    busy: bool = False
+    error: str = ""
+
+
+def places() -> list[Place]:
+    return msgspec.convert(_setting("places") or [], list[Place], dec_hook=lambda _, at: Path(at))
+
+
+def watch_mode() -> str:
+    """How a running server learns of changes; empty if none has run."""
+    return str(_setting("watch_mode") or "")
+
+
+def _setting(name: str) -> object:
+    found = Setting.objects.filter(name=name).first()
+    return found and found.value["value"]

@@ -1,0 +1,221 @@
+"""The server's indexer: a thread that owns the engine, and what other threads may ask of it."""
+
+import logging
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from filelock import FileLock, Timeout
+
+from sessions_app import clock, hub, paths
+from sessions_app.errors import Refusal, Unavailable
+from sessions_app.indexing import database, marking
+from sessions_app.indexing.engine import Engine
+from sessions_app.indexing.following import Follower
+from sessions_app.indexing.report import Progress
+from sessions_app.stores.registry import JOURNAL
+
+logger = logging.getLogger(__name__)
+RETRY_SECONDS = 2.0
+
+
+class CacheLost(Exception):
+    """The database file is gone or damaged."""
+
+
+@dataclass
+class Request:
+    """`action` runs in the indexer's thread. It may return a test for when it is done."""
+
+    action: Callable[[Follower], Callable[[], bool] | None]
+    future: Future[None] = field(default_factory=Future)
+    is_done: Callable[[], bool] | None = None
+
+
+class Indexer:
+    def __init__(self) -> None:
+        self._inbox: queue.SimpleQueue[Request] = queue.SimpleQueue()
+        self._waiting: list[Request] = []
+        self._hinted: set[str] = set()
+        self._progress = Progress()
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Return once the database can be read; indexing goes on in the background."""
+        opened: Future[None] = Future()
+        self._progress = Progress(fraction=0, busy=True)
+        self._thread = threading.Thread(target=self._run, args=(opened,), name="indexer")
+        self._thread.start()
+        opened.result()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._inbox.put(Request(lambda _: None))
+        if self._thread:
+            self._thread.join()
+
+    def progress(self) -> Progress:
+        return self._progress
+
+    def journal_changed(self, session_id: str) -> None:
+        if session_id not in self._hinted:
+            self._hinted.add(session_id)
+            self._inbox.put(Request(lambda follower: self._take_hint(follower, session_id)))
+
+    def catch_up(self, session_id: str, store: bool = True) -> Future[None]:
+        """Done once the session's journal, and its agent's transcripts, are read and committed."""
+
+        def action(follower: Follower) -> Callable[[], bool] | None:
+            backlog = follower.engine.backlog
+            follower.look_at_journal(session_id)
+            if not store:
+                return lambda: not any(each.startswith(JOURNAL) for each in backlog.urgent)
+            follower.engine.read_urgent()  # the journal names the transcript
+            source_ids = follower.look_at_store(session_id)
+            return lambda: not backlog.urgent and not any(each in backlog for each in source_ids)
+
+        return self._ask(action)
+
+    def rescan(self) -> Future[None]:
+        def action(follower: Follower) -> Callable[[], bool]:
+            follower.engine.ledger.apply_marks()
+            follower.scan()
+            return lambda: not follower.engine.backlog
+
+        return self._ask(action)
+
+    def rename(self, session_id: str, name: str) -> Future[None]:
+        return self._ask(lambda follower: marking.rename(follower.engine, session_id, name))
+
+    def star(self, session_id: str, starred: bool) -> Future[None]:
+        return self._ask(lambda follower: marking.star(follower.engine, session_id, starred))
+
+    def delete(self, session_id: str) -> Future[None]:
+        return self._ask(lambda follower: marking.delete(follower.engine, session_id))
+
+    def check_cache(self) -> None:
+        """A query has failed: build the cache again if it is at fault."""
+
+        def action(follower: Follower) -> None:
+            cache = follower.engine.database
+            with closing(sqlite3.connect(paths.database())) as fresh:
+                intact = fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+            if not (intact and cache.still_in_place()):
+                raise CacheLost
+
+        self._ask(action)
+
+    def _ask(self, action: Callable[[Follower], Callable[[], bool] | None]) -> Future[None]:
+        request = Request(action)
+        request.future.set_running_or_notify_cancel()
+        if self._thread and self._thread.is_alive():
+            self._inbox.put(request)
+        else:
+            request.future.set_exception(Unavailable("The indexer is not running."))
+        return request.future
+
+    def _take_hint(self, follower: Follower, session_id: str) -> None:
+        self._hinted.discard(session_id)
+        follower.look_at_journal(session_id)
+
+    def _run(self, opened: Future[None]) -> None:
+        since = clock.now()
+        lock = FileLock(paths.lock("writer"))
+        while not (lock.is_locked or self._stopping.is_set()):
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+            if not lock.is_locked and not opened.done() and database.is_current():
+                opened.set_result(None)  # `sessionyard index` is at work; pages need not wait
+        while not self._stopping.is_set():
+            try:
+                with closing(Engine(serving=True, since=since)) as engine:
+                    engine.prepare()
+                    if not opened.done():
+                        opened.set_result(None)
+                    self._serve(engine)
+            except Exception as error:
+                if isinstance(error, CacheLost) or database.is_damage(error):
+                    logger.warning("The cache is gone or damaged, and is being built again.")
+                    database.discard()
+                    since = clock.now()
+                    self._fail(Unavailable("The index is being built again. Try again."), False)
+                elif not opened.done():
+                    opened.set_exception(error)
+                    break
+                else:
+                    self._pause_after(error)
+        self._fail(Unavailable("The server is stopping."), queued=True)
+        lock.release()
+
+    def _serve(self, engine: Engine) -> None:
+        follower = Follower(engine, post=self._post)
+        with closing(follower):
+            engine.scan()
+            engine.review_after_start()
+            while not self._stopping.is_set():
+                if time.monotonic() >= follower.next_tick:
+                    if not engine.database.still_in_place():
+                        raise CacheLost
+                    follower.tick()
+                engine.step()
+                self._answer(engine)
+                idle = 0 if engine.backlog else max(follower.next_tick - time.monotonic(), 0)
+                self._take_requests(follower, idle)
+            engine.read_urgent()
+            engine.commit()
+
+    def _post(self, work: Callable[[], None], engine: Engine) -> None:
+        """Work from a watcher, which is dropped if its engine has been replaced."""
+        self._inbox.put(Request(lambda follower: work() if follower.engine is engine else None))
+
+    def _take_requests(self, follower: Follower, timeout: float) -> None:
+        with suppress(queue.Empty):
+            requests = [self._inbox.get(timeout=timeout)]
+            requests += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
+            self._waiting += [request for request in requests if request.future.running()]
+            for request in requests:
+                try:
+                    request.is_done = request.action(follower)
+                except Refusal as error:
+                    if not request.future.running():
+                        raise
+                    self._waiting.remove(request)
+                    request.future.set_exception(error)
+
+    def _answer(self, engine: Engine) -> None:
+        done = [each for each in self._waiting if each.is_done is None or each.is_done()]
+        if done:
+            engine.commit()
+        for request in done:
+            self._waiting.remove(request)
+            request.future.set_result(None)
+        before, self._progress = self._progress, engine.backlog.progress()
+        if (before.busy, before.error) != (self._progress.busy, self._progress.error):
+            hub.publish(())
+
+    def _pause_after(self, error: Exception) -> None:
+        """Uncommitted work is lost with the engine; the next one reads it again."""
+        message = f"Indexing is paused: {error}"
+        if message != self._progress.error:
+            expected = isinstance(error, Refusal | OSError | sqlite3.OperationalError)
+            logger.error(message, exc_info=not expected)
+        self._progress = Progress(error=message)
+        hub.publish(())
+        self._fail(Unavailable(message), queued=True)
+        self._stopping.wait(RETRY_SECONDS)
+
+    def _fail(self, error: Refusal, queued: bool) -> None:
+        if queued:
+            self._waiting += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
+        self._hinted.clear()
+        while self._waiting:
+            self._waiting.pop().future.set_exception(error)
+
+
+indexer = Indexer()

@@ -1,0 +1,151 @@
+"""The SQL of a search: which entries match, and in what order."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.db import connection
+
+from sessions_app.indexing.fulltext import TITLES, table_name
+from sessions_app.models import Session
+from sessions_app.search.query import Query
+from sessions_app.stores.registry import READERS
+from sessions_app.text import PROSE_KINDS
+
+HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
+
+
+class Match(NamedTuple):
+    entry_id: int
+    more: int = 0  # further matches in the session that are not listed
+    in_title: bool = False
+
+
+Clause = tuple[str, list[Any]]
+
+
+def across_sessions(query: Query) -> Iterator[Match]:
+    """Prose and titles before output; within each, the newest session first.
+
+    It is lazy, so a page that prose can fill never touches the far larger index of output.
+    """
+    if not query.phrases:
+        yield from _by_filters(query)
+        return
+    for prose in (True, False):
+        groups = _session_groups(query, prose)
+        if prose and not query.kinds:
+            groups |= {place: ids for place, ids in _title_groups(query) if place not in groups}
+        for place in sorted(groups, reverse=True):
+            yield from _listed(groups[place])
+
+
+def _listed(group: str | int) -> list[Match]:
+    if isinstance(group, int):
+        return [Match(group, in_title=True)]
+    entry_ids = group.split(",")
+    *first, last = map(int, entry_ids[:HITS_PER_SESSION])
+    return [*map(Match, first), Match(last, more=len(entry_ids) - len(first) - 1)]
+
+
+def _session_groups(query: Query, prose: bool) -> dict[tuple[int, int], str | int]:
+    """The ids of the matching entries, joined by commas, by their session's time and row."""
+    source, values = _matching_entries(query, prose)
+    if not source:
+        return {}
+    on_session, session_values = _session_clause(query)
+    groups = _rows(
+        "SELECT s.updated_at, s.row, found.ids FROM"
+        f" (SELECT e.session_id, group_concat(e.id) AS ids {source} GROUP BY 1) found"
+        f" JOIN session s ON s.row = found.session_id WHERE s.visible{on_session}",
+        values + session_values,
+    )
+    return {(time, row): ids for time, row, ids in groups}
+
+
+def within_session(query: Query, session: Session) -> Iterator[Match]:
+    """Every match, in the transcript's order."""
+    found = []
+    for prose in (True, False) if query.phrases else ():
+        source, values = _matching_entries(query, prose)
+        if source:
+            found += _rows(
+                f"SELECT e.seq, e.id {source} AND +e.session_id = %s", [*values, session.row]
+            )
+    return (Match(entry_id) for _, entry_id in sorted(found))
+
+
+def _matching_entries(query: Query, prose: bool) -> Clause:
+    """FROM and WHERE for the entries that match in one of the two indexes; empty if none can."""
+    present = connection.introspection.table_names()
+    tables = [table for reader in READERS if (table := table_name(reader, prose)) in present]
+    if not tables or (query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)):
+        return "", []
+    union = " UNION ALL ".join(f"SELECT rowid FROM {each} WHERE {each} MATCH %s" for each in tables)
+    conditions, values = _entry_clause(query)
+    source = f"FROM ({union}) hit CROSS JOIN entry e ON e.id = hit.rowid WHERE 1{conditions}"
+    return source, [query.expression()] * len(tables) + values
+
+
+def _title_groups(query: Query) -> list[tuple[tuple[int, int], int]]:
+    """The first entry of each session whose title matches."""
+    on_session, session_values = _session_clause(query)
+    on_entry, entry_values = _entry_clause(query)
+    titled = _rows(
+        "SELECT s.updated_at, s.row,"
+        f" (SELECT e.id FROM entry e WHERE e.session_id = s.row{on_entry} ORDER BY e.seq LIMIT 1)"
+        f" FROM {TITLES} CROSS JOIN session s ON s.row = {TITLES}.rowid"
+        f" WHERE {TITLES} MATCH %s AND s.visible{on_session}",
+        [*entry_values, query.expression(), *session_values],
+    )
+    return [((time, row), entry_id) for time, row, entry_id in titled if entry_id]
+
+
+def _by_filters(query: Query) -> Iterator[Match]:
+    """Without words, each session that passes is one hit: at the file, or at its start."""
+    if not query.filters:
+        return
+    on_session, session_values = _session_clause(query)
+    on_entry, entry_values = _entry_clause(query)
+    if "file" in query.filters:
+        on_entry += (
+            " AND e.seq IN (SELECT seq FROM file_touch"
+            " WHERE session_id = s.row AND instr(lower(path), lower(%s)))"
+        )
+        entry_values.append(query.filters["file"])
+    found = _rows(
+        f"SELECT (SELECT e.id FROM entry e WHERE e.session_id = s.row{on_entry} ORDER BY e.seq"
+        f" LIMIT 1) FROM session s WHERE s.visible{on_session} ORDER BY s.updated_at DESC, s.row",
+        entry_values + session_values,
+    )
+    yield from (Match(entry_id) for (entry_id,) in found if entry_id)
+
+
+def _entry_clause(query: Query) -> Clause:
+    conditions: str = ""
+    values: list[Any] = []
+    if query.kinds:
+        conditions += f" AND e.kind IN ({', '.join(str(kind.value) for kind in query.kinds)})"
+    when = "coalesce(e.time, (SELECT started_at FROM session WHERE row = e.session_id))"
+    for moment, comparison in ((query.after, ">="), (query.before, "<")):
+        if moment is not None:
+            conditions += f" AND {when} {comparison} %s"
+            values.append(moment)
+    return conditions, values
+
+
+def _session_clause(query: Query) -> Clause:
+    tests = {
+        "agent": "instr(s.agent, lower(%s)) = 1",
+        "project": "instr(lower(iif(instr(%s, '/'), s.project_path, s.project)), lower(%s))",
+        "file": "EXISTS (SELECT 1 FROM file_touch"
+        " WHERE session_id = s.row AND instr(lower(path), lower(%s)))",
+    }
+    used = [(test, query.filters[name]) for name, test in tests.items() if name in query.filters]
+    conditions = "".join(f" AND {test}" for test, _ in used)
+    return conditions, [value for test, value in used for _ in range(test.count("%s"))]
+
+
+def _rows(sql: str, values: list[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        return list(cursor.fetchall())

@@ -1,0 +1,112 @@
+"""Parse what the user typed. Any text is a valid query."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+
+from django.utils import timezone
+
+from sessions_app.stores.entries import Kind
+from sessions_app.text import spaced
+
+MAX_QUERY_LENGTH = 2000
+PLACES = {
+    "prompts": (Kind.PROMPT,),
+    "replies": (Kind.REPLY,),
+    "thinking": (Kind.THINKING,),
+    "commands": (Kind.CALL,),
+    "output": (Kind.RESULT,),
+    "tools": (Kind.CALL, Kind.RESULT),
+    "prose": (Kind.PROMPT, Kind.REPLY, Kind.THINKING),
+}
+_PLACE_ALIASES = {
+    "prompt": "prompts", "user": "prompts", "reply": "replies", "answer": "replies",
+    "answers": "replies", "assistant": "replies", "command": "commands", "input": "commands",
+    "tool": "tools", "outputs": "output", "result": "output", "results": "output",
+}  # fmt: skip
+_PIECE = re.compile(
+    r'(?:(?P<filter>agent|project|in|file|after|before):(?=\S))?(?:"(?P<quoted>[^"]*)"?|(?P<bare>\S+))',
+    re.IGNORECASE,
+)
+# Combining marks stay with their letter, as they do for SQLite's tokenizer.
+_TOKEN = re.compile(r"(?:[^\W_][\u0300-\u036f]*)+")
+_SHORTEST_PREFIX = 3  # for the word being typed; a shorter one would match half the index
+
+
+@dataclass(frozen=True)
+class Phrase:
+    tokens: tuple[str, ...]
+    prefix: bool
+
+    def expression(self) -> str:
+        return f'"{" ".join(self.tokens)}"{" *" if self.prefix else ""}'
+
+
+@dataclass
+class Query:
+    text: str
+    words: list[str] = field(default_factory=list)  # as typed, without the filters
+    filters: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # what was left out, and why
+    phrases: list[Phrase] = field(default_factory=list)
+    kinds: tuple[Kind, ...] = ()
+    after: int | None = None
+    before: int | None = None
+
+    def expression(self) -> str:
+        return " AND ".join(phrase.expression() for phrase in self.phrases)
+
+
+def parse(text: str) -> Query:
+    text = text.encode(errors="replace").decode().replace("\0", " ")
+    query = Query(text[:MAX_QUERY_LENGTH])
+    if len(text) > MAX_QUERY_LENGTH:
+        query.problems.append(f"Only the first {MAX_QUERY_LENGTH} characters were searched for.")
+    pieces = list(_PIECE.finditer(query.text))
+    last_word = next((piece for piece in reversed(pieces) if not piece["filter"]), None)
+    for piece in pieces:
+        value = piece["bare"] or piece["quoted"]
+        if piece["filter"]:
+            _add_filter(query, piece["filter"].lower(), value)
+        elif tokens := tuple(_TOKEN.findall(spaced(value))):
+            unfinished = piece is last_word and bool(piece["bare"]) and value[-1].isalnum()
+            long_enough = len(tokens[-1]) >= _SHORTEST_PREFIX or len(tokens) > 1
+            query.words.append(value)
+            query.phrases.append(
+                Phrase(tokens, value.endswith("*") or (unfinished and long_enough))
+            )
+    if last_word and not query.phrases:
+        query.problems.append("Search goes by letters and digits, and this has none.")
+    return query
+
+
+def _add_filter(query: Query, name: str, value: str) -> None:
+    if name == "in":
+        places = [_PLACE_ALIASES.get(place, place) for place in value.lower().split(",")]
+        if not set(places) <= set(PLACES):
+            query.problems.append(f"in:{value} was left out; the choices are {', '.join(PLACES)}.")
+            return
+        query.kinds += tuple(kind for place in places for kind in PLACES[place])
+    elif name in ("after", "before"):
+        moment = _moment(value)
+        if moment is None:
+            query.problems.append(f"{name}:{value} was left out; give 2026-12-01, today or 7d.")
+            return
+        setattr(query, name, moment)
+    query.filters[name] = value
+
+
+def _moment(value: str) -> int | None:
+    """The start of a day in the reader's zone, or the given time."""
+    days_ago = {"today": 0, "yesterday": 1}.get(value.lower())
+    if span := re.fullmatch(r"([0-9]{1,4})([dw])", value):
+        days_ago = int(span[1]) * (7 if span[2] == "w" else 1)
+    try:
+        if days_ago is None:
+            moment = datetime.fromisoformat(value)
+        else:
+            day: date = timezone.localdate() - timedelta(days=days_ago)
+            moment = datetime.combine(day, time.min)
+        return round((moment if moment.tzinfo else timezone.make_aware(moment)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+# Sent from the indexer's thread with `session_id`, while the session's files still exist.
+session_deleted = Signal()

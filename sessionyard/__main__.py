@@ -1,0 +1,3 @@
+from sessionyard.cli import main
+
+main()

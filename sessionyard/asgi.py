@@ -1,0 +1,29 @@
+from typing import Any
+
+from channels.routing import URLRouter
+from django.core.handlers.asgi import ASGIHandler
+from django.urls import re_path
+
+from agents_app import service
+from sessionyard.access import DELEGATION_PATH, Application, Gate, Receive, Send
+from sessionyard.urls import websocket_urlpatterns
+
+
+async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    await send({"type": "websocket.close"})
+
+
+def build_application(token: str) -> Application:
+    pages = ASGIHandler()
+    unknown: Any = _no_such_socket
+    sockets = URLRouter([*websocket_urlpatterns, re_path("", unknown)])
+
+    async def route(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await sockets(scope, receive, send)
+        elif scope["path"].rstrip("/") == DELEGATION_PATH:
+            await service.mcp_application(scope, receive, send)
+        else:
+            await pages(scope, receive, send)
+
+    return Gate(route, token)

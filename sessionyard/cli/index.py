@@ -1,0 +1,114 @@
+"""Bring the index up to date: as the writer, or by asking the server that is."""
+
+import json
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from typing import TYPE_CHECKING, Any
+
+from django.db import connection
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from sessions_app import paths
+from sessions_app.errors import Unavailable
+from sessionyard.address import Address, running_server
+from sessionyard.cli.commands import Commands, printable
+from sessionyard.startup import start_django
+
+if TYPE_CHECKING:
+    from sessions_app.indexing.report import Progress
+
+_BAR = "Indexing {percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
+_REBUILD_RETRIES = 3
+
+
+def register(commands: Commands) -> None:
+    commands.add("index", "bring the index, search and archive up to date", index)
+
+
+def index(options: Namespace) -> None:
+    bring_up_to_date(always_show=True)
+    from django.db.models import Sum
+
+    from sessions_app.indexing.report import places
+    from sessions_app.models import Session, SourceRow
+
+    print(f"{Session.objects.listed().count():,} sessions are indexed.")
+    if skipped := SourceRow.objects.aggregate(lines=Sum("skipped_lines"))["lines"]:
+        print(f"{skipped:,} damaged lines were skipped; `sessionyard doctor` says where.")
+    unreadable = list(SourceRow.objects.exclude(error="").values_list("path", "error"))
+    unreadable += [(each.path, each.message) for place in places() for each in place.problems]
+    for path, message in unreadable:
+        print(printable(f"Not read: {path}: {message}"), file=sys.stderr)
+
+
+def bring_up_to_date(always_show: bool = False) -> None:
+    """Other commands show the bar only on a terminal, and only for a noticeable wait."""
+    start_django()
+    from sessions_app.indexing.once import index_once
+
+    with tqdm(
+        total=1.0,
+        bar_format=_BAR,
+        disable=False if always_show else None,
+        delay=0 if always_show else 1,
+        leave=always_show,
+        mininterval=0.1 if sys.stderr.isatty() else 2,
+    ) as bar:
+
+        def show(progress: "Progress") -> None:
+            if progress.busy:
+                bar.set_description_str(f"{progress.done:,} of {progress.total:,}", refresh=False)
+                bar.update(progress.fraction - bar.n)
+
+        while True:
+            if (server := running_server()) and _ask(server, show):
+                break
+            with suppress(Timeout), FileLock(paths.lock("writer"), timeout=0.2):
+                index_once(show)
+                break
+        bar.set_description_str("done", refresh=False)
+        bar.update(1.0 - bar.n)
+
+
+def discard_if_damaged(error: Exception) -> bool:
+    """Damage may lie where only a query finds it."""
+    from sessions_app.indexing import database
+
+    if not database.is_damage(error):
+        return False
+    connection.close()
+    database.discard()  # a running server notices, and builds it again
+    return True
+
+
+def _ask(server: Address, show: Callable[["Progress"], None]) -> bool:
+    """False if the server went away meanwhile."""
+    from sessions_app.indexing.report import Progress
+
+    try:
+        with ThreadPoolExecutor(1) as threads:
+            scan = threads.submit(_call, server, "POST")
+            while not wait([scan], 0.25).done:
+                show(Progress(**_call(server, "GET")))
+            scan.result()
+    except ConnectionError:
+        return False
+    return True
+
+
+def _call(server: Address, method: str) -> Any:
+    for _ in range(_REBUILD_RETRIES):
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as http:
+            http.request(method, "/api/index", headers={"Authorization": f"Bearer {server.token}"})
+            response = http.getresponse()
+            answer = json.load(response)
+        if response.status == 200:
+            return answer
+        time.sleep(0.5)
+    raise Unavailable(answer["error"])

@@ -1,0 +1,110 @@
+import socket
+import sys
+import threading
+import webbrowser
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from sessions_app import paths
+from sessions_app.errors import Conflict
+from sessionyard.address import Address, published
+from sessionyard.cli.commands import Commands
+from sessionyard.startup import start_django
+
+DEFAULT_PORT = 7411
+
+
+def register(commands: Commands) -> None:
+    _add_options(commands.add("serve", "serve the dashboard on 127.0.0.1", serve))
+
+
+def make_default(parser: ArgumentParser) -> None:
+    _add_options(parser)
+    parser.set_defaults(handler=serve, port=None, no_browser=False, demo=False)
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    # Without defaults here, so that `serve` does not undo an option that was given before it.
+    ports = f"default {DEFAULT_PORT}; 0 takes any free one"
+    parser.add_argument("--port", type=_port, default=SUPPRESS, metavar="N", help=ports)
+    for flag, purpose in (
+        ("--no-browser", "only print the address"),
+        ("--demo", "use a throwaway home with sample history and a scripted agent"),
+    ):
+        parser.add_argument(flag, action="store_true", default=SUPPRESS, help=purpose)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**16):
+        raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def serve(options: Namespace) -> None:
+    with ExitStack() as stack:
+        browser = None if options.no_browser else _browser()
+        if options.demo:
+            from sessionyard.demo import demo_home
+
+            stack.enter_context(demo_home())
+        start_django()
+        from sessions_app.indexing.service import indexer
+        from sessionyard.access import load_token
+
+        # The demo is offered by a dashboard that is running, and has the usual port.
+        default_port = 0 if options.demo else DEFAULT_PORT
+        listener = _listen(default_port if options.port is None else options.port)
+        stack.enter_context(_only_server())
+        address = Address(f"http://127.0.0.1:{listener.getsockname()[1]}", load_token())
+        stack.enter_context(published(address))
+        sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
+        stack.callback(indexer.stop)
+        indexer.start()
+
+        from sessionyard import asgi, server
+
+        def on_ready() -> None:
+            print(f"Sessionyard is at {address.login_url}", flush=True)
+            if browser:
+                threading.Thread(target=browser.open, args=[address.login_url], daemon=True).start()
+
+        server.run(asgi.build_application(address.token), listener, address.url, on_ready)
+
+
+def _browser() -> webbrowser.BaseBrowser | None:
+    """A text browser would take over the terminal."""
+    with suppress(webbrowser.Error):
+        browser = webbrowser.get()
+        if browser.name not in ("www-browser", "links", "elinks", "lynx", "w3m"):
+            return browser
+    return None
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=512)
+    except OSError as error:
+        raise Conflict(
+            f"Port {port} is in use or not allowed ({error.strerror}). Choose another with --port."
+        ) from None
+    listener.setblocking(False)
+    return listener
+
+
+@contextmanager
+def _only_server() -> Iterator[None]:
+    lock = FileLock(paths.lock("server"), timeout=1)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Conflict(
+            f"Another Sessionyard is already running on {paths.root()}. "
+            "Use that one, or give this one a home of its own with OPENAGENTS_HOME."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,68 @@
+"""Daphne, with backpressure and an orderly stop. Importing this installs Twisted's reactor."""
+
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from daphne.server import Server, twisted_loop
+
+from agents_app import service
+from sessionyard.access import Application
+
+logger = logging.getLogger(__name__)
+
+_MAX_UNSENT_BYTES = 2 * 2**20
+_STOP_SECONDS = 20
+
+
+class PacedServer(Server):  # type: ignore[misc]
+    """Daphne buffers whatever a slow client does not take; this makes the sender wait instead."""
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        if message["type"] in ("http.response.body", "websocket.send"):
+            pause = 0.005
+            while _unsent_bytes(protocol) > _MAX_UNSENT_BYTES:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 0.5)
+        await super().handle_reply(protocol, message)
+
+
+def _unsent_bytes(protocol: Any) -> int:
+    transport = protocol.transport
+    if transport is None or not transport.connected:
+        return 0
+    return int(len(transport.dataBuffer) - transport.offset + transport._tempDataLen)
+
+
+def run(
+    application: Application, listener: socket.socket, base_url: str, on_ready: Callable[[], None]
+) -> None:
+    """Serve until a signal arrives; then stop the agents, and return."""
+    server = PacedServer(
+        application,
+        endpoints=[f"fd:fileno={listener.detach()}"],
+        signal_handlers=False,
+        websocket_timeout=-1,
+        request_buffer_size=2**18,
+    )
+
+    async def live() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            twisted_loop.add_signal_handler(number, stop.set)
+        try:
+            await service.start(base_url)
+            on_ready()
+            await stop.wait()
+            await asyncio.wait_for(service.stop(), _STOP_SECONDS)
+        except TimeoutError:
+            logger.warning("Some agents did not stop in time, and are being killed.")
+        finally:
+            server.stop()
+
+    life = twisted_loop.create_task(live())
+    server.run()
+    life.result()
