@@ -218,16 +218,20 @@ def _usage(record: Json, entries: list[Entry]) -> list[Item]:
 def _prompts(state: State, record: Json, entries: list[Entry]) -> list[Item]:
     items: list[Item] = []
     for entry in entries:
-        if entry.kind not in (Kind.PROMPT, Kind.NOTICE):
-            continue
-        items += _delivered(state, entry.text)
-        if state.titled or entry.kind is Kind.NOTICE or not entry.text or _is_command(record):
-            continue
-        state.titled = True
-        items.append(Title(entry.text, _TYPED))
-        if entry.text == _WARMUP and record.get("isSidechain"):
-            items.append(Facts(hidden=True))
+        if entry.kind in (Kind.PROMPT, Kind.NOTICE):
+            items += _delivered(state, entry.text)
+        if entry.kind is Kind.PROMPT and state.opening != "typed":
+            items += _first_prompt(state, record, entry.text)
     return items
+
+
+def _first_prompt(state: State, record: Json, prompt: str) -> list[Item]:
+    """A command or an image names its session only until something is typed."""
+    before = state.opening
+    state.opening = "typed" if prompt and not _is_command(record) else "other"
+    if prompt == _WARMUP and record.get("isSidechain") and not before:
+        return [Facts(hidden=True)]
+    return [Title(prompt, _TYPED)] if before and state.opening == "typed" else []
 
 
 def _queue(state: State, record: Json, entries: list[Entry]) -> list[Item]:

@@ -1,7 +1,7 @@
 """What must be remembered between a transcript's records. Every collection is bounded."""
 
 import zlib
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -20,7 +20,7 @@ class State(Struct, omit_defaults=True):
     fork: bool = False
     turn: Turn | None = None
     outcome: Turn | None = None  # of a subagent, from its sidecar
-    titled: bool = False
+    opening: Literal["", "other", "typed"] = ""  # the best kind of prompt so far
 
     # The last shown record and the hidden ones since, each with the earlier record that it hangs
     # from if it is on another branch.

@@ -178,7 +178,7 @@ def _records(rows: list[Row], place: int) -> dict[str, bytes]:
     if messages.role(info) == "user" and isinstance(info.get("summary"), dict):
         info["summary"].pop("diffs", None)  # whole files, written again after every step
     record = {"message": info, "place": place, "content": checksum(messages.gist(whole))}
-    lines[""] = lines.pop("", None) or msgspec.json.encode(record)
+    lines[""] = lines.pop("", b"") or msgspec.json.encode(record)
     return lines
 
 
@@ -197,7 +197,7 @@ def _without_progress(part: Json) -> Json:
     state = mapping(part.get("state"))
     if state.get("status") not in ("pending", "streaming", "running"):
         return part
-    kept = {name: state[name] for name in ("status", "time") if name in state}
+    kept: Json = {name: state[name] for name in ("status", "time") if name in state}
     metadata = mapping(state.get("metadata"))
     kept["metadata"] = {name: metadata[name] for name in _RUNNING_METADATA if name in metadata}
     kept["input"] = mapping(state.get("input"))

@@ -31,7 +31,7 @@ _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 # Rows of quiet sessions that are checked for changes in place, at each commit and at each scan.
 _ROWS_PER_COMMIT = 1_000
-_ROWS_PER_SCAN = 50_000
+_ROWS_PER_SCAN = 10_000
 
 
 class OpenCodeReader(Reader[State]):
@@ -51,6 +51,10 @@ class OpenCodeReader(Reader[State]):
             return [data]
         return [data, data / named]
 
+    def watched_alone(self, root: Path) -> list[Path]:
+        """Beside the database lie snapshots and whole worktrees, which are not to be watched."""
+        return [root if root.name == "opencode" or root.is_dir() else root.parent]
+
     def discover(self, root: Path) -> Iterable[Source | Problem]:
         try:
             found = [root] if root.is_file() else sorted(root.iterdir())
@@ -65,7 +69,8 @@ class OpenCodeReader(Reader[State]):
             # One that is locked still has the sessions that it had.
             sources = self._surveys[database].sources
             in_databases.update(sources)
-            yield from (*sources.values(), *problems)
+            yield from list(sources.values())
+            yield from problems
         yield from json_storage.sources(root, outranked=in_databases)
 
     def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
@@ -108,12 +113,11 @@ class OpenCodeReader(Reader[State]):
             if database not in self._surveys:
                 self._surveys[database], row_budget = survey.load(database), math.inf
             known = self._surveys[database]
-            before = (known.file_state, known.unchecked)
             try:
                 changed = known.update(database, row_budget)
             except (UnreadableSource, OSError) as error:
                 return [], [Problem(str(database), str(error))]
-            if keep and before != (known.file_state, known.unchecked):
+            if keep:
                 survey.save(database, known)
         if not known.unknown_tables:
             return changed, []

@@ -31,6 +31,7 @@ class Survey(Struct):
     listed: dict[str, int] = {}  # a checksum of each session's row
     last_rows: dict[str, int] = {}
     unknown_tables: list[str] = []
+    saved: bool = True
 
     def update(self, database: Path, row_budget: float) -> list[Source]:
         """The sources that changed since the last look."""
@@ -54,6 +55,7 @@ class Survey(Struct):
         self.sources = {key: self.sources[key] for key in others if key not in checked} | checked
         self.unchecked = len(due) - (len(checked) - len(suspects))
         self.file_state, self.listed, self.last_rows = state, listed, last_rows
+        self.saved = False
         return changed
 
     def _suspects(self, tables: Tables, listed: dict[str, int]) -> set[str]:
@@ -90,6 +92,9 @@ def load(database: Path) -> Survey:
 
 
 def save(database: Path, survey: Survey) -> None:
+    if survey.saved:
+        return
+    survey.saved = True
     with suppress(OSError):  # the next start is slower, and no more
         paths.write_atomically(_cache_file(database), msgspec.json.encode(survey))
 

@@ -1,0 +1,84 @@
+"""Sample stores, and what the index shows of them, for the readers' tests."""
+
+import hashlib
+from pathlib import Path
+
+from sessions_app import search, serializers, transcript
+from sessions_app.models import Session, SourceRow
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+CASES = sorted(path.name for path in (FIXTURES / "cases").iterdir())
+SHARED_STORES = ["recorded", "published"]
+
+
+def store_folder(request, name):
+    """The folder that holds a sample's `home`. The shared ones are skipped where absent."""
+    if name in SHARED_STORES:
+        return request.getfixturevalue("shared") / "stores" / name
+    return FIXTURES / "samples" if name == "samples" else FIXTURES / "cases" / name
+
+
+def session(native_id):
+    return Session.objects.listed().get(native_id=native_id)
+
+
+def listed():
+    return sorted(Session.objects.listed().values_list("native_id", flat=True))
+
+
+def entries(native_id):
+    return [loaded.entry for loaded in transcript.stream(session(native_id))]
+
+
+def messages(native_id):
+    return [serializers.message_json(loaded) for loaded in transcript.stream(session(native_id))]
+
+
+def said(native_id):
+    """The transcript as (kind, text) pairs."""
+    return [(message["kind"], message["text"]) for message in messages(native_id)]
+
+
+def abandoned(native_id):
+    return [message["text"] for message in messages(native_id) if message.get("abandoned")]
+
+
+def tokens(native_id):
+    found = session(native_id)
+    return found.input_tokens, found.cache_read_tokens, found.output_tokens
+
+
+def found_in(query):
+    return {hit.session.native_id for hit in search.find(query, limit=100).hits}
+
+
+def snapshot(without=()):
+    """Every session as the API gives it, with its messages."""
+    sessions = list(Session.objects.listed())
+    shown = {}
+    for each, fields in zip(sessions, serializers.sessions_json(sessions), strict=True):
+        fields["messages"] = [
+            # A withdrawn entry leaves a gap in the numbers, which no reader of a page sees.
+            serializers.message_json(loaded) | {"seq": None}
+            for loaded in transcript.stream(each)
+        ]
+        shown[each.id] = {name: value for name, value in fields.items() if name not in without}
+    return shown
+
+
+def skipped_lines():
+    return sum(SourceRow.objects.values_list("skipped_lines", flat=True))
+
+
+def errors():
+    return list(SourceRow.objects.exclude(error="").values_list("path", "error"))
+
+
+def agents_files(yard):
+    """The files in the home that are not Sessionyard's own."""
+    files = (path for path in yard.home.rglob("*") if path.is_file())
+    return sorted(path for path in files if not path.is_relative_to(yard.own))
+
+
+def digests(paths):
+    return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
