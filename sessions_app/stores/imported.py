@@ -1,0 +1,107 @@
+"""Imported bundles: one folder for each session, read from its replay."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from sessions_app import paths
+from sessions_app.bundles import events
+from sessions_app.bundles.layout import INCOMING, REPLAY
+from sessions_app.stores.entries import Entry, Json
+from sessions_app.stores.files import FileReader, file_source
+from sessions_app.stores.items import Abandon, Facts, Item, Placed, Title, Unknown, Usage
+from sessions_app.stores.reader import Problem, Source
+from sessions_app.stores.records import milliseconds
+
+_TITLE_RANK = 100
+
+
+class State(Struct):
+    model_calls: int = 0
+
+
+class ImportReader(FileReader[State]):
+    name = "import"
+    label = "Imported bundles"
+    version = 1
+    archived = False
+
+    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
+        return [paths.imports()]
+
+    def source_at(self, root: Path, path: Path) -> Source | Problem | None:
+        folder = path.parent
+        if path.name != REPLAY or folder.parent not in (root, root / INCOMING):
+            return None
+        if folder.parent == root and (root / INCOMING / folder.name).exists():
+            return None  # an import that was cut short has replaced or removed it
+        return msgspec.structs.replace(file_source(path, key=folder.name), id=folder.name)
+
+    def entries(self, record: Json) -> list[Entry]:
+        event = _event(record)
+        return [event.entry()] if isinstance(event, events.EntryEvent) else []
+
+    def start(self, key: str) -> State:
+        return State()
+
+    def digest(self, state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
+        match event := _event(record):
+            case events.SessionStart():
+                yield from _opening(event.session_id, event.session)
+            case events.EntryEvent():
+                entries[0].message = str(event.seq)
+                yield Placed(entries[0], event.seq)
+                if event.abandoned:
+                    yield Abandon(entries[0].message, onward=False)
+            case events.ModelCall():
+                state.model_calls += 1
+                yield _usage(str(state.model_calls), event)
+            case None:
+                yield Unknown(str(record.get("event")))
+
+
+def _event(record: Json) -> events.Event | None:
+    if record.get("event") not in events.EVENT_NAMES:
+        return None
+    try:
+        event: events.Event = msgspec.convert(record, events.AnyEvent)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
+    return event
+
+
+def _opening(session_id: str, session: events.Description) -> Iterator[Item]:
+    yield Facts(
+        agent=session.agent,
+        agent_version=session.agent_version,
+        native_id=session.native_id,
+        kind=session.kind,
+        cwd=session.cwd,
+        branch=session.branch,
+        base_commit=session.base_commit,
+        subagent=session.parent_id is not None,
+        subagent_type=session.subagent_type,
+        parent_id=session.parent_id,
+        call_id=session.parent_call_id,
+        time=milliseconds(session.started_at),
+        hidden=False,
+    )
+    yield Facts(time=milliseconds(session.updated_at))
+    yield Title(session.title or f"Session {session_id} {events.WITHHELD}", _TITLE_RANK)
+
+
+def _usage(key: str, call: events.ModelCall) -> Usage:
+    return Usage(
+        key,
+        model=call.model,
+        time=milliseconds(call.t),
+        input=call.input_tokens,
+        cache_read=call.cache_read_tokens,
+        cache_write=call.cache_write_tokens,
+        cache_write_hour=call.cache_write_hour_tokens,
+        output=call.output_tokens,
+        cost=call.cost_usd,
+        copied=call.copied,
+    )

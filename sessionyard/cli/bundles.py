@@ -1,0 +1,77 @@
+"""`session export`, `session import` and `verify`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from sessions_app.bundles.layout import DEFAULT_PRIVACY, PRIVACY_LEVELS
+from sessionyard.cli.commands import Commands, printable
+from sessionyard.cli.index import bring_up_to_date
+
+
+def register(commands: Commands) -> None:
+    export = commands.add("session export", "write a session's tree as a bundle", export_bundle)
+    export.add_argument("id", help="an id, a native id or a unique prefix")
+    export.add_argument("--output", type=Path, required=True, help="a folder, or a .zip file")
+    export.add_argument("--privacy", choices=PRIVACY_LEVELS, default=DEFAULT_PRIVACY)
+    export.add_argument(
+        "--mask", action="append", default=[], metavar="WORD", help="mask this too; repeatable"
+    )
+    for name, summary, handler in (
+        ("session import", "verify a bundle and add its sessions, read-only", import_bundle),
+        ("verify", "check a bundle against its hashes", verify_bundle),
+    ):
+        commands.add(name, summary, handler).add_argument("path", type=Path, help="a folder or zip")
+
+
+def export_bundle(arguments: Namespace) -> None:
+    bring_up_to_date()
+    from sessions_app.bundles import packing
+    from sessions_app.bundles.export import Export
+    from sessions_app.lookup import find_session
+
+    export = Export(find_session(arguments.id), arguments.privacy, arguments.mask)
+    output = arguments.output.expanduser()
+    if output.suffix.lower() == ".zip":
+        packing.write_zip(export.files(), output)
+    else:
+        packing.write_folders(export.files(), output)
+    print(printable(f"Exported {_sessions(len(export.tree))} to {output} ({arguments.privacy})."))
+    if export.snapshot:
+        print("The session is still open, so the bundle is marked as a snapshot.")
+
+
+def import_bundle(arguments: Namespace) -> None:
+    from sessions_app.bundles.importing import import_package
+    from sessions_app.bundles.package import open_package
+
+    with open_package(arguments.path.expanduser()) as package:
+        imported = import_package(package)
+    bring_up_to_date()
+    _warn(imported.warnings)
+    count, tops = _sessions(len(imported.session_ids)), ", ".join(imported.top_ids)
+    print(f"Imported {count}: {tops}" if imported.changed else f"Already imported: {tops}")
+
+
+def verify_bundle(arguments: Namespace) -> int:
+    from sessions_app.bundles.package import open_package
+    from sessions_app.bundles.verify import verify
+
+    with open_package(arguments.path.expanduser()) as package:
+        report = verify(package)
+    _warn(report.warnings)
+    for problem in report.problems:
+        print(printable(f"FAILED {problem}"))
+    if report.problems:
+        return 1
+    print(f"OK: the files of {_sessions(len(report.sessions))} agree with their hashes.")
+    return 0
+
+
+def _sessions(count: int) -> str:
+    return "1 session" if count == 1 else f"{count} sessions"
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        print(printable(f"warning: {warning}"), file=sys.stderr)
