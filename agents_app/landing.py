@@ -58,3 +58,10 @@ def _goes_on(stored: Loaded, segment: Segment) -> bool:
 
 def _squeezed(text: str) -> str:
     return "".join(text.split())
+
+
+def closing_error(session: Session, position: int) -> str:
+    """Codex ends a turn normally when its model fails; only its store tells."""
+    said = transcript.rows(session).filter(seq__gte=position)
+    last = said.exclude(kind__in=(Kind.NOTICE, Kind.CONTEXT)).last()
+    return transcript.load([last])[0].entry.text if last and last.kind == Kind.ERROR else ""

@@ -39,6 +39,7 @@ class Profile:
     env: Mapping[str, str] = field(default_factory=dict)
     reader: str = ""  # of the store that it writes
     modes: tuple[Mode, ...] = ()
+    has_own_modes: bool = False  # users can define more
     ask_mode: str = ""
     allow_mode: str = ""
     unasked: str = "Whatever it does not ask about over ACP."  # under `ask`
@@ -128,6 +129,7 @@ BUILT_IN = (
                 "build", "Build", Reach.ASK, {"OPENCODE_PERMISSION": '{"edit":"ask","bash":"ask"}'}
             ),
         ),
+        has_own_modes=True,
         ask_mode="build",
         allow_mode="build",
         unasked="Reads, searches, fetches pages, calls MCP tools and starts subagents.",

@@ -11,12 +11,10 @@ from agents_app import landing, offers
 from agents_app.profiles import Profile, profiles
 from sessions_app.models import Session
 from sessions_app.stores.entries import Kind
-from sessions_app.stores.journal.schema import now
 from sessions_app.stores.journal.state import NativeSubagent, Segment, State
 from sessions_app.stores.registry import agent_label
 
-_OWN_LAST_WRITES_MS = 10_000  # an agent still writes while it exits
-_RECENT_MS = 120_000
+NO_INTERACTION = "This session was started with allow_user_interaction off, and takes no messages."
 
 
 def state_of(session: Session) -> State | None:
@@ -90,12 +88,7 @@ def why_not_resume(session: Session, known: Mapping[str, Profile] | None = None)
 def suspected_writer(session: Session) -> str:
     """Why a resume needs `force`; empty if it does not. Makes no query."""
     state = state_of(session)
-    if state is None:
-        suspected = session.status == "active"
-    else:
-        written_since = session.updated_at > state.updated_at + _OWN_LAST_WRITES_MS
-        suspected = state.ended and written_since and now() - session.updated_at < _RECENT_MS
-    if not suspected:
+    if session.status != "active" or (state and not state.ended):
         return ""
     return "This session was written to a moment ago, so another process may still have it open."
 
@@ -112,7 +105,7 @@ def why_not_message(session: Session, known: Mapping[str, Profile] | None = None
     """Makes no query."""
     state = state_of(session)
     if state and not state.settings.allow_user_interaction:
-        return "This session was started with allow_user_interaction off, and takes no messages."
+        return NO_INTERACTION
     return why_not_resume(session, known) if state is None or state.ended else ""
 
 

@@ -87,6 +87,7 @@ class Opened(Record, kw_only=True):
     reader: str = ""
     kind: str
     title: str
+    named: bool = False  # the title was given, not taken from the prompt
     workspace: Json  # cwd, project_path, and any of branch, base_commit and a worktree
     settings: Settings = Settings()
     parent_id: str | None = None
@@ -95,6 +96,7 @@ class Opened(Record, kw_only=True):
     variables: dict[str, str] = {}
     native_id: str | None = None  # of a session that was started elsewhere
     started_at: int | None = None  # likewise
+    cut: bool = False  # likewise: its last turn there was stopped
     fork_of: str | None = None  # the native id of the session that it continues
 
 

@@ -86,7 +86,7 @@ class State(Struct, kw_only=True):
 def begin(opened: Opened) -> State:
     state = State(opened=opened, settings=opened.settings, updated_at=opened.time)
     if opened.native_id:
-        state.native_id, state.phase = opened.native_id, "completed"
+        state.native_id, state.phase, state.cut = opened.native_id, "completed", opened.cut
     else:
         state.history.append(Milestone(opened.time, "session_started"))
     return state

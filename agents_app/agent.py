@@ -1,0 +1,229 @@
+"""A session's agent while it runs: one process, with the session open in it over ACP."""
+
+import asyncio
+import importlib
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from agents_app import offers
+from agents_app.agent_process import AgentFailure, AgentProcess
+from agents_app.approvals import Approvals, Decision
+from agents_app.background import spawn, stop
+from agents_app.config import driving
+from agents_app.delegation import UNASKED_TOOLS
+from agents_app.delegation.gateway import gateway
+from agents_app.profiles import Profile, Reach
+from agents_app.protocol import asking, choices
+from agents_app.protocol.opencode_server import OpenCodeServer
+from agents_app.protocol.updates import Updates
+from agents_app.recorder import Recorder
+from agents_app.worktrees import Workspace, prepare
+from sessions_app.stores.entries import Image, Json
+from sessions_app.stores.journal.schema import Request
+from sessions_app.stores.journal.state import State
+from sessions_app.stores.reader import SHAPE_ERRORS
+
+if TYPE_CHECKING:
+    from agents_app.protocol.connection import AgentConnection
+
+_CANCEL_SECONDS = 3
+_REPLAY_PAUSE_SECONDS = 0.2
+
+
+class Agent:
+    """Call `end` once it has been made, whatever else has failed."""
+
+    _connection: "AgentConnection"
+
+    def __init__(
+        self, profile: Profile, state: State, recorder: Recorder, approvals: Approvals
+    ) -> None:
+        self.settings = state.settings
+        self.session_id = ""
+        self.lost: asyncio.Task[str] | None = None  # ends when it is gone, saying how
+        self._profile = profile
+        self._approvals = approvals
+        self._workspace = msgspec.convert(state.opened.workspace, Workspace)
+        self._seconds = driving().limits.start_seconds
+        self._capabilities: Json = {}
+        self._turn: asyncio.Task[Json] | None = None
+        self._server = OpenCodeServer(self._workspace.cwd) if profile.has_http_server else None
+        mode = profile.mode(self.settings)
+        self.process = AgentProcess(
+            {
+                **(mode.asking_env if mode and not self._allows_all else {}),
+                **(self._server.environment if self._server else {}),
+                **profile.env,
+            }
+        )
+        self._credential = gateway.admit(state.opened.id)
+        self._updates = Updates(recorder, self.process.log)
+
+    @property
+    def _allows_all(self) -> bool:
+        allowed = self.settings.permissions == "allow"
+        return allowed and self._profile.reach(self.settings) is Reach.ALL
+
+    @property
+    def takes_images(self) -> bool:
+        return bool((self._capabilities.get("promptCapabilities") or {}).get("image"))
+
+    async def launch(self) -> None:
+        profile = self._profile
+        program = profile.program()
+        if program is None:
+            raise AgentFailure(profile.missing())
+        await prepare(self._workspace, driving().projects, self.process.environment)
+        await self.process.launch([program, *profile.command[1:]], self._workspace.cwd)
+        module = await asyncio.to_thread(importlib.import_module, "agents_app.protocol.connection")
+        handlers = {
+            "session/update": self._updates.receive,
+            "session/request_permission": self._on_permission,
+            "elicitation/create": self._on_form,
+        }
+        self._connection = module.AgentConnection(
+            self.process, profile.label, profile.login, handlers
+        )
+        self.lost = self._connection.lost
+        self._capabilities = await self._connection.initialize(self._seconds)
+        await gateway.open()
+
+    async def open_new(self) -> None:
+        await self._open("session/new", {})
+
+    async def open_again(self, native_id: str) -> None:
+        if self._can("resume"):
+            await self._open("session/resume", {"sessionId": native_id})
+        elif self._capabilities.get("loadSession"):
+            await self._open("session/load", {"sessionId": native_id})
+            await self._outlast_replay()
+        else:
+            raise AgentFailure(f"{self._profile.label} cannot load an earlier session")
+
+    async def open_fork(self, native_id: str) -> None:
+        if not self._can("fork"):
+            raise AgentFailure(f"{self._profile.label} cannot fork a session")
+        forked = await self._call("session/fork", self._opening({"sessionId": native_id}))
+        # Some agents only write the copy, and leave it to be opened like any other.
+        await self.open_again(str(forked.get("sessionId")))
+
+    async def prompt(self, text: str, images: list[Image]) -> Json:
+        """Run a turn. If this is cancelled, the turn goes on until `stop_turn`."""
+        blocks = [{"type": "text", "text": text}] if text else []
+        blocks += [{"type": "image", "mimeType": i.media_type, "data": i.data} for i in images]
+        self._updates.session_id = self.session_id
+        self._approvals.accepting = True
+        self._turn = spawn(self._run_turn({"sessionId": self.session_id, "prompt": blocks}))
+        return await asyncio.shield(self._turn)
+
+    async def stop_turn(self) -> bool:
+        """Ask the agent to stop. False if it does not."""
+        if self._turn is None or self._turn.done():
+            return True
+        self._approvals.accepting = False
+        await self.process.note_family()
+        await self._connection.notify("session/cancel", {"sessionId": self.session_id})
+        self._approvals.withdraw_all()  # Gemini CLI waits for the answers
+        await asyncio.wait([self._turn], timeout=_CANCEL_SECONDS)
+        return self._turn.done()
+
+    async def cancel_subagent(self, native_id: str) -> None:
+        session_id = self._updates.subagent_sessions[native_id]
+        await self._connection.notify("session/cancel", {"sessionId": session_id})
+
+    async def end(self) -> str:
+        """End it and all that it started, and report what exited."""
+        gateway.revoke(self._credential)
+        self._approvals.withdraw_all()
+        report = await self.process.end()
+        if self.lost:
+            await self._connection.close()
+        await stop(self._turn)
+        return report
+
+    @property
+    def stderr(self) -> str:
+        return self.process.stderr.replace(self._credential, "[credential]")
+
+    def _can(self, capability: str) -> bool:
+        return (self._capabilities.get("sessionCapabilities") or {}).get(capability) is not None
+
+    async def _call(self, method: str, params: Json) -> Json:
+        return await self._connection.call(method, params, 2 * self._seconds)
+
+    def _opening(self, params: Json) -> Json:
+        over_http = bool((self._capabilities.get("mcpCapabilities") or {}).get("http"))
+        server = gateway.server_entry(self._credential, over_http=over_http)
+        return params | {"cwd": self._workspace.cwd, "mcpServers": [server]}
+
+    async def _open(self, method: str, params: Json) -> None:
+        opened = await self._call(method, self._opening(params))
+        session_id = opened.get("sessionId") or params.get("sessionId")
+        if not session_id or not isinstance(session_id, str):
+            raise AgentFailure(f"{self._profile.label} answered `{method}` without a session id")
+        self.session_id = session_id
+        modes = models = choices.Choice()
+        with suppress(*SHAPE_ERRORS):
+            modes = choices.modes(opened)
+            models = choices.models(opened)
+        offer = offers.Offer(modes=modes.labels, models=models.labels, forks=self._can("fork"))
+        await asyncio.to_thread(offers.remember, self._profile.name, offer)
+        mode = self._profile.mode_id(self.settings)
+        if self.settings.mode or mode in modes.labels:
+            await self._choose("mode", modes, mode)
+        if self.settings.model:
+            await self._choose("model", models, self.settings.model)
+
+    async def _choose(self, what: str, choice: choices.Choice, value: str) -> None:
+        if value not in choice.labels:
+            offered = ", ".join(choice.labels) or "none"
+            raise AgentFailure(
+                f"{self._profile.label} has no {what} {value!r}; it offers {offered}"
+            )
+        if value != choice.current:
+            await self._call(*choice.request(self.session_id, value))
+
+    async def _outlast_replay(self) -> None:
+        """An agent may go on replaying the history after it has answered `session/load`."""
+        received = -1
+        while received != self._updates.received:
+            received = self._updates.received
+            await asyncio.sleep(_REPLAY_PAUSE_SECONDS)
+
+    async def _run_turn(self, params: Json) -> Json:
+        relay = self._server and spawn(
+            self._server.relay(self.process.pid, self.session_id, self._has_subagent, self._choice)
+        )
+        try:
+            return await self._connection.call("session/prompt", params)
+        finally:
+            if relay:
+                relay.cancel()
+            self._updates.end_turn()
+
+    def _has_subagent(self) -> bool:
+        return any("subagent_type" in call.input for call in self._updates.calls.values())
+
+    async def _on_permission(self, params: Json) -> Json:
+        call = self._updates.call(params.get("toolCall") or {})
+        request = asking.permission_request(call, params["options"])
+        decision = await self._decide(request, harmless=call.own_tool() in UNASKED_TOOLS)
+        return asking.permission_answer(decision.option_id, decision.answers)
+
+    async def _on_form(self, params: Json) -> Json:
+        decision = await self._approvals.ask(asking.form_request(params))
+        return asking.form_answer(decision.option_id, decision.answers)
+
+    async def _choice(self, request: Request) -> str | None:
+        return (await self._decide(request)).option_id
+
+    async def _decide(self, request: Request, harmless: bool = False) -> Decision:
+        granted = request.kind == "permission" and (harmless or self._allows_all)
+        if granted and self._approvals.accepting:
+            # Ids and order differ between agents, and "always" may change the user's settings.
+            for kind in ("allow_once", "allow_always"):
+                if option := next((each for each in request.options if each.kind == kind), None):
+                    return Decision(option.id)
+        return await self._approvals.ask(request)

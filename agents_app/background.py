@@ -1,0 +1,56 @@
+"""Work that must neither block the event loop nor end with the request that began it."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from django.db import connections
+
+from sessions_app.errors import Refusal
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+_tasks: set[asyncio.Task[Any]] = set()
+# Apart from the default threads, which a slow checkout can keep busy.
+_readers = ThreadPoolExecutor(2, "driving-reader")
+
+
+def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    task = asyncio.create_task(work, context=contextvars.Context())
+    _tasks.add(task)
+    task.add_done_callback(_forget)
+    return task
+
+
+def _forget(task: asyncio.Task[Any]) -> None:
+    _tasks.discard(task)
+    error = None if task.cancelled() else task.exception()
+    if error and not isinstance(error, Refusal):
+        logger.error("Background work failed", exc_info=error)
+
+
+async def see_through(work: Coroutine[Any, Any, T]) -> T:
+    """Go on to the end even if the caller hangs up."""
+    return await asyncio.shield(spawn(work))
+
+
+async def stop(task: asyncio.Task[Any] | None) -> None:
+    if task and task is not asyncio.current_task():
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def query(read: Callable[[], T], threads: ThreadPoolExecutor = _readers) -> T:
+    """Call a function that reads the index."""
+
+    def read_and_close() -> T:
+        try:
+            return read()
+        finally:
+            connections.close_all()
+
+    return await asyncio.get_running_loop().run_in_executor(threads, read_and_close)

@@ -1,0 +1,126 @@
+"""A session's talk with its agent: taking a process, running turns, and giving the process up."""
+
+from agents_app import indexed
+from agents_app.agent import Agent
+from agents_app.agent_process import AgentFailure
+from agents_app.approvals import Approvals
+from agents_app.background import query
+from agents_app.delegation import context
+from agents_app.journal import Journal
+from agents_app.profiles import profile
+from agents_app.protocol.updates import usage_of
+from agents_app.recorder import Recorder
+from sessions_app import transcript
+from sessions_app.models import Session
+from sessions_app.stores.entries import Kind
+from sessions_app.stores.journal.schema import Attached, Released
+from sessions_app.stores.quoted_context import quote_context
+
+_EARLY_STOPS = {
+    "max_tokens": "The model reached its limit on tokens",
+    "max_turn_requests": "The agent reached its limit on model requests in a turn",
+    "refusal": "The model refused to go on",
+}
+
+
+class Conversation:
+    def __init__(self, journal: Journal, recorder: Recorder) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._recap = ""  # for the next prompt, if the agent has lost the conversation
+        self.recorder = recorder
+        self.approvals = Approvals(journal)
+        self.agent: Agent | None = None
+
+    @property
+    def loss(self) -> str:
+        """How the agent went, if it has gone by itself."""
+        lost = self.agent and self.agent.lost
+        return lost.result() if lost and lost.done() else ""
+
+    @property
+    def is_ready(self) -> bool:
+        agent = self.agent
+        if agent is None or self.loss or not agent.session_id:
+            return False
+        return agent.settings == self._state.settings
+
+    async def attach(self) -> Agent:
+        await self.release()
+        launch_profile = profile(self._state.opened.agent)
+        agent = self.agent = Agent(launch_profile, self._state, self.recorder, self.approvals)
+        await agent.launch()
+        if self._state.native_id:
+            await self._reopen(agent, self._state.native_id)
+        elif self._state.opened.fork_of:
+            await agent.open_fork(self._state.opened.fork_of)
+        else:
+            await agent.open_new()
+        self._journal.append(Attached(native_id=agent.session_id, pid=agent.process.pid))
+        return agent
+
+    async def _reopen(self, agent: Agent, native_id: str) -> None:
+        """Open a new session only where that hides nothing that the agent's store holds."""
+        try:
+            await agent.open_again(native_id)
+        except AgentFailure:
+            session = await indexed.current(self._journal.id, store=True)
+            if self.loss or await query(lambda: self._has_stored_work(session)):
+                raise
+            await agent.open_new()
+            if said := await query(lambda: context.conversation(session)):
+                self._recap = f"You are continuing an earlier session.\n\n{said}"
+                self.recorder.remark(
+                    Kind.NOTICE, "The agent could not reload its context, and was given a summary"
+                )
+
+    def _has_stored_work(self, session: Session) -> bool:
+        if self._state.opened.native_id:
+            return True
+        stored = transcript.rows(session).filter(source_id=session.source_id or 0)
+        return stored.filter(kind__in=(Kind.REPLY, Kind.CALL)).exists()
+
+    async def take_turn(self) -> None:
+        """Send the first queued message, and return once the turn is in the transcript."""
+        assert self.agent
+        await self.recorder.finish(cut=False, may_write=True)  # what it has said between turns
+        session = await indexed.current(self._journal.id, store=bool(self._state.opened.reader))
+        if not self._state.queue:
+            return
+        message = self._state.queue[0]
+        images = message.images if self.agent.takes_images else []
+        background = "\n\n".join(filter(None, (self._recap, message.context)))
+        self._recap = ""
+        self.recorder.begin(message, session)
+        answer = await self.agent.prompt(quote_context(background, message.text), images)
+        await self.recorder.finish(cut=False, may_write=True, usage=usage_of(answer))
+        if message.images and not images:
+            self.recorder.remark(Kind.NOTICE, "This agent takes no images, and got the text alone")
+        if early_stop := _EARLY_STOPS.get(str(answer.get("stopReason"))):
+            self.recorder.remark(Kind.NOTICE, early_stop)
+        if self.recorder.stored_error:
+            raise AgentFailure(self.recorder.stored_error[:2000])
+
+    async def stop_turn(self) -> None:
+        """Keep the process, unless it is still starting or does not listen."""
+        if self.agent and self._state.pid and await self.agent.stop_turn():
+            await self.recorder.finish(cut=self._state.in_turn, may_write=True)
+        else:
+            await self.close()
+
+    async def close(self, keep_stderr: bool = False) -> str:
+        """Stop the turn, end the process, and report what exited."""
+        if self.agent:
+            await self.agent.stop_turn()
+        report = await self.release(keep_stderr)
+        await self.recorder.finish(cut=self._state.in_turn, may_write=False)
+        return report
+
+    async def release(self, keep_stderr: bool = False) -> str:
+        agent, report = self.agent, ""
+        if agent:
+            report = await agent.end()
+        if agent or self._state.pid:
+            self.agent = None
+            self._journal.append(Released(stderr=agent.stderr if agent and keep_stderr else ""))
+        return report

@@ -1,0 +1,79 @@
+"""Serves the delegation tools with the MCP SDK. Import it off the loop: it takes seconds."""
+
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from agents_app.delegation import SERVER_NAME, tools
+from agents_app.delegation.gateway import CALLER
+from agents_app.runner import Runner
+from agents_app.supervisor import supervisor
+from sessions_app.errors import Conflict, Refusal
+
+Context = ServerRequestContext[Any, Any]
+_MAX_REQUEST_BYTES = 16 * 2**20
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Some models' APIs reject a union with null; an argument can simply be left out."""
+
+    def nullable_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def session_manager() -> StreamableHTTPSessionManager:
+    server = Server(SERVER_NAME, on_list_tools=_list_tools, on_call_tool=_call_tool)
+    return StreamableHTTPSessionManager(
+        server, stateless=True, json_response=True, max_request_body_size=_MAX_REQUEST_BYTES
+    )
+
+
+async def _caller(context: Context) -> Runner:
+    assert context.request is not None
+    caller = await supervisor.load(context.request.scope[CALLER])
+    if caller is None or caller.state.ended:
+        raise Conflict("Your session has ended")
+    return caller
+
+
+async def _list_tools(context: Context, _: object) -> types.ListToolsResult:
+    return types.ListToolsResult(
+        tools=[
+            types.Tool(
+                name=name,
+                description=tool.description,
+                input_schema=tool.arguments.model_json_schema(schema_generator=_PlainSchema),
+            )
+            for name, tool in tools.offered(await _caller(context)).items()
+        ]
+    )
+
+
+async def _call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+    try:
+        caller = await _caller(context)
+        offered = tools.offered(caller)
+        if call.name not in offered:
+            raise Refusal(f"You are not offered {call.name}; your tools are {', '.join(offered)}")
+        tool = offered[call.name]
+        return _answer(await tool.run(caller, tool.arguments.model_validate(call.arguments or {})))
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        return _answer("; ".join(problems), is_error=True)
+    except Refusal as error:
+        return _answer(str(error), is_error=True)
+
+
+def _answer(text: str, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)

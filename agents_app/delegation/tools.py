@@ -1,0 +1,92 @@
+"""What the three tools do. A Refusal becomes the tool's error."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from agents_app import starting
+from agents_app.background import see_through
+from agents_app.config import driving
+from agents_app.delegation import outcomes
+from agents_app.inputs import Delegation, Input, StartInput, Text
+from agents_app.profiles import profiles
+from agents_app.runner import Runner
+from agents_app.supervisor import supervisor
+from sessions_app.errors import NotFound, Refusal
+
+
+class Waiting(Input):
+    session_id: str = Field(pattern=r"^[\w-]{1,64}$", description="As delegate_task returned it")
+
+
+class Completion(Input):
+    result: Text = Field(description="All that whoever gave you the task needs to know")
+
+
+@dataclass(frozen=True)
+class Tool:
+    description: str
+    arguments: type[Input]
+    run: Callable[[Runner, Any], Awaitable[str]]
+
+
+async def delegate_task(caller: Runner, given: Delegation) -> str:
+    wanted = StartInput(**given.model_dump())
+    child = await see_through(starting.start_child(caller, wanted, by_agent=True))
+    if child.state.settings.interactive:
+        return outcomes.handle(child.state)
+    return await _await_outcome(caller, child)
+
+
+async def wait_for_task(caller: Runner, given: Waiting) -> str:
+    child = await supervisor.load(given.session_id)
+    if child is None or caller not in child.ancestors:
+        raise NotFound(f"{given.session_id} is not a subagent of yours")
+    return await _await_outcome(caller, child)
+
+
+async def complete_task(caller: Runner, given: Completion) -> str:
+    caller.conclude(given.result)
+    return "Your result is recorded. End your turn now."
+
+
+async def _await_outcome(caller: Runner, child: Runner) -> str:
+    await caller.await_child(child, driving().limits.wait_seconds)
+    if not child.state.ended:
+        return outcomes.handle(child.state)
+    if child.state.phase == "aborted":
+        raise Refusal(outcomes.failure(child.state))
+    return outcomes.result(child.state)
+
+
+def offered(caller: Runner) -> dict[str, Tool]:
+    tools = {
+        "wait_for_task": Tool(
+            "Wait for a subagent. Returns its result, or says that it is still running.",
+            Waiting,
+            wait_for_task,
+        ),
+        "complete_task": Tool(
+            "End your own session with this result. Call it only when all your work is done.",
+            Completion,
+            complete_task,
+        ),
+    }
+    if caller.state.settings.allow_nested_tasks:
+        return {"delegate_task": Tool(_describe_delegation(), Delegation, delegate_task), **tools}
+    return tools
+
+
+def _describe_delegation() -> str:
+    agents = ", ".join(name for name, profile in profiles().items() if profile.program())
+    types = "".join(
+        f"\n- {name}: {each.description or each.instructions[:200]}"
+        for name, each in driving().subagent_types.items()
+    )
+    return (
+        "Hand a task to a subagent, which may be another coding agent. Returns its result, or "
+        f"a session_id for wait_for_task if it takes long. Agents: {agents}."
+        + (f"\nValues of subagent_type:{types}" if types else "")
+    )

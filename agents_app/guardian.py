@@ -1,0 +1,129 @@
+"""Finds and ends what an agent started, even after the server has been killed.
+
+Agents run commands outside their process group, so each agent's environment holds a mark that
+its commands inherit. Run as a program, this module waits until the server's end of its stdin
+closes, and then ends every process with such a mark.
+"""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+import psutil
+
+_GRACE_SECONDS = 1.5
+
+
+def family(variable: str, mark: str | None, leaders: Collection[int]) -> set[psutil.Process]:
+    """Processes with the mark (any, for None) or in a leader's session, and their descendants."""
+    own_start = psutil.Process().create_time()
+    parents: dict[psutil.Process, int] = {}
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.create_time() < own_start - 1:
+                continue
+            parents[process] = process.ppid()
+            if os.getsid(pid) in leaders or _is_marked(process, variable, mark):
+                found.add(process)
+    generation = found
+    while generation:
+        pids = {process.pid for process in generation}
+        generation = {process for process, parent in parents.items() if parent in pids} - found
+        found = found | generation
+    return alive(found)
+
+
+def _is_marked(process: psutil.Process, variable: str, mark: str | None) -> bool:
+    value = process.environ().get(variable)
+    return value is not None and mark in (None, value)
+
+
+def alive(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    living = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.add(process)
+    return living
+
+
+def end(find: Callable[[], set[psutil.Process]]) -> set[psutil.Process]:
+    """Terminate, then kill, what is found and what it starts meanwhile. Returns the survivors."""
+    left = find()
+    for send in (psutil.Process.terminate, psutil.Process.kill, psutil.Process.kill):
+        if not left:
+            break
+        for process in left:
+            with suppress(psutil.Error):
+                send(process)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while alive(left) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        left = alive(left) | find()
+    return left
+
+
+class Guardian:
+    """The server's handle on a guardian process, which lives as long as it has a ward."""
+
+    _shared: "Guardian | None" = None
+
+    def __init__(self) -> None:
+        # A name of its own, so that a Sessionyard run by an agent adds a mark and replaces none.
+        self.variable = f"SESSIONYARD_RUN_{secrets.token_hex(6)}"
+        self._leaders: dict[str, int | None] = {}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__, self.variable],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            cwd="/",
+            start_new_session=True,
+        )
+
+    @classmethod
+    def of(cls, mark: str) -> "Guardian":
+        guardian = cls._shared
+        if guardian is None or not guardian._leaders or guardian._process.poll() is not None:
+            guardian = cls._shared = cls()
+        guardian._leaders[mark] = None
+        return guardian
+
+    def watch(self, mark: str, leader: int) -> None:
+        self._leaders[mark] = leader
+        self._tell()
+
+    def forget(self, mark: str) -> bool:
+        """True if that was its last ward: then call `dismiss`."""
+        del self._leaders[mark]
+        self._tell()
+        return not self._leaders
+
+    def dismiss(self) -> None:
+        """Blocks until it has exited."""
+        self._process.terminate()
+        self._process.communicate()
+
+    def _tell(self) -> None:
+        assert self._process.stdin
+        line = " ".join(str(pid) for pid in self._leaders.values() if pid)
+        with suppress(OSError):
+            self._process.stdin.write(f"{line}\n".encode())
+
+
+def main() -> None:
+    leaders: set[int] = set()
+    for line in sys.stdin:
+        leaders = set(map(int, line.split()))
+    end(lambda: family(sys.argv[1], None, leaders))
+
+
+if __name__ == "__main__":
+    main()

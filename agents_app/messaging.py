@@ -1,0 +1,75 @@
+"""What a message or a resume sends to a session."""
+
+from collections.abc import Iterable
+
+from agents_app import lifecycle, standing
+from agents_app.delegation import context
+from agents_app.inputs import ImageInput, MessageInput
+from agents_app.profiles import profile
+from agents_app.runner import Runner, new_message
+from sessions_app.errors import Conflict
+from sessions_app.models import Session
+from sessions_app.stores.entries import Image
+from sessions_app.stores.journal.schema import SESSIONYARD, Message, Queued
+from sessions_app.stores.journal.state import State
+
+GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
+
+
+def compose(text: str, images: Iterable[ImageInput]) -> Message:
+    message = new_message(text)
+    message.images = [Image(each.media_type, each.data) for each in images]
+    return message
+
+
+def message_of(given: MessageInput) -> Message | None:
+    text = given.text if given.text and given.text.strip() else ""
+    return compose(text, given.images) if text or given.images else None
+
+
+def require_sole_writer(session: Session, runner: Runner | None, force: bool) -> None:
+    """Only Codex refuses a second writer itself."""
+    if runner and runner.conversation.agent:
+        return
+    if reason := standing.why_not_resume(session):
+        raise Conflict(reason)
+    suspicion = standing.suspected_writer(session)
+    if suspicion and not force:
+        raise Conflict(f'{suspicion} To go on all the same, send "force": true.')
+    if problem := profile(session.agent).missing():
+        raise Conflict(problem)
+
+
+async def send(runner: Runner, message: Message) -> None:
+    _require_interaction(runner.state)
+    async with runner.lock:
+        if runner.state.ended:
+            runner.reopen(Queued(message=message))
+        else:
+            runner.enqueue(message)
+
+
+async def resume(runner: Runner, given: MessageInput) -> None:
+    state, message = runner.state, message_of(given)
+    if message:
+        _require_interaction(state)
+    async with runner.lock:
+        lifecycle.require(state, "resume")
+        if message is None and state.cut and not state.queue:
+            message = _go_on(state)
+        # The text goes ahead of held messages, but never ahead of the task itself.
+        first = state.prompt is not None
+        runner.reopen(*([Queued(message=message, first=first)] if message else []))
+
+
+def _go_on(state: State) -> Message:
+    message = new_message(GO_ON, sender=SESSIONYARD)
+    if state.prompt and profile(state.opened.agent).forgets_cut_prompt:
+        earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""
+        message.context = earlier or f"You were asked:\n{context.task(state.prompt.text)}"
+    return message
+
+
+def _require_interaction(state: State) -> None:
+    if not state.settings.allow_user_interaction:
+        raise Conflict(standing.NO_INTERACTION)

@@ -1,0 +1,110 @@
+"""A tool call as ACP describes it, and what it is in a transcript."""
+
+import json
+
+from agents_app.delegation import SERVER_NAME
+from sessions_app.stores.entries import Change, Entry, Json, Kind, Step, Tool, ToolKind
+from sessions_app.stores.tools import command_line
+
+_KINDS: dict[str, ToolKind] = {
+    "execute": "command",
+    "read": "read",
+    "edit": "edit",
+    "delete": "edit",
+    "move": "edit",
+    "search": "search",
+    "fetch": "fetch",
+}
+
+
+class ToolCall:
+    """Each update brings only the fields that have changed."""
+
+    def __init__(self, call_id: str) -> None:
+        self.id = call_id
+        self.fields: Json = {}
+        self.meta: Json = {}
+
+    def update(self, fields: Json) -> None:
+        self.fields |= {name: value for name, value in fields.items() if value is not None}
+        self.meta |= fields.get("_meta") or {}
+
+    @property
+    def title(self) -> str:
+        return str(self.fields.get("title") or self.fields.get("name") or "Tool call")
+
+    @property
+    def kind(self) -> str:
+        return str(self.fields.get("kind") or "other")
+
+    @property
+    def finished(self) -> bool:
+        return self.fields.get("status") in ("completed", "failed")
+
+    @property
+    def input(self) -> Json:
+        given = self.fields.get("rawInput")
+        return given if isinstance(given, dict) else {}
+
+    @property
+    def command(self) -> str:
+        if self.kind != "execute" or self.meta.get("is_mcp_tool_call"):
+            return ""
+        return command_line(self.input.get("command") or self.input.get("cmd")) or self.title
+
+    @property
+    def changes(self) -> list[Change]:
+        return [
+            Change(
+                str(block["path"]),
+                str(block.get("oldText") or ""),
+                str(block.get("newText") or ""),
+                action="edit" if block.get("oldText") else "create",
+            )
+            for block in self._content("diff")
+        ]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(text_of(block["content"]) for block in self._content("content"))
+
+    def own_tool(self) -> str:
+        """Which of Sessionyard's tools it calls, judged by fields that a model cannot word."""
+        if self.meta.get("is_mcp_tool_call"):  # Codex
+            return str(self.input.get("tool")) if self.input.get("server") == SERVER_NAME else ""
+        if named := self.meta.get("gemini-cli", {}).get("mcp"):
+            return str(named.get("tool_name")) if named.get("server_name") == SERVER_NAME else ""
+        name = str(self.fields.get("name") or self.meta.get("toolName") or "")
+        prefix = f"mcp__{SERVER_NAME}__"
+        return name.removeprefix(prefix) if name.startswith(prefix) else ""
+
+    def call_entry(self) -> Entry:
+        kind = "subagent" if self.own_tool() == "delegate_task" else _KINDS.get(self.kind, "other")
+        paths = [str(place["path"]) for place in self.fields.get("locations") or []]
+        tool = Tool(
+            name=str(self.fields.get("name") or self.kind),
+            kind=kind,
+            subject=self.command or ", ".join(paths) or self.title,
+            input=self.input,
+            paths=paths if kind == "read" else [],
+        )
+        return Entry(Kind.CALL, call_id=self.id, tool=tool, changes=self.changes)
+
+    def result_entry(self) -> Entry:
+        output = self.text or self.fields.get("rawOutput") or ""
+        text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+        failed = self.fields.get("status") == "failed"
+        return Entry(Kind.RESULT, text, call_id=self.id, failed=failed)
+
+    def _content(self, block_type: str) -> list[Json]:
+        return [each for each in self.fields.get("content") or [] if each["type"] == block_type]
+
+
+def text_of(block: Json) -> str:
+    return str(block.get("text") or block.get("uri") or "")
+
+
+def plan_entry(update: Json) -> Entry:
+    steps = [Step(str(each["content"]), str(each["status"])) for each in update["entries"]]
+    done = sum(step.status == "completed" for step in steps)
+    return Entry(Kind.CALL, tool=Tool("plan", "plan", f"{done} of {len(steps)} done", steps=steps))

@@ -1,0 +1,116 @@
+"""Turns an agent's `session/update` notifications into records."""
+
+import secrets
+from collections.abc import Callable
+
+from agents_app.protocol.tool_calls import ToolCall, plan_entry, text_of
+from agents_app.recorder import Recorder
+from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.items import Usage
+from sessions_app.stores.journal.schema import now
+
+_SPEECH = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKING}
+
+
+class Updates:
+    def __init__(self, recorder: Recorder, log: Callable[[str], None]) -> None:
+        self._recorder = recorder
+        self._log = log
+        self.session_id = ""  # empty while the agent replays what is in the transcript already
+        self.received = 0
+        self.calls: dict[str, ToolCall] = {}  # those that have not finished
+        self.subagent_sessions: dict[str, str] = {}  # ACP session ids by native id
+        self._entries: dict[str, Entry] = {}
+
+    async def receive(self, params: Json) -> None:
+        self.received += 1
+        update = params["update"]
+        name = update["sessionUpdate"]
+        if name == "notice":
+            self._log(f"[notice] {update['title']} {update.get('description') or ''}")
+        if not self.session_id:
+            return
+        subagent = self._speaker(params["sessionId"], update.get("_meta") or {})
+        if name in _SPEECH:
+            text, message_id = text_of(update["content"]), update.get("messageId")
+            self._recorder.say(_SPEECH[name], text, str(message_id or ""), subagent)
+        elif name in ("tool_call", "tool_call_update"):
+            self.note_call(update, subagent)
+        elif name == "subagent_update":
+            self._note_subagent(update)
+        elif name == "plan" and not subagent:
+            self._recorder.add(plan_entry(update))
+
+    def call(self, fields: Json) -> ToolCall:
+        call_id = str(fields.get("toolCallId") or secrets.token_hex(8))
+        call = self.calls.get(call_id) or ToolCall(call_id)
+        call.update(fields)
+        return call
+
+    def note_call(self, fields: Json, subagent: str) -> None:
+        call = self.call(fields)
+        if call.id not in self.calls:
+            self._recorder.break_off(subagent)
+        self.calls[call.id] = call
+        entry = call.call_entry()
+        if not subagent and entry != self._entries.get(call.id):
+            self._entries[call.id] = call.call_entry()
+            self._recorder.add(entry)
+            self._recorder.doing(call.title)
+        if call.finished:
+            del self.calls[call.id]
+            self._entries.pop(call.id, None)
+            if not subagent:
+                self._recorder.add(call.result_entry())
+            if spawned := _qwen_subagent(call.meta.get("subagentType"), call.id):
+                self._recorder.subagent(spawned, running=False)
+
+    def end_turn(self) -> None:
+        self.calls.clear()
+        self._entries.clear()
+
+    def _speaker(self, session_id: str, meta: Json) -> str:
+        """The native subagent that an update is about; empty for the session itself."""
+        if session_id != self.session_id:
+            return _native_id(session_id)
+        # Qwen Code sends its subagents' work as the session's own.
+        if call_id := meta.get("parentToolCallId"):
+            if spawning := self.calls.get(call_id):
+                spawning.meta["subagentType"] = meta.get("subagentType")
+            return _qwen_subagent(meta.get("subagentType"), call_id) or str(call_id)
+        return ""
+
+    def _note_subagent(self, update: Json) -> None:
+        name = _native_id(update["sessionId"])
+        self.subagent_sessions[name] = update["sessionId"]
+        running = can_cancel = None
+        if state := update.get("state"):
+            running = state["state"] in ("running", "requires_action")
+        if "capabilities" in update:
+            can_cancel = (update["capabilities"] or {}).get("cancel") is not None
+        self._recorder.subagent(name, running, can_cancel)
+
+
+def _native_id(session_id: str) -> str:
+    """Codex calls a subagent "ROOT:subagent:THREAD"."""
+    return session_id.rpartition(":subagent:")[2]
+
+
+def _qwen_subagent(subagent_type: object, call_id: str) -> str:
+    return f"{subagent_type}-{call_id}" if subagent_type else ""
+
+
+def usage_of(answer: Json) -> Usage | None:
+    """What a turn cost, as the answer to its prompt has it."""
+    reported = answer.get("usage")
+    if not isinstance(reported, dict):
+        return None
+    counts = {name: value for name, value in reported.items() if isinstance(value, int)}
+    return Usage(
+        key=secrets.token_hex(8),
+        time=now(),
+        input=counts.get("inputTokens", 0),
+        cache_read=counts.get("cachedReadTokens", 0),
+        cache_write=counts.get("cachedWriteTokens", 0),
+        output=counts.get("outputTokens", 0),
+    )

@@ -1,0 +1,184 @@
+"""What the server, the API and the controls ask of the driving engine.
+
+Each action runs to its end even if its caller hangs up, and returns the session as indexed.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import wraps
+from typing import Any, ParamSpec
+
+from django.dispatch import receiver
+
+from agents_app import indexed, messaging, records, standing, starting, terminal
+from agents_app.background import query, see_through, spawn
+from agents_app.delegation.gateway import gateway
+from agents_app.inputs import AnswerInput, MessageInput, StartInput
+from agents_app.runner import Runner
+from agents_app.supervisor import supervisor
+from sessions_app import lookup
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Session
+from sessions_app.signals import session_deleted
+
+P = ParamSpec("P")
+
+_RECOVERY_SECONDS = 5  # after which the server answers, and only actions wait
+_SUBAGENT_CANCEL_SECONDS = 5
+
+mcp_application = gateway
+_recovered = asyncio.Event()
+
+
+async def start(base_url: str) -> None:
+    gateway.base_url = base_url
+    recovery = spawn(supervisor.recover())
+    recovery.add_done_callback(lambda _: _recovered.set())
+    await asyncio.wait([recovery], timeout=_RECOVERY_SECONDS)
+
+
+async def stop() -> None:
+    await supervisor.stop()
+    await gateway.close()
+
+
+@receiver(session_deleted)
+def _forget(session_id: str, **_: object) -> None:
+    records.remove(session_id)
+    supervisor.forget(session_id)
+
+
+async def find(reference: str) -> Session:
+    return await query(lambda: lookup.find_session(reference))
+
+
+def _action(
+    act: Callable[P, Coroutine[Any, Any, str]],
+) -> Callable[P, Coroutine[Any, Any, Session]]:
+    """`act` returns the id of the session to answer with."""
+
+    @wraps(act)
+    async def acted(*arguments: P.args, **named: P.kwargs) -> Session:
+        await _recovered.wait()
+        return await indexed.current(await see_through(act(*arguments, **named)), store=False)
+
+    return acted
+
+
+@_action
+async def start_session(wanted: StartInput) -> str:
+    if wanted.parent_id is None:
+        return (await starting.start_root(wanted)).id
+    if wanted.kind != "task":
+        raise Refusal(f"A session with a parent_id is a task; it cannot be of kind {wanted.kind}")
+    parent = await _drivable(await find(wanted.parent_id), force=False)
+    return (await starting.start_child(parent, wanted, by_agent=False)).id
+
+
+@_action
+async def send_message(session: Session, given: MessageInput) -> str:
+    message = messaging.message_of(given)
+    if message is None:
+        raise Refusal("text must not be empty")
+    await messaging.send(await _drivable(session, given.force), message)
+    return session.id
+
+
+@_action
+async def resume(session: Session, given: MessageInput) -> str:
+    await messaging.resume(await _drivable(session, given.force), given)
+    return session.id
+
+
+@_action
+async def fork(session: Session, given: MessageInput) -> str:
+    if not standing.can_fork(session):
+        raise Conflict(standing.why_not_drive(session) or "This session's agent cannot fork it.")
+    return (await starting.start_fork(session, given)).id
+
+
+@_action
+async def pause(session: Session) -> str:
+    await (await _driven(session)).pause()
+    return session.id
+
+
+@_action
+async def complete(session: Session) -> str:
+    await (await _driven(session)).complete()
+    return session.id
+
+
+@_action
+async def withdraw(session: Session, message_id: str) -> str:
+    (await _driven(session)).withdraw(message_id)
+    return session.id
+
+
+@_action
+async def answer(session: Session, request_id: str, given: AnswerInput) -> str:
+    (await _driven(session)).conversation.approvals.answer(request_id, given)
+    return session.id
+
+
+@_action
+async def cancel(session: Session, force: bool = False) -> str:
+    """`force` confirms that a terminal's process is to be interrupted."""
+    runner = await supervisor.load(session.id)
+    if runner and not (runner.state.ended and session.process):
+        await runner.end("cancelled", "Cancelled by you.")
+    elif session.status != "active":
+        pass
+    elif standing.is_native_subagent(session):
+        await _cancel_native_subagent(session)
+    else:
+        await _interrupt_terminal(session, force)
+    return session.id
+
+
+async def _cancel_native_subagent(session: Session) -> None:
+    host = await query(lambda: standing.host_of(session))
+    runner = await supervisor.load(host.id) if host else None
+    agent, name = runner and runner.conversation.agent, session.native_id or ""
+    reason = await query(lambda: standing.why_not_cancel_subagent(session))
+    if reason or not (runner and agent):
+        raise Conflict(reason or "The subagent has ended")
+    await agent.cancel_subagent(name)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SUBAGENT_CANCEL_SECONDS):
+            while (await indexed.as_it_stands(session.id)).status == "active":
+                await asyncio.sleep(0.1)
+                await indexed.current(runner.id, store=True)
+    if name in runner.state.subagents:
+        raise Conflict("The subagent was asked to stop, and is still running. Cancel its parent.")
+
+
+async def _interrupt_terminal(session: Session, confirmed: bool) -> None:
+    target = await asyncio.to_thread(terminal.target, session)
+    if not confirmed:
+        raise Conflict(
+            f"This session runs in a terminal, in process {target.pid} ({target.command}). "
+            'To interrupt that process, send "force": true.'
+        )
+    await asyncio.to_thread(terminal.interrupt, session, target.pid)
+    await indexed.current(session.id, store=True)
+
+
+async def _driven(session: Session) -> Runner:
+    runner = await supervisor.load(session.id)
+    if runner is None:
+        raise Conflict(
+            standing.why_not_drive(session) or "Sessionyard does not run this session; resume it."
+        )
+    return runner
+
+
+async def _drivable(session: Session, force: bool) -> Runner:
+    """Its runner, taking the session over if it was started elsewhere."""
+    runner = await supervisor.load(session.id)
+    if not (runner and runner.conversation.agent):
+        session = await indexed.current(session.id, store=True)
+        runner = await supervisor.load(session.id)
+    messaging.require_sole_writer(session, runner, force)
+    return runner or starting.take_over(session)

@@ -1,0 +1,206 @@
+"""How sessions begin: a task, the project's chat, a child, a fork, or one taken over."""
+
+import asyncio
+import secrets
+from collections.abc import Iterable
+
+import msgspec
+
+from agents_app import indexed, journal, messaging, settings
+from agents_app.background import query
+from agents_app.config import driving
+from agents_app.delegation import context
+from agents_app.inputs import MessageInput, StartInput
+from agents_app.journal import Journal
+from agents_app.profiles import Profile, profile
+from agents_app.runner import Runner
+from agents_app.supervisor import supervisor
+from agents_app.worktrees import Workspace, plan
+from sessions_app.errors import Conflict, Refusal
+from sessions_app.models import Session
+from sessions_app.stores.journal.schema import Configured, Opened, Queued, Settings
+
+_TITLE_LENGTH = 200
+_finding_chat = asyncio.Lock()
+
+
+async def start_root(wanted: StartInput) -> Runner:
+    wanted = settings.with_type_defaults(wanted)
+    agent = _installed(wanted.agent)
+    if wanted.cwd is None:
+        raise Refusal("cwd is required")
+    if wanted.kind != "task":
+        return await _go_to_chat(wanted, agent, wanted.cwd)
+    chosen = settings.as_asked(wanted, agent, Settings())
+    session_id = _new_id()
+    workspace = await _plan(wanted, wanted.cwd, session_id, wanted.worktree is not False)
+    return _open(_opening(session_id, wanted, agent, workspace, chosen), wanted)
+
+
+async def start_child(parent: Runner, wanted: StartInput, *, by_agent: bool) -> Runner:
+    wanted = settings.with_type_defaults(wanted)
+    agent = _installed(wanted.agent or parent.state.opened.agent)
+    chosen = settings.for_child(wanted, agent, parent.state, by_agent=by_agent)
+    session_id = _new_id()
+    workspace = msgspec.convert(parent.state.opened.workspace, Workspace)
+    if wanted.worktree:
+        workspace = await _plan(wanted, workspace.cwd, session_id, worktree=True)
+    opened = _opening(session_id, wanted, agent, workspace, chosen)
+    opened.parent_id, opened.depth = parent.id, parent.state.opened.depth + 1
+    inherited = ""
+    if chosen.inherit_context:
+        opened.variables = settings.variables(wanted, parent.state.opened.variables)
+        inherited = await _context_of(parent)
+    async with parent.lock:
+        _make_room(parent, by_agent)
+        return _open(opened, wanted, inherited, parent)
+
+
+async def start_fork(session: Session, given: MessageInput) -> Runner:
+    agent = _installed(session.agent)
+    origin = await supervisor.load(session.id)
+    opened = Opened(
+        id=_new_id(),
+        agent=agent.name,
+        reader=agent.reader,
+        kind="session",
+        title=f"Fork of {session.title}"[:_TITLE_LENGTH],
+        workspace=origin.state.opened.workspace if origin else _in_place(session),
+        fork_of=session.native_id,
+    )
+    message = messaging.message_of(given)
+    runner = supervisor.add(Journal.create(opened, *([Queued(message=message)] if message else [])))
+    runner.run(with_agent=True)
+    return runner
+
+
+def take_over(session: Session) -> Runner:
+    """Begin the journal of a session that was started elsewhere. It keeps its id."""
+    agent = _installed(session.agent)
+    opened = Opened(
+        id=session.id,
+        agent=agent.name,
+        reader=agent.reader,
+        kind=session.kind,
+        title="",
+        workspace=_in_place(session),
+        native_id=session.native_id,
+        started_at=session.started_at,
+        cut=session.status != "completed",
+    )
+    return supervisor.add(Journal.create(opened))
+
+
+async def _go_to_chat(wanted: StartInput, agent: Profile, cwd: str) -> Runner:
+    session_id = _new_id()
+    workspace = await _plan(wanted, cwd, session_id, worktree=False)
+    if workspace.cwd != workspace.project_path:
+        workspace = await _plan(wanted, workspace.project_path, session_id, worktree=False)
+    async with _finding_chat:
+        chat_id = await asyncio.to_thread(_find_chat, agent.name, workspace.project_path)
+        chat = await supervisor.load(chat_id) if chat_id else None
+        if chat is None:
+            chosen = settings.as_asked(wanted, agent, Settings())
+            opened = _opening(session_id, wanted, agent, workspace, chosen)
+            opened.kind = "chat"
+            return _open(opened, wanted)
+    session = await indexed.current(chat.id, store=False)
+    messaging.require_sole_writer(session, chat, force=False)
+    chosen = settings.as_asked(wanted, agent, chat.state.settings)
+    if chosen != chat.state.settings:
+        chat.journal.require(Configured(settings=chosen))
+    await messaging.send(chat, messaging.compose(wanted.prompt, wanted.images))
+    return chat
+
+
+def _find_chat(agent: str, project_path: str) -> str | None:
+    """From the journals, since the index may still be filling."""
+    chats = [
+        opened
+        for opened in journal.openings()
+        if (opened.kind, opened.agent) == ("chat", agent)
+        and opened.workspace.get("project_path") == project_path
+    ]
+    return max(chats, key=lambda opened: opened.time).id if chats else None
+
+
+async def _context_of(parent: Runner) -> str:
+    session = await indexed.current(parent.id, store=True)
+    state = parent.state
+    tail, position = list(state.tail), state.tail_position
+    said = await query(lambda: context.conversation(session, tail, position))
+    said = said or "".join(f"Its task:\n{context.task(each.text)}" for each in state.queue[:1])
+    return f"You are a subagent. This is the session that started you.\n\n{said}"
+
+
+def _make_room(parent: Runner, by_agent: bool) -> None:
+    parent.require_no_ending()
+    limit = driving().limits.open_children
+    if len(parent.open_children()) >= limit:
+        raise Conflict(
+            f"This session has {limit} subagents open, which is the limit "
+            "(limits.open_children). Wait for one to end."
+        )
+    if parent.state.phase == "completed" and not by_agent and not parent.state.queue:
+        parent.reopen(with_agent=False)  # to receive the result
+    elif parent.state.ended:
+        raise Conflict(f"The parent session is {parent.state.status}. Resume it first.")
+
+
+def _open(
+    opened: Opened, wanted: StartInput, inherited: str = "", parent: Runner | None = None
+) -> Runner:
+    if supervisor.stopping:
+        raise Conflict("Sessionyard is stopping")
+    instructions = settings.subagent_type(wanted.subagent_type).instructions.strip()
+    message = messaging.compose(_paragraphs([instructions, wanted.prompt]), wanted.images)
+    message.context = _paragraphs([inherited, context.variables(opened.variables)])
+    runner = supervisor.add(Journal.create(opened, Queued(message=message)), parent)
+    runner.run()
+    return runner
+
+
+def _opening(
+    session_id: str, wanted: StartInput, agent: Profile, workspace: Workspace, chosen: Settings
+) -> Opened:
+    return Opened(
+        id=session_id,
+        agent=agent.name,
+        reader=agent.reader,
+        kind="task",
+        title=_title(wanted),
+        named=bool(wanted.description.strip()),
+        workspace=msgspec.to_builtins(workspace),
+        settings=chosen,
+        subagent_type=wanted.subagent_type or "",
+        variables=settings.variables(wanted, {}),
+    )
+
+
+async def _plan(wanted: StartInput, cwd: str, session_id: str, worktree: bool) -> Workspace:
+    return await asyncio.to_thread(
+        plan, cwd, session_id, _title(wanted), worktree=worktree, base=wanted.base
+    )
+
+
+def _in_place(session: Session) -> dict[str, str]:
+    return {"cwd": session.cwd, "project_path": session.project_path}
+
+
+def _installed(name: str | None) -> Profile:
+    agent = profile(name)
+    if problem := agent.missing():
+        raise Conflict(problem)
+    return agent
+
+
+def _title(wanted: StartInput) -> str:
+    return (wanted.description.strip() or wanted.prompt.strip())[:_TITLE_LENGTH]
+
+
+def _paragraphs(texts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _new_id() -> str:
+    return secrets.token_hex(10)

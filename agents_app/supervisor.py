@@ -1,0 +1,68 @@
+"""The driven sessions that this server has in hand, and what becomes of them at start and stop."""
+
+import asyncio
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from agents_app import journal
+from agents_app.inputs import MAX_DEPTH
+from agents_app.journal import Journal
+from agents_app.keeping import Keeper
+from agents_app.runner import Runner
+from agents_app.slots import Slots
+from sessions_app.errors import NewerFormat
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.slots = Slots()
+        self.keeper = Keeper()
+        self.open: set[Runner] = set()
+        self.stopping = False
+        # An ended session stays only while something refers to it; its journal has all of it.
+        self._loaded: WeakValueDictionary[str, Runner] = WeakValueDictionary()
+
+    def add(self, written: Journal, parent: Runner | None = None) -> Runner:
+        runner = self._loaded[written.id] = Runner(self, written, parent)
+        return runner
+
+    async def load(self, session_id: str, levels: int = MAX_DEPTH) -> Runner | None:
+        """None if Sessionyard has never driven it."""
+        if runner := self._loaded.get(session_id):
+            return runner
+        written = await asyncio.to_thread(Journal.read, session_id)
+        if written is None:
+            return None
+        parent_id = written.state.opened.parent_id
+        parent = await self.load(parent_id, levels - 1) if parent_id and levels else None
+        return self._loaded.get(session_id) or self.add(written, parent)
+
+    def forget(self, session_id: str) -> None:
+        self._loaded.pop(session_id, None)
+
+    async def recover(self) -> None:
+        """Close the books on the sessions that the last server left open."""
+        self.stopping = True  # so that no result sets a parent going
+        left = []
+        for session_id in await asyncio.to_thread(journal.unended):
+            with suppress(NewerFormat):
+                left.append(await self.load(session_id))
+        try:
+            await _interrupt([each for each in left if each], "Sessionyard ended while it ran")
+        finally:
+            self.stopping = False
+        for runner in left:
+            if runner and not runner.state.ended:
+                runner.run()
+
+    async def stop(self) -> None:
+        self.stopping = True
+        await _interrupt(list(self.open), "Sessionyard was stopped while it ran")
+        await self.keeper.finish()
+
+
+async def _interrupt(runners: list[Runner], evidence: str) -> None:
+    await asyncio.gather(*(runner.interrupt(evidence) for runner in runners))
+
+
+supervisor = Supervisor()

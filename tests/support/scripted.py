@@ -1,0 +1,128 @@
+"""Drive agents through the API. The fixture `scripted` configures the scripted agent."""
+
+import json
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.support.yard import until
+
+COMMAND = [sys.executable, "-m", "agents_app.scripted_agent"]
+CONFIG = f"""
+[agents.scripted]
+label = "Scripted agent"
+command = {json.dumps(COMMAND)}
+
+[agents.minimal]
+command = {json.dumps([*COMMAND, "--minimal"])}
+"""
+
+
+def delegate(prompt, **arguments):
+    """The directive that has the scripted agent, or the scripted model, call delegate_task."""
+    given = {"description": "Helper", "prompt": prompt, **arguments}
+    return f"CALL delegate_task {json.dumps(given)}"
+
+
+class Driver:
+    def __init__(self, yard, project, agent="scripted"):
+        self.yard = yard
+        self.project = project
+        self.agent = agent
+        self.server = None
+
+    def serve(self, config=None):
+        if config is not None:
+            self.yard.write_config(CONFIG + config)
+        self.server = self.yard.serve()
+        return self.server
+
+    def restart(self, number=signal.SIGTERM):
+        self.server.stop(number)
+        until(lambda: not self.processes())
+        return self.serve()
+
+    def post(self, path, expect=200, **body):
+        response = (self.server or self.serve()).http.post(f"/api/sessions{path}", json=body)
+        assert response.status_code == expect, response.text
+        return response.json()
+
+    def start(self, prompt, **fields):
+        """The new session's id. Unless told otherwise, it may do anything."""
+        defaults = {"agent": self.agent, "cwd": str(self.project), "permissions": "allow"}
+        return self.post("", prompt=prompt, **defaults | fields)["id"]
+
+    def act(self, session_id, action, expect=200, **body):
+        return self.post(f"/{session_id}/{action}", expect, **body)
+
+    def session(self, session_id):
+        return self.server.session(session_id)
+
+    def wait(self, session_id, phase, timeout=60):
+        """Until the session has this status or activity; it must not end otherwise first."""
+
+        def reached():
+            session = self.session(session_id)
+            if phase in (session["status"], session["activity"]):
+                return session
+            assert session["status"] in ("active", "paused"), session["evidence"]
+            return None
+
+        return until(reached, timeout)
+
+    def child(self, session_id, number=0):
+        return until(lambda: self.session(session_id)["children"][number:], 60)[0]
+
+    def texts(self, session_id, kind="reply"):
+        return [each["text"] for each in self.server.messages(session_id) if each["kind"] == kind]
+
+    def request(self, session_id):
+        return until(lambda: self.session(session_id)["pending_permissions"], 60)[0]
+
+    def choose(self, session_id, kind, **body):
+        request = self.request(session_id)
+        option = next(each["id"] for each in request["options"] if each["kind"] == kind)
+        return self.act(session_id, f"permissions/{request['id']}", option_id=option, **body)
+
+    def wait_for_chunk(self, session_id, text="chunk1"):
+        journal = self.yard.own / "journal" / f"{session_id}.jsonl"
+
+        def streamed():
+            lines = journal.read_text().splitlines()
+            return any(text in line for line in lines if line.startswith('{"type":"streamed"'))
+
+        until(streamed, 60)
+
+    def processes(self, name=None):
+        """Whatever runs with the yard's home, apart from servers, their indexers and the tests."""
+        servers = {server.process.pid for server in self.yard.servers}
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid in servers or process.environ().get("HOME") != str(self.yard.home):
+                    continue
+                indexes = process.ppid() in servers and "multiprocessing" in str(process.cmdline())
+                if not indexes and name in (None, process.name()):
+                    found.append(process)
+        return found
+
+
+def receive_until(socket, wanted, session_id=None):
+    """The events up to and with the first of this type, for this session if one is named."""
+    events = []
+    while True:
+        events.append(json.loads(socket.recv(60)))
+        if events[-1]["type"] == wanted and session_id in (None, events[-1]["session_id"]):
+            return events
+
+
+@pytest.fixture
+def scripted(yard):
+    """A Driver with the agents `scripted` and `minimal`. It serves when first used."""
+    project = yard.home / "project"
+    project.mkdir()
+    yard.write_config(CONFIG)
+    return Driver(yard, project)
