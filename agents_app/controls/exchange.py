@@ -10,7 +10,7 @@ from django.shortcuts import render
 from pydantic import BaseModel, ValidationError
 
 from agents_app.inputs import MAX_IMAGE_BYTES
-from sessions_app.errors import Refusal, TooLarge
+from sessions_app.errors import Refusal, TooLarge, describe
 from sessions_app.models import Session
 
 InputT = TypeVar("InputT", bound=BaseModel)
@@ -28,9 +28,7 @@ def parse_form(request: HttpRequest, model: type[InputT], **overrides: Any) -> I
     try:
         return model.model_validate(fields | overrides)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ")
-        raise Refusal(f"{first['loc'][0]}: {problem}") from None
+        raise Refusal(describe(error)) from None
 
 
 def done(toast: str = "", **events: object) -> HttpResponse:

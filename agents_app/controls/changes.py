@@ -1,0 +1,136 @@
+"""A task's Changes page and side panel, and the same actions over JSON."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import msgspec
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from pydantic import Field
+
+from agents_app.config import driving
+from agents_app.controls.exchange import done, parse_form
+from agents_app.inputs import Input
+from agents_app.worktrees import landing
+from agents_app.worktrees.changes import Changes, local_base, review
+from agents_app.worktrees.config import config_of
+from agents_app.worktrees.git import CommandFailed
+from agents_app.worktrees.tasks import owner_of, why_in_use, worktree_of
+from sessions_app.bundles.keep import summary_markdown
+from sessions_app.errors import Conflict
+from sessions_app.http import allow, parse_body
+from sessions_app.lookup import find_session
+
+
+class LandingInput(Input):
+    message: str = Field(default="", max_length=100_000)  # of a commit; by default the title
+    title: str = Field(default="", max_length=256)  # of a pull request; likewise
+    confirm: str = ""  # Losses.confirmation, for a clean-up that loses work
+
+
+class Task:
+    """A session's worktree, as its page and the API see it."""
+
+    def __init__(self, reference: str, *, patches: bool = False) -> None:
+        self.session = owner_of(find_session(reference))
+        self.worktree = worktree_of(self.session)
+        self._copied = config_of(self.worktree.repository, driving().projects).copy_files
+        self._patches = patches
+
+    @cached_property
+    def changes(self) -> Changes:
+        return review(self.worktree, self._copied, patches=self._patches)
+
+    @cached_property
+    def target(self) -> str:
+        return local_base(self.worktree) or self.worktree.base
+
+    @cached_property
+    def losses(self) -> landing.Losses:
+        return landing.losses(self.worktree)
+
+    @cached_property
+    def summary(self) -> str:
+        return summary_markdown(self.session)
+
+    @cached_property
+    def why_not(self) -> dict[str, str]:
+        gone = not (self.changes.present or self.changes.unmerged)
+        return {
+            "commit": landing.why_not_commit(self.changes),
+            "merge": landing.why_not_merge(self.worktree, self.changes),
+            "pull_request": landing.why_not_publish(self.worktree, self.changes),
+            "clean_up": "The worktree was removed." if gone else why_in_use(self.worktree),
+        }
+
+    def commit(self, wanted: LandingInput) -> str:
+        message = wanted.message.strip() or self.session.title
+        return landing.commit(self.worktree, message, self._copied)
+
+    def merge(self, wanted: LandingInput) -> str:
+        return landing.merge(self.worktree, self._copied)
+
+    def pull_request(self, wanted: LandingInput) -> str:
+        title = wanted.title.strip() or self.session.title
+        return landing.publish(self.worktree, title, self.summary, self._copied)
+
+    def clean_up(self, wanted: LandingInput) -> str:
+        if reason := why_in_use(self.worktree):
+            raise Conflict(reason)
+        return landing.clean_up(self.worktree, wanted.confirm)
+
+    def as_json(self) -> dict[str, object]:
+        changes: dict[str, object] = msgspec.to_builtins(self.changes)
+        return changes | {
+            "session_id": self.session.id,
+            "worktree": str(self.worktree.top),
+            "branch": self.worktree.branch,
+            "base": self.worktree.base,
+            "why_not": self.why_not,
+        }
+
+
+Action = Callable[[Task, LandingInput], str]
+ACTIONS: dict[str, Action] = {
+    "commit": Task.commit,
+    "merge": Task.merge,
+    "pull-request": Task.pull_request,
+    "clean-up": Task.clean_up,
+}
+
+
+@allow("GET")
+def page(request: HttpRequest, reference: str) -> HttpResponse:
+    task = Task(reference, patches=True)
+    return render(request, "agents/changes.html", {"task": task, "session": task.session})
+
+
+@allow("GET")
+def panel(request: HttpRequest, reference: str) -> HttpResponse:
+    context: dict[str, object] = {"session": find_session(reference)}
+    try:
+        context["changes"] = Task(reference).changes
+    except CommandFailed as failure:
+        context["problem"] = str(failure)
+    except Conflict:
+        pass  # it has no worktree, and so only a lifecycle to show
+    return render(request, "agents/panel.html", context)
+
+
+@allow("GET", "POST")
+def act(request: HttpRequest, reference: str, action: str) -> HttpResponse:
+    task = Task(reference)
+    if request.method == "POST":
+        return done(ACTIONS[action](task, parse_form(request, LandingInput)), landed=True)
+    return render(request, f"agents/dialogs/{action}.html", {"task": task})
+
+
+@allow("GET")
+def api_changes(request: HttpRequest, reference: str) -> HttpResponse:
+    return JsonResponse(Task(reference, patches=True).as_json())
+
+
+@allow("POST")
+def api_act(request: HttpRequest, reference: str, action: str) -> HttpResponse:
+    outcome = ACTIONS[action](Task(reference), parse_body(request, LandingInput))
+    return JsonResponse(Task(reference).as_json() | {"outcome": outcome})

@@ -1,0 +1,181 @@
+import os
+import shutil
+
+import pytest
+
+from agents_app.worktrees import landing, plan
+from agents_app.worktrees.changes import MAX_FILE_LINES, review
+from sessions_app.errors import Conflict
+from tests.support.repositories import add_remote, commit_file, git, install_gh
+
+
+@pytest.fixture
+def pull_requests(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path / 'gh'}{os.pathsep}{os.environ['PATH']}")
+    return install_gh(tmp_path / "gh")
+
+
+def standing(repository):
+    return (
+        git(repository, "for-each-ref"),
+        git(repository, "status", "--porcelain"),
+        (repository / "README.md").read_text(),
+    )
+
+
+def test_the_diff_has_committed_edited_and_new_files_but_not_the_bases(repository, new_task):
+    task = new_task()
+    commit_file(task.top, "committed.txt", "a\n")
+    (task.top / "README.md").write_text("one\n2\nthree\n")
+    (task.top / "--néw *.txt").write_text("b\n")
+    (task.top / "logo.png").write_bytes(b"\0\1")
+    (task.top / "huge.txt").write_text("x\n" * (MAX_FILE_LINES + 1))
+    commit_file(repository, "later.txt", "on main\n")
+    before = git(task.top, "status", "--porcelain")
+
+    changes = review(task, patches=True)
+
+    files = {file.path: file for file in changes.files}
+    assert set(files) == {"committed.txt", "README.md", "--néw *.txt", "logo.png", "huge.txt"}
+    assert set(changes.uncommitted) == set(files) - {"committed.txt"}
+    assert "-two\n+2" in files["README.md"].patch
+    assert files["--néw *.txt"].patch.endswith("+b")
+    assert files["logo.png"].binary
+    assert files["huge.txt"].patch is None
+    assert git(task.top, "status", "--porcelain") == before
+
+
+def test_a_commit_takes_one_tasks_work_and_no_copied_secret(repository, new_task):
+    (repository / ".env").write_text("KEY=secret")
+    task, other = new_task(copy_files=[".env"]), new_task()
+    (task.top / "mine.txt").write_text("1")
+    (task.top / "README.md").unlink()
+    (other.top / "theirs.txt").write_text("2")
+    landing.commit(task, "--amend is only text", [".env"])
+    assert git(repository, "ls-tree", "--name-only", task.branch) == "mine.txt"
+    assert git(repository, "log", "-1", "--format=%s", task.branch) == "--amend is only text"
+    assert git(repository, "rev-parse", other.branch) == git(repository, "rev-parse", "main")
+    with pytest.raises(Conflict, match="nothing to commit"):
+        landing.commit(task, "Again", [".env"])
+
+
+def test_a_commit_never_goes_to_another_branch(new_task):
+    task = new_task()
+    git(task.top, "switch", "-qc", "elsewhere")
+    (task.top / "a.txt").touch()
+    with pytest.raises(Conflict, match="is on elsewhere"):
+        landing.commit(task, "Work")
+
+
+def test_two_tasks_merge_one_after_the_other(repository, new_task):
+    tasks = {name: new_task() for name in ("a.txt", "b.txt")}
+    for name, task in tasks.items():
+        commit_file(task.top, name, name)
+        landing.merge(task)
+        assert (repository / name).read_text() == name
+        assert review(task).unmerged == []
+    assert git(repository, "status", "--porcelain") == ""
+
+
+def test_a_merge_into_a_base_that_is_not_checked_out_leaves_the_checkout(repository, new_task):
+    task = new_task()
+    commit_file(task.top, "a.txt", "a")
+    commit_file(repository, "b.txt", "b")
+    git(repository, "switch", "-qc", "other")
+    landing.merge(task)
+    assert git(repository, "show", "main:a.txt", "main:b.txt") == "ab"
+    assert not (repository / "a.txt").exists()
+
+
+def test_a_conflict_is_named_and_changes_nothing(repository, new_task):
+    task = new_task()
+    commit_file(task.top, "README.md", "the task's\n")
+    commit_file(repository, "README.md", "main's\n")
+    before = standing(repository), standing(task.top)
+    with pytest.raises(Conflict, match=r"conflicts with main in README\.md"):
+        landing.merge(task)
+    assert (standing(repository), standing(task.top)) == before
+
+
+@pytest.mark.parametrize("name", ["README.md", "a.txt"])
+def test_a_dirty_target_is_named_and_changes_nothing(repository, new_task, name):
+    task = new_task()
+    commit_file(task.top, "a.txt", "the task's")
+    (repository / name).write_text("the user's")
+    before = standing(repository)
+    with pytest.raises(Conflict, match=name):
+        landing.merge(task)
+    assert standing(repository) == before
+    assert (repository / name).read_text() == "the user's"
+
+
+def test_uncommitted_work_is_not_left_out_of_a_merge(new_task):
+    task = new_task()
+    commit_file(task.top, "a.txt", "a")
+    (task.top / "b.txt").touch()
+    with pytest.raises(Conflict, match="Commit the task's changes first"):
+        landing.merge(task)
+
+
+def test_a_pull_request_is_opened_once_and_then_updated(repository, new_task, pull_requests):
+    remote = add_remote(repository)
+    task = new_task(base="origin/main")
+    commit_file(task.top, "a.txt", "a")
+    assert "opened https://git.example.test/pull/1" in landing.publish(task, "--web", "Summary")
+    commit_file(task.top, "b.txt", "b")
+    assert "updated https://git.example.test/pull/1" in landing.publish(task, "Title", "Summary")
+    [opened] = pull_requests()
+    assert (opened["head"], opened["base"]) == (task.branch, "main")
+    assert (opened["title"], opened["body"], opened["cwd"]) == ("--web", "Summary", str(task.top))
+    assert git(remote, "rev-parse", task.branch) == git(task.top, "rev-parse", "HEAD")
+    assert git(remote, "rev-parse", "main") == task.base_commit
+    assert review(task).pull_request == opened["url"]
+
+
+def test_a_pull_request_needs_a_remote(new_task, pull_requests):
+    task = new_task()
+    commit_file(task.top, "a.txt", "a")
+    with pytest.raises(Conflict, match="no remote"):
+        landing.publish(task, "Title", "Summary")
+    assert pull_requests() == []
+
+
+def test_clean_up_loses_work_only_with_a_confirmation_of_that_work(repository, new_task):
+    task = new_task()
+    commit_file(task.top, "a.txt", "a")
+    (task.top / "draft.txt").touch()
+    with pytest.raises(Conflict, match=r"draft\.txt.*Write a\.txt"):
+        landing.clean_up(task)
+    stale = landing.losses(task).confirmation
+    (task.top / "later.txt").touch()
+    with pytest.raises(Conflict, match=r"later\.txt"):
+        landing.clean_up(task, stale)
+    assert (task.top / "draft.txt").exists()
+
+    landing.clean_up(task, landing.losses(task).confirmation)
+
+    assert not task.top.exists()
+    assert git(repository, "branch", "--format=%(refname:short)") == "main"
+
+
+def test_clean_up_counts_commits_off_the_branch_and_without_a_folder(new_task):
+    detached, deleted = new_task(), new_task()
+    git(detached.top, "switch", "-q", "--detach")
+    for task in (detached, deleted):
+        commit_file(task.top, "a.txt", "a")
+    shutil.rmtree(deleted.top)
+    for task in (detached, deleted):
+        with pytest.raises(Conflict, match=r"Write a\.txt"):
+            landing.clean_up(task)
+
+
+def test_merged_work_is_cleaned_up_unasked_and_is_there_on_resume(repository, make_ready):
+    workspace = plan(str(repository), "0123456789abcdef", "Fix it", worktree=True)
+    make_ready(workspace)
+    task = workspace.own_worktree()
+    commit_file(task.top, "a.txt", "a")
+    landing.merge(task)
+    landing.clean_up(task)
+    assert not review(task).present
+    make_ready(workspace)
+    assert (task.top / "a.txt").read_text() == "a"
