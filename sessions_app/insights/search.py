@@ -1,0 +1,63 @@
+"""The search page, and the results that drop down under the box on every other page."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.vary import vary_on_headers
+
+from sessions_app.http import allow
+from sessions_app.indexing.service import indexer
+from sessions_app.insights.paging import requested_window
+from sessions_app.lookup import find_session
+from sessions_app.models import Session
+from sessions_app.search import Hit, find
+from sessions_app.stores.entries import Kind
+
+HITS_A_PAGE = 30
+HITS_IN_DROP_DOWN = 10
+_KIND_NAMES = {Kind.CALL: "tool call", Kind.RESULT: "output"}
+
+
+@dataclass
+class Group:
+    """The hits in one tree of sessions, each with a word for where it lies."""
+
+    root: Session
+    hits: list[tuple[Hit, str]]
+
+
+@allow("GET")
+@vary_on_headers("HX-Current-URL")
+def search_page(request: HttpRequest) -> HttpResponse:
+    text = request.GET.get("q", "").strip()
+    typed_on = request.headers.get("HX-Current-URL", request.path)
+    drop_down = urlsplit(typed_on).path != request.path
+    window = requested_window(request, HITS_IN_DROP_DOWN if drop_down else HITS_A_PAGE)
+    within = find_session(request.GET["session"]) if request.GET.get("session") else None
+    results = find(text, within, window.offset, window.size) if text else None
+    groups = _by_root(results.hits) if results else []
+    context = {
+        "text": text,
+        "within": within,
+        "drop_down": drop_down,
+        "window": window,
+        "results": results,
+        "groups": groups,
+        "progress": indexer.progress(),
+        "searched": 0 if groups else Session.objects.filter(visible=True).count(),
+    }
+    template = "insights/search_results.html" if drop_down else "insights/search.html"
+    return render(request, template, context)
+
+
+def _by_root(hits: list[Hit]) -> list[Group]:
+    """Trees come in the order of their best hits."""
+    trees = defaultdict(list)
+    for hit in hits:
+        kind = _KIND_NAMES.get(hit.entry.kind, hit.entry.kind.name.lower())
+        trees[hit.session.root_id].append((hit, kind))
+    roots = Session.objects.listed().in_bulk(trees, field_name="id")
+    return [Group(roots.get(root, found[0][0].session), found) for root, found in trees.items()]

@@ -1,0 +1,136 @@
+"""The Usage page and its CSV."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from operator import attrgetter
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from sessions_app import paths
+from sessions_app.errors import Refusal
+from sessions_app.http import allow
+from sessions_app.insights.chart import stacked_bars
+from sessions_app.insights.periods import named_periods, requested_period
+from sessions_app.insights.spend import (
+    DIMENSIONS,
+    MEASURES,
+    Line,
+    Measure,
+    Spend,
+    ranked,
+    spending,
+    total,
+    totals_by,
+)
+from sessions_app.insights.spreadsheet import usage_csv
+from sessions_app.models import Session
+from sessions_app.stores.registry import agent_label
+
+LARGEST_SESSIONS = 10
+
+
+@dataclass
+class Share:
+    """One agent's, model's or project's part of the whole."""
+
+    value: str
+    label: str
+    spend: Spend
+    percent: float
+
+
+@allow("GET")
+def usage_page(request: HttpRequest) -> HttpResponse:
+    today = timezone.localdate()
+    period, only = requested_period(request.GET, today), _filters(request)
+    shown, by = _choice(request, "show", MEASURES), _choice(request, "by", DIMENSIONS)
+    measure = MEASURES[shown]
+    lines = spending(period, only)
+    labels = _labels(lines)
+    context = {
+        "periods": named_periods(today),
+        "period": period,
+        "only": {name: labels[name].get(value, value) for name, value in only.items()},
+        "measures": MEASURES,
+        "shown": shown,
+        "by": by,
+        "dimensions": DIMENSIONS,
+        "config_path": paths.config(),
+    }
+    if lines:
+        days = sorted(totals_by(lines, attrgetter("day")).items(), reverse=True)
+        earliest, latest = days[-1][0], days[0][0]
+        first, last = period.first or earliest, period.last or latest
+        chart = stacked_bars(
+            lines, first, last, lambda line: labels[by][getattr(line, by)], measure
+        )
+        context |= {
+            "first": first,
+            "last": last,
+            "total": total(lines),
+            "chart": chart,
+            "shares": {each: _shares(lines, each, labels[each], measure) for each in DIMENSIONS},
+            "days": days,
+            "session_count": len({line.root_id for line in lines}),
+            "sessions": _largest_sessions(lines, measure),
+            "unpriced": sorted(
+                {labels["model"][line.model] for line in lines if line.spend.unpriced_calls}
+            ),
+        }
+    return render(request, "insights/usage.html", context)
+
+
+@allow("GET")
+def usage_download(request: HttpRequest) -> HttpResponse:
+    period = requested_period(request.GET, timezone.localdate())
+    sheet = usage_csv(spending(period, _filters(request)))
+    days = "-to-".join(str(day) for day in (period.first, period.last) if day) or "all"
+    disposition = f'attachment; filename="sessionyard-usage-{days}.csv"'
+    return HttpResponse(
+        sheet, content_type="text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )
+
+
+def _filters(request: HttpRequest) -> dict[str, str]:
+    """An empty value counts: it picks the calls whose model or project is not known."""
+    return {name: request.GET.get(name, "") for name in DIMENSIONS if name in request.GET}
+
+
+def _choice(request: HttpRequest, name: str, choices: Collection[str]) -> str:
+    chosen = request.GET.get(name) or next(iter(choices))
+    if chosen not in choices:
+        raise Refusal(f"Unknown {name}={chosen!r}; the choices are {', '.join(choices)}")
+    return chosen
+
+
+def _labels(lines: list[Line]) -> dict[str, dict[str, str]]:
+    """For each dimension, what to call its values. Projects that share a name go by their paths."""
+    projects = {line.project: line.project_name for line in lines}
+    uses = Counter(projects.values())
+    return {
+        "agent": {agent: agent_label(agent) for agent in {line.agent for line in lines}},
+        "model": {line.model: line.model or "Model not recorded" for line in lines},
+        "project": {
+            path: (name if uses[name] == 1 else path) or "No project"
+            for path, name in projects.items()
+        },
+    }
+
+
+def _shares(
+    lines: list[Line], dimension: str, labels: dict[str, str], measure: Measure
+) -> list[Share]:
+    parts = ranked(totals_by(lines, attrgetter(dimension)), measure)
+    whole = sum(measure(spend) for _, spend in parts) or 1
+    return [
+        Share(value, labels[value], spend, 100 * measure(spend) / whole) for value, spend in parts
+    ]
+
+
+def _largest_sessions(lines: list[Line], measure: Measure) -> list[tuple[Session, Spend]]:
+    largest = dict(ranked(totals_by(lines, attrgetter("root_id")), measure)[:LARGEST_SESSIONS])
+    roots = Session.objects.listed().in_bulk(largest, field_name="id")
+    return [(roots[root], spend) for root, spend in largest.items() if root in roots]
