@@ -12,7 +12,7 @@ _NAMES: dict[ToolKind, str] = {
     "run_shell_command run_terminal_cmd",
     "read": "read notebookread read_file read_many_files view_image",
     "edit": "edit multiedit multi_edit notebookedit notebook_edit replace edit_file write "
-    "write_file patch apply_patch delete delete_file",
+    "write_file file_edit patch apply_patch delete delete_file",
     "search": "grep glob ls list list_dir list_directory grep_search grep_files file_search "
     "search_file_content codesearch",
     "fetch": "webfetch web_fetch websearch web_search google_web_search",

@@ -1,0 +1,12 @@
+"""The Sources page."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from sessions_app.http import allow
+from sessions_app.sources.survey import survey
+
+
+@allow("GET")
+def sources(request: HttpRequest) -> HttpResponse:
+    return render(request, "sources/sources.html", {"survey": survey()})

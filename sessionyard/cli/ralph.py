@@ -1,0 +1,58 @@
+"""`sessionyard inspect`: a Ralph list with each session's own data."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from sessions_app import paths
+from sessions_app.errors import Refusal
+from sessionyard.cli.commands import Commands, printable
+from sessionyard.cli.index import bring_up_to_date
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add("inspect", "export the sessions of a Ralph project", inspect)
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("inspect.json"),
+        metavar="FILE",
+        help="where to write; - is standard output (default: inspect.json)",
+    )
+    parser.add_argument(
+        "--list",
+        type=Path,
+        metavar="FILE",
+        help="a Ralph list, or its project (default: the current directory's)",
+    )
+
+
+def inspect(options: Namespace) -> None:
+    from sessions_app.ralph.lists import list_at, list_for
+
+    ralph_list = list_at(options.list.expanduser()) if options.list else list_for(Path.cwd())
+    ralph_list.read()  # A damaged list is refused before the wait for the index.
+    to_terminal = str(options.output) == "-"
+    output = options.output.expanduser().resolve()
+    if output == ralph_list.path.resolve():
+        raise Refusal(f"{output} is the Ralph list itself; choose another --output.")
+    if output.exists() and not output.is_file():
+        raise Refusal(f"{output} is not a file; choose another --output.")
+
+    bring_up_to_date()
+    from sessions_app.ralph import inspection
+    from sessions_app.ralph.matching import link_sessions
+
+    links = link_sessions(ralph_list)
+    result = inspection.inspect(links)
+    for warning in result.warnings:
+        print(printable(f"Warning: {warning}"), file=sys.stderr)
+    if to_terminal:
+        sys.stdout.buffer.write(result.content)
+        return
+    paths.write_atomically(output, result.content)
+    guesses = sum(link.guessed for link in links)
+    print(
+        f"Exported {len(links) - len(result.warnings)} of {len(links)} iterations"
+        f"{f' ({guesses} matched by a guess)' if guesses else ''} to {printable(str(output))}"
+    )
