@@ -15,7 +15,7 @@ from sessions_app.stores.items import Abandon, Facts, Item, Spawn, Title, Turn, 
 from sessions_app.stores.quoted_context import split_quoted_context
 from sessions_app.stores.reader import CONTEXT
 
-_AS_PROMPT, _TASK_NAME, _NAMED_IN_ROLLOUT, _NAMED = range(4)  # ranks of titles
+_AS_PROMPT, _TASK_NAME, _NAMED_IN_ROLLOUT, _NAMED = range(1, 5)  # ranks of titles
 _REMEMBERED_PROMPTS = 500
 _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 _UNIQUE_ID_LENGTH = 20  # early turn ids count from 0 in every session

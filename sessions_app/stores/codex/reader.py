@@ -46,7 +46,11 @@ class CodexReader(FileReader[State]):
         return [root / folder for folder in _FOLDERS]
 
     def watched(self, root: Path) -> list[Path]:
-        return [*self.transcript_folders(root), root / _LOCKS, root / names.INDEX]
+        return [*self.transcript_folders(root), root / _LOCKS]
+
+    def watched_alone(self, root: Path) -> list[Path]:
+        """For the names. Below the root also lie a copy of the program and its worktrees."""
+        return [root]
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
         known = names.thread_names(root)
@@ -58,7 +62,8 @@ class CodexReader(FileReader[State]):
     def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
         if changed == root / names.INDEX:
             return self.discover(root)
-        return _with_names(names.thread_names(root), super().locate(root, changed))
+        located = list(super().locate(root, changed))
+        return _with_names(names.thread_names(root), located) if located else []
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         inside = path.parts[len(root.parts) :]

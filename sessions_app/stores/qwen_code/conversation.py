@@ -21,7 +21,7 @@ from sessions_app.stores.quoted_context import split_quoted_context
 from sessions_app.stores.qwen_code import content
 from sessions_app.stores.records import milliseconds
 
-_AS_PROMPT, _DESCRIBED, _NAMED = range(3)  # ranks of titles
+_AS_PROMPT, _DESCRIBED, _NAMED = range(1, 4)  # ranks of titles
 _REMEMBERED_PROMPTS = 500
 _COUNTS = (
     "promptTokenCount",
