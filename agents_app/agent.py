@@ -87,8 +87,10 @@ class Agent:
             self.process, profile.label, profile.login, handlers
         )
         self.lost = self._connection.lost
+        # An agent that finds the tools slow to answer starts its first turn without them.
+        tools_ready = spawn(gateway.open())
         self._capabilities = await self._connection.initialize(self._seconds)
-        await gateway.open()
+        await tools_ready
 
     async def open_new(self) -> None:
         await self._open("session/new", {})

@@ -30,7 +30,7 @@ class Approvals:
         state = self._journal.state
         if not self.accepting or not lifecycle.allows(state, "ask"):
             return Decision()
-        decided = self._waiting[request.id] = asyncio.get_running_loop().create_future()
+        decided = self._waiting[request.id] = asyncio.Future[Decision]()
         self._journal.append(Asked(request=request))
         self._journal.append(lifecycle.move(state, "ask", "The agent waits for your answer"))
         try:

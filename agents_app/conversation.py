@@ -65,7 +65,8 @@ class Conversation:
             await agent.open_again(native_id)
         except AgentFailure:
             session = await indexed.current(self._journal.id, store=True)
-            if self.loss or await query(lambda: self._has_stored_work(session)):
+            has_work = await query(lambda: self._has_stored_work(session))
+            if self.loss or has_work:
                 raise
             await agent.open_new()
             if said := await query(lambda: context.conversation(session)):

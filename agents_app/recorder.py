@@ -52,6 +52,7 @@ class Recorder:
         self._held: list[tuple[Entry, str]] | None = None  # until it is known if there is a store
         self._first_output: float | None = None
         self._turn_position = 0
+        self._keyed: dict[str, int] = {}  # the positions of the turn's kept calls
         self._last_reply = ""
         self.stored_error = ""  # that the store ends the latest turn with
 
@@ -61,6 +62,7 @@ class Recorder:
         self._keeps_all = not self._state.opened.reader
         self._held = None if self._keeps_all or indexed.has_store(session) else []
         self._first_output, self._last_reply, self.stored_error = None, "", ""
+        self._keyed.clear()
         self._journal.append(schema.Prompted(message_id=message.id, position=self._turn_position))
         if message.context:
             self._add(Entry(Kind.CONTEXT, quote_context(message.context, "").rstrip()))
@@ -184,6 +186,8 @@ class Recorder:
 
     def _keep(self, entry: Entry, segment: str = "") -> None:
         position = self._state.next_position
+        if entry.key:
+            position = self._keyed.setdefault(entry.key, position)
         self._journal.append(schema.Kept(entry=entry, position=position, segment=segment))
 
     def _keep_all(self) -> None:

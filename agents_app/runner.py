@@ -223,9 +223,9 @@ class Runner:
         try:
             await stop(self._loop)
             below = list(self.open_descendants()) if self._ending_subtree else []
-            report, *_ = await asyncio.gather(
+            report, _ = await asyncio.gather(
                 self.conversation.close(keep_stderr=reason == "error"),
-                *(each._end_with_ancestor(completed=reason is None) for each in below),
+                asyncio.gather(*(each._end_with_ancestor(reason is None) for each in below)),
             )
             if self.state.opened.reader and self.state.native_id:
                 with suppress(*indexed.FAILURES):  # for what the agent wrote as it exited

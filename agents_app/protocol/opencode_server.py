@@ -67,7 +67,7 @@ class OpenCodeServer:
         target = f"{path}?{urlencode({'directory': self._cwd})}"
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=10)
         try:
-            connection.request(method, target, body and json.dumps(body), headers)
+            connection.request(method, target, json.dumps(body) if body else None, headers)
             return json.load(connection.getresponse())
         finally:
             connection.close()

@@ -1,6 +1,7 @@
 """A tool call as ACP describes it, and what it is in a transcript."""
 
 import json
+import secrets
 
 from agents_app.delegation import SERVER_NAME
 from sessions_app.stores.entries import Change, Entry, Json, Kind, Step, Tool, ToolKind
@@ -104,7 +105,9 @@ def text_of(block: Json) -> str:
     return str(block.get("text") or block.get("uri") or "")
 
 
-def plan_entry(update: Json) -> Entry:
+def plan_entries(update: Json) -> list[Entry]:
     steps = [Step(str(each["content"]), str(each["status"])) for each in update["entries"]]
     done = sum(step.status == "completed" for step in steps)
-    return Entry(Kind.CALL, tool=Tool("plan", "plan", f"{done} of {len(steps)} done", steps=steps))
+    tool = Tool("plan", "plan", f"{done} of {len(steps)} done", steps=steps)
+    call_id = secrets.token_hex(8)
+    return [Entry(Kind.CALL, call_id=call_id, tool=tool), Entry(Kind.RESULT, call_id=call_id)]

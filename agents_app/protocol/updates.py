@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 
-from agents_app.protocol.tool_calls import ToolCall, plan_entry, text_of
+from agents_app.protocol.tool_calls import ToolCall, plan_entries, text_of
 from agents_app.recorder import Recorder
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.items import Usage
@@ -39,7 +39,9 @@ class Updates:
         elif name == "subagent_update":
             self._note_subagent(update)
         elif name == "plan" and not subagent:
-            self._recorder.add(plan_entry(update))
+            self._recorder.break_off()
+            for entry in plan_entries(update):
+                self._recorder.add(entry)
 
     def call(self, fields: Json) -> ToolCall:
         call_id = str(fields.get("toolCallId") or secrets.token_hex(8))

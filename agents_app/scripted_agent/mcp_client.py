@@ -14,7 +14,7 @@ _HELLO = {
 
 
 def call(server: Json, method: str, params: Json) -> Json:
-    messages = [
+    messages: list[Json] = [
         {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": _HELLO},
         {"jsonrpc": "2.0", "method": "notifications/initialized"},
         {"jsonrpc": "2.0", "id": 1, "method": method, "params": params},

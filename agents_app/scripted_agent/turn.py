@@ -33,7 +33,7 @@ class Turn:
         self.cancelled = threading.Event()
         self.unreported = ""  # a tool's output that no reply has followed
 
-    def update(self, name: str, **fields: object) -> None:
+    def update(self, name: str, /, **fields: object) -> None:
         update = {"sessionUpdate": name, **fields}
         self._wire.notify("session/update", {"sessionId": self._session["id"], "update": update})
 

@@ -47,7 +47,7 @@ class Wire:
             if message["method"] not in methods:
                 raise RpcError(-32601, "Method not found")
             answer: Json = {"result": methods[message["method"]](message["params"])}
-        except (RpcError, OSError, ValueError) as error:
+        except Exception as error:  # the caller must get an answer
             code = error.code if isinstance(error, RpcError) else -32603
             answer = {"error": {"code": code, "message": str(error)}}
         self._send({"id": message["id"], **answer})

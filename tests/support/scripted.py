@@ -126,3 +126,10 @@ def scripted(yard):
     project.mkdir()
     yard.write_config(CONFIG)
     return Driver(yard, project)
+
+
+@pytest.fixture
+def real(request, yard, real_agents):
+    """A Driver of the real agent that the test is parametrised with, indirectly."""
+    yard.write_config(CONFIG)
+    return Driver(yard, real_agents.repository, request.param)

@@ -11,11 +11,12 @@ from sessions_app.errors import NewerFormat
 from sessions_app.stores import records
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.files import FileReader, file_source
-from sessions_app.stores.items import Announce, Driven, Item, Placed
+from sessions_app.stores.items import Announce, Driven, Item, Placed, Title
 from sessions_app.stores.journal import schema
 from sessions_app.stores.journal.state import MILESTONES, State, apply, begin
 from sessions_app.stores.reader import Fetched, Problem, Source, UnreadableSource
 
+_GIVEN_TITLE_RANK = 100  # above any that a model writes
 _SHOWN_CHARACTERS = 20_000
 _EVENT_CHARACTERS = 80_000  # escaped as JSON, it still fits a websocket message
 
@@ -65,6 +66,8 @@ class JournalReader(FileReader[Folded]):
             items += [Placed(entry, parsed.position) for entry in entries]
         elif isinstance(parsed, schema.Spent):
             items.append(parsed.usage)
+        elif isinstance(parsed, schema.Opened) and parsed.named:
+            items.append(Title(parsed.title, _GIVEN_TITLE_RANK))
         return items
 
     def finish(self, state: Folded) -> Iterable[Item]:

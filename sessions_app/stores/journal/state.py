@@ -119,7 +119,8 @@ def apply(state: State, record: schema.AnyRecord) -> None:
             state.next_position = max(state.next_position, record.position)
         case schema.Kept():
             state.tail = [each for each in state.tail if each.id != record.segment]
-            state.next_position = state.tail_position = record.position + 1
+            state.next_position = max(state.next_position, record.position + 1)
+            state.tail_position = state.next_position
         case schema.Asked():
             state.requests.append(record.request)
         case schema.Answered():
