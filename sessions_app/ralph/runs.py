@@ -32,6 +32,10 @@ class Run:
         return list(dict.fromkeys(link.iteration.agent for link in self.links))
 
     @property
+    def modes(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (link.iteration.mode for link in self.links))))
+
+    @property
     def guessed_count(self) -> int:
         return sum(link.guessed for link in self.links)
 

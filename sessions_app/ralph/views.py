@@ -1,10 +1,12 @@
 """The pages of Ralph runs, and their inspect.json."""
 
 from django.core.paginator import Paginator
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from sessions_app.http import allow
+from sessions_app.models import Session
 from sessions_app.ralph import inspection, runs
 from sessions_app.ralph.matching import link_sessions
 
@@ -30,8 +32,16 @@ def one_list(request: HttpRequest, list_id: str) -> HttpResponse:
 @allow("GET")
 def one_run(request: HttpRequest, list_id: str, number: int) -> HttpResponse:
     run = runs.find_run(list_id, number)
+    sessions = {link.session for link in run.links if link.session}
+    totals = Session.objects.filter(root__in=sessions, visible=True).aggregate(
+        cost=Sum("cost_usd"),
+        tool_calls=Sum("tool_calls", default=0),
+        added=Sum("lines_added", default=0),
+        removed=Sum("lines_removed", default=0),
+    )
     context = {
         "run": run,
+        "totals": totals if sessions else None,
         "page": Paginator(run.links, ITERATIONS_PER_PAGE).get_page(request.GET.get("page")),
         "available": inspection.available_agents(),
     }

@@ -14,6 +14,15 @@ from sessions_app.stores import registry
 from sessions_app.stores.reader import Problem
 
 
+@dataclass(frozen=True)
+class Finding:
+    """Something wrong with a store, and what to do about it."""
+
+    what: str
+    remedy: str
+    details: list[str]
+
+
 @dataclass
 class Store:
     reader: str
@@ -29,25 +38,46 @@ class Store:
 
     @property
     def name(self) -> str:
-        return registry.reader(self.reader).label
+        return (
+            "Started here"
+            if self.reader == registry.JOURNAL
+            else registry.reader(self.reader).label
+        )
 
     @property
     def skipped_lines(self) -> int:
         return sum(self.skipped.values())
 
     @property
-    def misplaced(self) -> bool:
-        """An agent that is not installed has no store, but one in the config should be there."""
-        return bool(self.label) and not self.exists
-
-    @property
-    def has_problems(self) -> bool:
-        return bool(self.skipped or self.unreadable or self.unknown_types or self.misplaced)
+    def findings(self) -> list[Finding]:
+        unreadable = Finding(
+            counted(len(self.unreadable), "unreadable file"),
+            "Mend the cause that is named; each is tried again. "
+            "An unknown format may need a newer Sessionyard.",
+            [f"{problem.path}: {problem.message}" for problem in self.unreadable],
+        )
+        skipped = Finding(
+            counted(self.skipped_lines, "skipped line"),
+            "These are damaged or over the size limit, mostly from an agent that was killed while "
+            "writing. The rest of each file was read, so there is nothing to do.",
+            [f"{path}: {counted(lines, 'line')}" for path, lines in self.skipped.items()],
+        )
+        unknown = Finding(
+            counted(len(self.unknown_types), "unknown record type"),
+            "These are kept in the archive but not shown. A newer Sessionyard may know them.",
+            [f"{name}: {counted(n, 'record')}" for name, n in self.unknown_types.most_common()],
+        )
+        found = [finding for finding in (unreadable, skipped, unknown) if finding.details]
+        # An agent that is not installed has no store, but one in the config should be there.
+        if self.label and not self.exists:
+            remedy = f"Mount or sync it, or mend its path in {paths.config()}."
+            found.insert(0, Finding("This folder does not exist", remedy, []))
+        return found
 
     @property
     def in_use(self) -> bool:
         is_agents = self.reader in registry.AGENTS
-        return bool(self.sessions or self.has_problems or (self.exists and is_agents))
+        return bool(self.sessions or self.findings or (self.exists and is_agents))
 
 
 @dataclass(frozen=True)
@@ -76,6 +106,10 @@ class Survey:
     @property
     def archived(self) -> int:
         return sum(store.archived for store in self.stores)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def survey() -> Survey:

@@ -4,9 +4,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from sessions_app.http import allow
+from sessions_app.indexing.service import indexer
 from sessions_app.sources.survey import survey
 
 
 @allow("GET")
 def sources(request: HttpRequest) -> HttpResponse:
-    return render(request, "sources/sources.html", {"survey": survey()})
+    return render(
+        request, "sources/sources.html", {"survey": survey(), "progress": indexer.progress()}
+    )

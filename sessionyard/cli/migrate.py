@@ -54,6 +54,5 @@ def _known_projects() -> list[Path]:
     from sessions_app.indexing.report import places
     from sessions_app.stores.openagents.bundle import LEGACY_FOLDER
 
-    here = Path.cwd()
     legacy = [place.root.parent for place in places() if place.root.name == LEGACY_FOLDER]
-    return [here, *(project.resolve() for project in legacy)]
+    return [Path.cwd(), *(project.resolve() for project in legacy)]

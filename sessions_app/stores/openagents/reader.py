@@ -1,5 +1,6 @@
 """Where OpenAgents sessions lie, and how a bundle's three files become one log."""
 
+import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping
@@ -13,9 +14,9 @@ from sessions_app.stores.files import FileReader, file_source, read_lines
 from sessions_app.stores.items import Facts, Item, Title
 from sessions_app.stores.openagents import bundle, replay, session_log
 from sessions_app.stores.reader import CONTEXT, Fetched, Problem, Source, store_folder
+from sessions_app.text import one_line
 
 _DAY = re.compile(r"\d{8}")
-_TITLE_LENGTH = 200
 
 
 class State(Struct):
@@ -37,7 +38,9 @@ class OpenAgentsReader(FileReader[State]):
     version = 1
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [store_folder(environ, "OPENAGENTS_HOME", home / ".openagents")]
+        # A legacy project may have no other session that would lead to it.
+        here = [root.absolute() for root in self.project_roots(Path()) if os.path.isdir(root)]  # noqa: PTH112
+        return [store_folder(environ, "OPENAGENTS_HOME", home / ".openagents"), *here]
 
     def project_roots(self, directory: Path) -> list[Path]:
         return [directory / bundle.LEGACY_FOLDER]
@@ -99,13 +102,13 @@ class OpenAgentsReader(FileReader[State]):
             if context.name:
                 yield Title(f"OpenAgents session {context.name}")
             if title := replay.title_in(context.summary):
-                yield Title(title[:_TITLE_LENGTH], rank=3)
+                yield Title(one_line(title), rank=3)
         elif "event_type" in record:
             yield from session_log.items(record, entries)
             said = [entry.text for entry in entries if entry.kind in (Kind.PROMPT, Kind.REPLY)]
             if said and not state.titled:
                 state.titled = True
-                yield Title(said[0].strip().partition("\n")[0][:_TITLE_LENGTH], rank=2)
+                yield Title(one_line(said[0]), rank=2)
         else:
             yield from replay.items(record, entries)
 

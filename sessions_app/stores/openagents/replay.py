@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sessions_app.stores import tools
+from sessions_app.stores import fields, tools
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.items import Facts, Item, Title, Turn, Unknown
 from sessions_app.stores.records import milliseconds
@@ -106,10 +106,9 @@ def _tool_call(event: _Event) -> list[Entry]:
 
 def _tool_result(event: _Event) -> list[Entry]:
     output = as_text(event.output or event.output_preview)
-    failed = event.ok is False or bool(event.exit_code)
-    return [
-        Entry(Kind.RESULT, output, call_id=event.call_id, failed=failed, exit_code=event.exit_code)
-    ]
+    code = fields.exit_code(event.exit_code)
+    failed = event.ok is False or bool(code)
+    return [Entry(Kind.RESULT, output, call_id=event.call_id, failed=failed, exit_code=code)]
 
 
 def _step_complete(event: _Event) -> list[Entry]:
@@ -122,9 +121,9 @@ def _verification(event: _Event) -> list[Entry]:
     checks = [(event.command, event.exit_code)] if event.command else []
     checks += zip(event.commands, event.exit_codes, strict=False)
     return [
-        Entry(Kind.NOTICE, f"Verification passed: {command}", exit_code=code)
+        Entry(Kind.NOTICE, f"Verification passed: {command}")
         if code == 0
-        else Entry(Kind.ERROR, f"Verification failed (exit {code}): {command}", exit_code=code)
+        else Entry(Kind.ERROR, f"Verification failed (exit {code}): {command}")
         for command, code in checks
     ]
 

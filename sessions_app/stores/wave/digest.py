@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
+from sessions_app.stores import fields
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.items import Facts, Item, Spawn, Turn, Unknown, Usage, Within
 from sessions_app.stores.reader import CONTEXT
@@ -136,7 +137,7 @@ def _message_items(state: State, message: messages.Message, entries: list[Entry]
         if block.type not in messages.KNOWN_BLOCKS:
             yield Unknown(f"block {block.type}")
     if message.usage:
-        yield _usage(key, message, message.usage, copied=0 < state.count <= state.copied)
+        yield _usage(key, message, copied=0 < state.count <= state.copied)
     turns = [_TURN_AFTER[entry.kind] for entry in entries if entry.kind in _TURN_AFTER]
     # A file that goes on after a compaction may hold no prompt, and is a session all the same.
     goes_on = any(entry.kind is Kind.COMPACTION for entry in entries)
@@ -163,13 +164,15 @@ def _spawns(state: State, message: messages.Message, entries: list[Entry]) -> It
     state.last_delegation = next(reversed(waiting), state.last_delegation)
 
 
-def _usage(key: str, message: messages.Message, tokens: messages.Tokens, copied: bool) -> Usage:
-    prompt, output = tokens.prompt_tokens or 0, tokens.completion_tokens or 0
-    read, written = tokens.cache_read_input_tokens or 0, tokens.cache_creation_input_tokens or 0
+def _usage(key: str, message: messages.Message, copied: bool) -> Usage:
+    prompt = fields.count(message.usage.get("prompt_tokens"))
+    output = fields.count(message.usage.get("completion_tokens"))
+    read = fields.count(message.usage.get("cache_read_input_tokens"))
+    written = fields.count(message.usage.get("cache_creation_input_tokens"))
     time = milliseconds(message.timestamp)
     return Usage(
         key,
-        model=tokens.model or "",
+        model=fields.text(message.usage.get("model")),
         time=time,
         # prompt_tokens includes the cache, except from gateways that pass on Anthropic's figures.
         input=prompt - read - written if prompt >= read + written else prompt,

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from sessions_app.stores import fields
 from sessions_app.stores.entries import Json
 from sessions_app.stores.files import file_source, read_document, read_json
 from sessions_app.stores.reader import CONTEXT, SHAPE_ERRORS, Fetched, Source, UnreadableSource
@@ -34,7 +35,7 @@ class _Outline(Struct):
     """What the other files of a folder need to know of one."""
 
     id: str
-    workdir: object
+    workdir: str | None
     started: int
     last_active: int
     prompt: str
@@ -44,14 +45,14 @@ class _Outline(Struct):
 def load(path: Path) -> Document:
     whole = read_json(path)
     state = whole.pop("state", None)  # where the earliest files keep their messages
-    listed = whole.pop("messages", state.get("messages") if isinstance(state, dict) else None)
+    listed = whole.pop("messages", fields.mapping(state).get("messages"))
     metadata = whole.pop("metadata", None)
     if not isinstance(listed, list):
         raise UnreadableSource("unknown format: it has no list of messages")
     return Document(
         id=str(whole.get("id") or path.stem),
         messages=[each if isinstance(each, dict) else {"blocks": each} for each in listed],
-        metadata=metadata if isinstance(metadata, dict) else {},
+        metadata=fields.mapping(metadata),
         header=whole,
     )
 
@@ -154,7 +155,7 @@ def _outline_at(path: Path, signature: str) -> _Outline:
 def _outline(document: Document) -> _Outline:
     return _Outline(
         id=document.id,
-        workdir=document.metadata.get("workdir"),
+        workdir=fields.text(document.metadata.get("workdir")) or None,
         started=milliseconds(document.metadata.get("startedAt")) or 0,
         last_active=milliseconds(document.metadata.get("lastActiveAt")) or 0,
         prompt=_prompt(document.messages),

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from sessions_app.stores import tools
+from sessions_app.stores import fields, tools
 from sessions_app.stores.entries import Entry, Image, Json, Kind
 from sessions_app.stores.records import milliseconds
 
@@ -43,7 +43,7 @@ class Block(Struct, rename="camel"):
 
     command: str = ""
     output: str = ""
-    exit_code: int | None = None
+    exit_code: Any = None
     summary: str = ""
     status: str = ""
 
@@ -57,33 +57,29 @@ class Block(Struct, rename="camel"):
         return self.is_running or self.stage not in (None, "end")
 
 
-class Tokens(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    model: str | None = None
-
-
 class Message(Struct, rename="camel"):
     role: str
     blocks: list[Block]
     id: str = ""
     timestamp: Any = None
-    usage: Tokens | None = None
+    usage: Json = {}
     is_meta: bool = False
 
 
 def parse(record: Json) -> Message:
     blocks = [_plain_block(block) for block in record["blocks"]]
-    return msgspec.convert(record | {"blocks": blocks}, Message)
+    return msgspec.convert(_without_nulls(record) | {"blocks": blocks}, Message)
 
 
 def _plain_block(block: Json) -> Json:
     if block["type"] not in KNOWN_BLOCKS:
         return {"type": block["type"]}
     # The earliest files keep a tool's name, id and outcome under "attributes".
-    return dict(block.get("attributes") or {}, **block)
+    return _without_nulls(fields.mapping(block.get("attributes")) | block)
+
+
+def _without_nulls(members: Json) -> Json:
+    return {name: value for name, value in members.items() if value is not None}
 
 
 def entries(message: Message) -> list[Entry]:
@@ -95,8 +91,8 @@ def entries(message: Message) -> list[Entry]:
             shown += _block_entries(block, message)
     for entry in shown:
         entry.time = entry.time or milliseconds(message.timestamp)
-        if entry.kind is Kind.REPLY and message.usage:
-            entry.model = message.usage.model or ""
+        if entry.kind is Kind.REPLY:
+            entry.model = fields.text(message.usage.get("model"))
     return shown
 
 
@@ -115,9 +111,10 @@ def _block_entries(block: Block, message: Message) -> list[Entry]:
             return _tool_entries(block)
         case "bang" | "command_output":
             # The user ran it, not the model, so it is no tool call.
-            outcome = f" (exit {block.exit_code})" if block.exit_code else ""
+            code = fields.exit_code(block.exit_code)
+            outcome = f" (exit {code})" if code else ""
             return [
-                Entry(Kind.NOTICE, f"! {block.command}{outcome}", exit_code=block.exit_code),
+                Entry(Kind.NOTICE, f"! {block.command}{outcome}", exit_code=code),
                 *([Entry(Kind.CONTEXT, block.output)] if block.output else []),
             ]
         case "error":
@@ -145,7 +142,7 @@ def _tool_entries(block: Block) -> list[Entry]:
     call = tools.call(name, block.parameters, block.id or name)
     if block.unfinished:
         return [call]
-    error = block.error if isinstance(block.error, str) else ""
+    error = fields.text(block.error)
     output = block.result or block.short_result or ""
     result = Entry(
         Kind.RESULT,
