@@ -1,6 +1,5 @@
 """How times, numbers, statuses and untrusted text are shown. Times are epoch milliseconds."""
 
-import os
 import time
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from sessions_app.models import Session
 from sessions_app.pages import icons, statuses
+from sessions_app.pages.blocks import relative
 from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.diff import render_diff
 from sessions_app.pages.text.markdown import render_markdown
@@ -22,6 +22,7 @@ from sessions_app.stores.entries import Change
 register = template.Library()
 register.simple_tag(icons.icon, name="icon")
 register.filter("markdown", render_markdown)
+register.filter("relative", relative)
 register.filter("ansi", render_ansi)
 register.filter("agent_label", registry.agent_label)
 
@@ -136,13 +137,3 @@ def diff(change: Change | str | Iterable[str]) -> SafeString:
     if isinstance(change, str):
         change = Change("", patch=change)
     return render_diff(change.diff_lines() if isinstance(change, Change) else change)
-
-
-@register.filter
-def relative(path: str, directory: str) -> str:
-    return path.removeprefix(directory.rstrip("/") + "/") if directory else path
-
-
-@register.simple_tag
-def in_demo() -> bool:
-    return bool(os.environ.get("SESSIONYARD_DEMO"))

@@ -1,7 +1,7 @@
 // Keys. Pages mark what j and k stop at with data-row, and a key's button or field with data-key.
 export function inView(element) {
   const { top, bottom } = element.getBoundingClientRect();
-  return bottom > parseFloat(getComputedStyle(element).scrollMarginTop) && top < innerHeight;
+  return bottom > parseFloat(getComputedStyle(element).scrollMarginTop) - 1 && top < innerHeight;
 }
 
 function step(direction, scope = document) {
@@ -28,10 +28,10 @@ function actionFor(event) {
   const field = event.target.closest("input, textarea, select, [contenteditable]");
   const name = event.altKey ? `Alt+${event.key}` : event.key;
   const bound = document.querySelector(`[data-key="${CSS.escape(name)}"]`);
-  const search = event.target.closest(".search");
+  const search = event.target.closest(".search, .find");
   if (search && name === "Escape") return () => event.target.blur();
   if (search && (name === "ArrowDown" || name === "ArrowUp")) {
-    return () => step(name === "ArrowDown" ? 1 : -1, document.getElementById("search-results"));
+    return () => step(name === "ArrowDown" ? 1 : -1, document.getElementById(search.matches(".find") ? "matches" : "search-results"));
   }
   // In a field with text, Alt+arrow moves by words.
   if (field && (!event.altKey || field.value)) return null;

@@ -1,6 +1,7 @@
 // What every page does: menus, dialogs, toasts, the theme and the reader's time zone.
 import "./keys.js";
 import "./times.js";
+import { connect } from "./live.js";
 import { toast } from "./toast.js";
 
 const actions = {
@@ -56,3 +57,8 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 });
 document.addEventListener("htmx:sendError", () => toast("Sessionyard cannot be reached.", "bad"));
 document.addEventListener("toast", ({ detail }) => toast(detail.value));
+
+// A session's page connects by itself, with its cursor.
+const live = document.querySelector("[data-live]")?.dataset.live ?? "";
+const filters = live === "history" ? Object.fromEntries(new URLSearchParams(location.search)) : {};
+if (live !== "session" && !document.querySelector("[data-no-access]")) connect(() => ({ ...filters, page: live }));

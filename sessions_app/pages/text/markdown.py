@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 # Parsing and highlighting each cost about 3 ms a kilobyte.
 MAX_MARKDOWN_CHARS = 40_000
 MAX_HIGHLIGHTED_CHARS = 6_000
+_MAX_HTML_CHARS = 300_000
 
 _TAGS = {
     "a", "blockquote", "br", "code", "em", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p", "pre",
@@ -27,9 +28,11 @@ _LINK_PREFIXES = ("http://", "https://", "mailto:")
 
 def render_markdown(text: str) -> SafeString:
     """Text past the limit is shown whole, but plain."""
-    if len(text) > MAX_MARKDOWN_CHARS:
-        return format_html('<div class="plain">{}</div>', strip_escapes(text))
-    return _render(text)
+    return _plain(text) if len(text) > MAX_MARKDOWN_CHARS else _render(text)
+
+
+def _plain(text: str) -> SafeString:
+    return format_html('<div class="plain">{}</div>', strip_escapes(text))
 
 
 @lru_cache(maxsize=256)
@@ -37,6 +40,9 @@ def _render(text: str) -> SafeString:
     import nh3
 
     html = _parser().render(strip_escapes(text))
+    # Reference links and sparse tables let a short text expand without bound.
+    if len(html) > _MAX_HTML_CHARS:
+        return _plain(text)
     return mark_safe(nh3.clean(html, tags=_TAGS, attributes=_ATTRIBUTES))
 
 

@@ -1,0 +1,212 @@
+"""An entry, or a call with its result, arranged for reading. Nothing here asks the database."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from sessions_app.models import EntryRow, Session
+from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS
+from sessions_app.stores.entries import Change, Entry, Image, Json, Kind, Tool
+from sessions_app.text import one_line
+from sessions_app.transcript import Loaded
+
+# Formats that cannot hold a script.
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+RECENT_ENTRIES = 40  # an older call without a result is not taken to be running
+
+_FOLDED_LABELS = {
+    Kind.THINKING: ("thought", "Thinking"),
+    Kind.CONTEXT: ("info", "Context"),
+    Kind.COMPACTION: ("compress", "Compacted"),
+    Kind.RESULT: ("other", "Result"),
+    Kind.NOTICE: ("info", "Notice"),
+    Kind.ERROR: ("attention", "Error"),
+    Kind.INTERRUPTION: ("stop", "Interrupted"),
+}
+_SUBJECT_FITS_CHARS = 60
+_MAX_ARGUMENT_DEPTH = 6
+
+
+class Section(NamedTuple):
+    """One text of a block. Its place among the block's sections is its address."""
+
+    style: Literal["prose", "plain", "command", "arguments", "output", "diff"]
+    text: str
+    label: str = ""
+    path: str = ""  # of a diff's file, absolute
+
+
+@dataclass
+class Block:
+    session: Session
+    loaded: Loaded
+    result: Loaded | None = None
+    children: Sequence[Session] = ()
+
+    @property
+    def row(self) -> EntryRow:
+        return self.loaded.row
+
+    @property
+    def entry(self) -> Entry:
+        return self.loaded.entry
+
+    @property
+    def kind(self) -> str:
+        return self.entry.kind.name.lower()
+
+    @property
+    def slot(self) -> str:
+        """Names the place of the cards of the subagents that this call starts."""
+        return f"e{self.row.seq}" if self.row.call is None else str(self.row.call)
+
+    @property
+    def failed(self) -> bool:
+        return self.row.failed or self.entry.kind is Kind.ERROR
+
+    @property
+    def icon(self) -> str:
+        if self.entry.tool:
+            return self.entry.tool.kind
+        return _FOLDED_LABELS.get(self.entry.kind, ("other", ""))[0]
+
+    @property
+    def name(self) -> str:
+        if self.entry.tool:
+            return one_line(self.entry.tool.name)
+        return _FOLDED_LABELS.get(self.entry.kind, ("", "Call"))[1]
+
+    @cached_property
+    def subject(self) -> str:
+        tool = self.entry.tool
+        if tool is None:
+            return one_line(self.entry.text).replace("**", "")
+        return one_line(self._relative(tool.subject[:2000]))
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return (self.result.entry.changes if self.result else []) or self.entry.changes
+
+    @property
+    def line_counts(self) -> tuple[int, int]:
+        counts = [change.line_counts() for change in self.changes]
+        return sum(added for added, _ in counts), sum(removed for _, removed in counts)
+
+    @property
+    def outcome(self) -> str:
+        """The result of a call, in a word or two."""
+        if self.entry.kind is not Kind.CALL:
+            return ""
+        if self.result is None:
+            return "running" if self._may_be_running else "no result"
+        answer = self.result.entry
+        if answer.exit_code:
+            return f"exit {answer.exit_code}"
+        if self.failed:
+            return "failed"
+        if self.icon in ("plan", "subagent", "edit") or not answer.text.strip():
+            return "image" if answer.images else "done"
+        lines = answer.text.rstrip().count("\n") + 1
+        return f"{lines:,} lines" if lines > 1 else "1 line"
+
+    @property
+    def answer(self) -> str:
+        return one_line(self.result.entry.text).replace("**", "") if self.result else ""
+
+    @property
+    def elapsed(self) -> int | None:
+        if self.result and self.result.row.time and self.row.time:
+            return self.result.row.time - self.row.time or None
+        return None
+
+    @property
+    def images(self) -> list[Image]:
+        both = self.entry.images + (self.result.entry.images if self.result else [])
+        return [image for image in both if image.media_type in IMAGE_TYPES]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Those of the call come first, so that their addresses hold when the result lands."""
+        if self.entry.tool:
+            found = [*self._call_sections(self.entry.tool), *self._result_sections()]
+        elif self.entry.kind in (Kind.PROMPT, Kind.REPLY, Kind.COMPACTION):
+            found = [_prose(self.entry.text)]
+        else:
+            style: Literal["output", "plain"] = "output" if self.kind == "result" else "plain"
+            found = [Section(style, self.entry.text), *self._diff_sections()]
+        return [section for section in found if section.text.strip() or section.style == "diff"]
+
+    def _diff_sections(self) -> Iterator[Section]:
+        for change in self.changes:
+            action = {"create": " (written)", "delete": " (deleted)"}.get(change.action, "")
+            label = self._relative(change.path) + action
+            path = posixpath.normpath(posixpath.join(self.session.cwd, change.path))
+            yield Section("diff", "\n".join(change.diff_lines()), label, path)
+
+    def _call_sections(self, tool: Tool) -> Iterator[Section]:
+        if tool.kind == "command":
+            yield Section("command", tool.subject)
+        if not (self.changes or tool.steps):
+            fits = tool.kind == "command" or len(self.subject) <= _SUBJECT_FITS_CHARS
+            rest = {
+                name: value
+                for name, value in tool.input.items()
+                if not (fits and value == tool.subject)
+            }
+            yield Section("arguments", "\n".join(_argument_lines(rest)))
+        yield from self._diff_sections()
+
+    def _result_sections(self) -> Iterator[Section]:
+        if self.result and self.icon == "subagent":
+            yield _prose(self.result.entry.text)._replace(label="Result")
+        elif self.result:
+            yield Section("output", self.result.entry.text.rstrip())
+
+    @property
+    def _may_be_running(self) -> bool:
+        is_recent = self.row.seq >= self.session.entry_count - RECENT_ENTRIES
+        return is_recent and self.session.activity in ("working", "needs_you")
+
+    def _relative(self, text: str) -> str:
+        return relative(text.removeprefix(f"cd {self.session.cwd} && "), self.session.cwd)
+
+
+def relative(text: str, directory: str) -> str:
+    """The text with its paths made relative to the directory."""
+    prefix = directory.rstrip("/") + "/"
+    if prefix == "/":
+        return text
+    return (
+        re.sub(rf"(?<![\w./-]){re.escape(prefix)}(?=[\w.])", "", text) if prefix in text else text
+    )
+
+
+def children_of(loaded: Loaded, children: Sequence[Session]) -> list[Session]:
+    """Those of a session's subagents that this entry started."""
+    if loaded.entry.kind is not Kind.CALL or loaded.row.call is None:
+        return []
+    return [child for child in children if child.parent_call == loaded.row.call]
+
+
+def _prose(text: str) -> Section:
+    return Section("prose" if len(text) <= MAX_MARKDOWN_CHARS else "plain", text)
+
+
+def _argument_lines(arguments: Json, depth: int = 0) -> Iterator[str]:
+    """An outline of names and values, in which a text keeps its line breaks."""
+    indent = "  " * depth
+    for name, value in arguments.items():
+        if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
+            value = ", ".join(map(str, value))
+        if value in (None, ""):
+            continue
+        if isinstance(value, dict | list) and depth < _MAX_ARGUMENT_DEPTH:
+            members = value.items() if isinstance(value, dict) else enumerate(value, 1)
+            yield f"{indent}{name}:"
+            yield from _argument_lines({str(key): each for key, each in members}, depth + 1)
+        else:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            yield f"{indent}{name}: " + text.replace("\n", f"\n{indent}  ")

@@ -1,0 +1,70 @@
+"""The files that a session and its subagents changed, and the edits to each."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from django.db.models import Count, QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from sessions_app import transcript
+from sessions_app.http import allow
+from sessions_app.lookup import find_session, subtree
+from sessions_app.models import FileTouch, Session
+from sessions_app.pages.blocks import Block
+from sessions_app.pages.parameters import Parameters, Position
+from sessions_app.pages.rendering import Renderer, entry_url, joined
+from sessions_app.pages.windows import Windows
+
+_EDITS_A_PAGE = 20
+
+
+class FileEdits(Parameters):
+    path: str
+    offset: Position = 0
+
+
+def changed_files(sessions: Sequence[Session]) -> list[dict[str, Any]]:
+    by_path = _touches(sessions).values("path").order_by("path")
+    counted = by_path.annotate(edits=Count("id"), plus=Sum("added"), minus=Sum("removed"))
+    return [dict(file) for file in counted]
+
+
+@allow("GET")
+def file_edits_part(request: HttpRequest, reference: str) -> HttpResponse:
+    wanted = FileEdits.read(request.GET)
+    sessions = subtree(find_session(reference))
+    by_row = {session.row: session for session in sessions}
+    touches = _touches(sessions).filter(path=wanted.path).order_by("time", "seq")
+    stop = wanted.offset + _EDITS_A_PAGE
+    found = list(touches.values_list("session", "seq").distinct()[wanted.offset : stop + 1])
+    edits = []
+    for row, run in groupby(found[:_EDITS_A_PAGE], lambda touch: touch[0]):
+        calls = transcript.rows(by_row[row]).filter(seq__in=[seq for _, seq in run])
+        blocks = Windows(by_row[row]).blocks(list(calls))
+        edits += [(block, _diffs(block, wanted.path)) for block in blocks]
+    context = {
+        "session": sessions[0],
+        "wanted": wanted,
+        "edits": edits,
+        "next_offset": stop if len(found) > _EDITS_A_PAGE else None,
+    }
+    return render(request, "pages/session/file_edits.html", context)
+
+
+def _touches(sessions: Sequence[Session]) -> QuerySet[FileTouch]:
+    touches = FileTouch.objects.filter(session__in=sessions, changed=True)
+    for session in sessions:
+        if session.copied_count:
+            touches = touches.exclude(session=session, seq__lt=session.copied_count)
+    return touches
+
+
+def _diffs(block: Block, path: str) -> str:
+    """One call may edit several files."""
+    return joined(
+        Renderer().section(section._replace(label=""), f"{entry_url(block)}sections/{number}/")
+        for number, section in enumerate(block.sections)
+        if section.path == path
+    )

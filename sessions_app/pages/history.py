@@ -1,0 +1,130 @@
+"""Every session, newest first, filtered and paged."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any, Literal
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.http import urlencode
+from pydantic import Field
+
+from sessions_app.http import allow
+from sessions_app.models import Session
+from sessions_app.pages import trees
+from sessions_app.pages.listing import listed
+from sessions_app.pages.parameters import Parameters
+
+PAGE = 30
+_STATUS_LABELS = {
+    "active": "Active",
+    "needs_you": "Needs you",
+    "paused": "Paused",
+    "completed": "Completed",
+    "aborted": "Aborted",
+}
+
+# A session's updated_at and row. Paging from one costs the same on every page.
+Cursor = Annotated[str, Field(pattern=r"^(-?\d{1,16}_\d{1,12})?$")]
+Day = Annotated[date, Field(lt=date.max)]
+
+
+class Filters(Parameters):
+    agent: str = ""
+    project: str = ""  # its name or its path
+    branch: str = ""
+    status: Literal["", "active", "needs_you", "paused", "completed", "aborted"] = ""
+    after: Day | None = None
+    before: Day | None = None
+    level: Literal["", "main", "subagent"] = ""
+    starred: bool = False
+    older: Cursor = ""
+    newer: Cursor = ""
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True, exclude={"older", "newer"})
+
+
+@allow("GET")
+def history_page(request: HttpRequest) -> HttpResponse:
+    filters = Filters.read(request.GET)
+    return render(request, "pages/history.html", history_context(filters) | _choices(filters))
+
+
+def history_context(filters: Filters) -> dict[str, Any]:
+    sessions = _tops(filters).defer("notes")
+    if filters.newer:
+        moment, row = map(int, filters.newer.split("_"))
+        newer = sessions.filter(Q(updated_at__gt=moment) | Q(row__gt=row), updated_at__gte=moment)
+        found = list(newer.reverse()[: PAGE + 1])
+        if len(found) > PAGE:
+            return _page(filters, found[:PAGE][::-1], has_newer=True, has_older=True)
+    elif filters.older:
+        moment, row = map(int, filters.older.split("_"))
+        sessions = sessions.filter(
+            Q(updated_at__lt=moment) | Q(row__lt=row), updated_at__lte=moment
+        )
+    found = list(sessions[: PAGE + 1])
+    return _page(filters, found[:PAGE], has_newer=bool(filters.older), has_older=len(found) > PAGE)
+
+
+def _page(
+    filters: Filters, tops: list[Session], has_newer: bool, has_older: bool
+) -> dict[str, Any]:
+    def link(direction: str, session: Session) -> str:
+        cursor = {direction: f"{session.updated_at}_{session.row}"}
+        return f"/sessions/?{urlencode(filters.chosen | cursor)}"
+
+    nodes = trees.grow(tops)
+    if filters.level == "main":
+        for node in nodes:
+            node.children = []
+    return {
+        "filters": filters,
+        "trees": listed(nodes),
+        "newer_url": link("newer", tops[0]) if has_newer and tops else "",
+        "older_url": link("older", tops[-1]) if has_older else "",
+    }
+
+
+def _tops(filters: Filters) -> QuerySet[Session]:
+    """The sessions that match. One whose parent matches too is left to its parent's tree."""
+    sessions, matches = Session.objects.listed(), _matches(filters)
+    if filters.level == "main" or not matches:
+        return sessions.filter(matches, depth=0)
+    parent = Session.objects.filter(matches, id=OuterRef("parent_id"), visible=True)
+    return sessions.filter(matches).exclude(Exists(parent))
+
+
+def _matches(filters: Filters) -> Q:
+    matches = Q(**filters.model_dump(include={"agent", "branch", "starred"}, exclude_defaults=True))
+    if filters.project:
+        matches &= Q(project=filters.project) | Q(project_path=filters.project)
+    if filters.status == "needs_you":
+        matches &= Q(status="active", activity="needs_you")
+    elif filters.status:
+        matches &= Q(status=filters.status)
+    if filters.after:
+        matches &= Q(updated_at__gte=_midnight(filters.after))
+    if filters.before:
+        matches &= Q(started_at__lt=_midnight(filters.before + timedelta(days=1)))
+    if filters.level == "subagent":
+        matches &= Q(depth__gt=0) | Q(kind="subagent")
+    return matches
+
+
+def _midnight(day: date) -> int:
+    return int(datetime.combine(day, time(), timezone.get_current_timezone()).timestamp() * 1000)
+
+
+def _choices(filters: Filters) -> dict[str, Any]:
+    pairs = Session.objects.filter(visible=True).values_list("project", "agent").distinct()
+    projects = {project for project, _ in pairs} | {filters.project}
+    agents = {agent for _, agent in pairs} | {filters.agent}
+    return {
+        "projects": sorted(projects - {""}, key=str.casefold),
+        "agents": sorted(agents - {""}),
+        "statuses": _STATUS_LABELS.items(),
+    }

@@ -1,0 +1,57 @@
+"""Rename, star and delete."""
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django_htmx.http import HttpResponseClientRedirect
+from pydantic import Field
+
+from sessions_app.http import allow
+from sessions_app.indexing.service import indexer
+from sessions_app.lookup import find_session, subtree
+from sessions_app.models import Session
+from sessions_app.pages.parameters import Parameters
+from sessions_app.text import LINE_LENGTH
+
+
+class Naming(Parameters):
+    name: str = Field("", max_length=LINE_LENGTH)
+
+
+class Starring(Parameters):
+    starred: bool
+
+
+@allow("GET", "POST")
+def rename(request: HttpRequest, reference: str) -> HttpResponse:
+    session = find_session(reference)
+    if request.method != "POST":
+        context = {"session": session, "limit": LINE_LENGTH}
+        return render(request, "pages/session/rename.html", context)
+    indexer.rename(session.id, " ".join(Naming.read(request.POST).name.split())).result()
+    return _done(request, session)
+
+
+@allow("POST")
+def star(request: HttpRequest, reference: str) -> HttpResponse:
+    session = find_session(reference)
+    indexer.star(session.id, Starring.read(request.POST).starred).result()
+    return _done(request, session)
+
+
+@allow("GET", "POST")
+def delete(request: HttpRequest, reference: str) -> HttpResponse:
+    session = find_session(reference)
+    if request.method != "POST":
+        context = {"session": session, "descendants": len(subtree(session)) - 1}
+        return render(request, "pages/session/delete.html", context)
+    indexer.delete(session.id).result()
+    onward = f"/sessions/{session.parent_id}/" if session.parent_id else "/sessions/"
+    is_htmx = request.headers.get("HX-Request")
+    return HttpResponseClientRedirect(onward) if is_htmx else HttpResponseRedirect(onward)
+
+
+def _done(request: HttpRequest, session: Session) -> HttpResponse:
+    """An open page gets the change over its websocket."""
+    if request.headers.get("HX-Request"):
+        return HttpResponse(status=204)
+    return HttpResponseRedirect(f"/sessions/{session.id}/")

@@ -1,0 +1,55 @@
+"""The home page: what needs the user, what is running, and what ended lately."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from sessions_app.http import allow
+from sessions_app.indexing import report
+from sessions_app.indexing.service import indexer
+from sessions_app.models import Session
+from sessions_app.pages import trees
+from sessions_app.pages.listing import listed
+from sessions_app.stores import registry
+
+_RECENT = 15
+
+
+@allow("GET")
+def now_page(request: HttpRequest) -> HttpResponse:
+    return render(request, "pages/now.html", now_context())
+
+
+def now_context() -> dict[str, Any]:
+    open_sessions = Session.objects.filter(status__in=trees.OPEN_STATUSES, visible=True)
+    open_roots = Session.objects.filter(id__in=open_sessions.values("root_id")).defer("notes")
+    # By start, so that a row keeps its place while its session works.
+    tops = list(open_roots.order_by("-started_at", "id"))
+    ended = Session.objects.listed().filter(depth=0).exclude(row__in=[top.row for top in tops])
+    groups: dict[str, list[trees.Node]] = {
+        title: [] for title in ("Needs you", "Running", "Idle or paused", "Recent")
+    }
+    for top in trees.grow([*tops, *ended.defer("notes")[:_RECENT]]):
+        groups[_group(top)].append(top)
+    if any(groups.values()):
+        return {"groups": [(title, listed(members)) for title, members in groups.items()]}
+    return {
+        "indexing": indexer.progress().busy,
+        "places": [place for place in report.places() if place.reader in registry.AGENTS],
+    }
+
+
+def needing_you() -> QuerySet[Session]:
+    return Session.objects.filter(status="active", activity="needs_you", visible=True)
+
+
+def _group(top: trees.Node) -> str:
+    """A tree stands where its most urgent session belongs."""
+    if not top.is_open:
+        return "Recent"
+    activities = {node.session.activity for node in top.walk() if node.session.status == "active"}
+    if "needs_you" in activities:
+        return "Needs you"
+    return "Running" if activities - {"idle"} else "Idle or paused"

@@ -1,0 +1,98 @@
+"""One session's page."""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from sessions_app import search
+from sessions_app.events import newest_seq
+from sessions_app.http import allow
+from sessions_app.lookup import find_session
+from sessions_app.models import Session
+from sessions_app.pages import trees
+from sessions_app.pages.changed_files import changed_files
+from sessions_app.pages.parameters import Parameters, Position
+from sessions_app.pages.rendering import Renderer
+from sessions_app.pages.slow_calls import slowest_calls
+from sessions_app.pages.timeline import timeline
+from sessions_app.pages.windows import Windows
+from sessions_app.search.query import parse
+from sessions_app.search.snippets import pattern
+
+_TREE_ROWS = 150
+_LANES = 60
+
+
+class Reading(Parameters):
+    view: Literal["", "talk", "files", "find"] = ""
+    at: Position | None = None
+    q: str = ""
+    offset: Position = 0  # into the matches
+
+
+@allow("GET")
+def session_page(request: HttpRequest, reference: str) -> HttpResponse:
+    reading = Reading.read(request.GET)
+    session = find_session(reference)
+    context: dict[str, Any] = {"reading": reading, "session": session}
+    if reading.view == "find":
+        context["results"] = search.find(reading.q, within=session, offset=reading.offset)
+        if request.headers.get("HX-Request"):
+            return render(request, "pages/session/matches.html", context)
+    node = trees.locate(session)
+    if reading.view == "files":
+        context["files"] = changed_files([each.session for each in node.walk()])
+    elif reading.view != "find":
+        context["entries"] = windows(node, reading).opening()
+        context["unplaced"] = children_by_call(node).get(None)
+    context |= tree_context(node) | {"events_seq": newest_seq()}
+    return render(request, "pages/session.html", context)
+
+
+@allow("GET")
+def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
+    """Apart from the page, since it costs what the whole tree holds."""
+    session = find_session(reference)
+    node = trees.locate(session)
+    lanes = [each.session for each in _top(node).selection(_LANES, kept=node)]
+    context = {"session": session, "timeline": timeline(lanes)}
+    return render(request, "pages/session/timeline.html", context)
+
+
+@allow("GET")
+def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
+    blocks = slowest_calls(find_session(reference))
+    return render(request, "pages/session/slow_calls.html", {"blocks": blocks})
+
+
+def windows(node: trees.Node, reading: Reading) -> Windows:
+    renderer = Renderer(at=reading.at, pattern=pattern(parse(reading.q)))
+    children = [child.session for child in node.children]
+    return Windows(node.session, children, reading.view == "talk", renderer)
+
+
+def tree_context(node: trees.Node) -> dict[str, Any]:
+    top = _top(node)
+    shown = top.selection(_TREE_ROWS, kept=node)
+    return {
+        "session": node.session,
+        "node": node,
+        "ancestors": node.ancestors(),
+        "top": top,
+        "tree": shown,
+        "left_out": top.size - len(shown),
+    }
+
+
+def children_by_call(node: trees.Node) -> dict[int | None, list[Session]]:
+    """Under None are those that no call of the transcript is known to have started."""
+    children = defaultdict(list)
+    for child in node.children:
+        children[child.session.parent_call].append(child.session)
+    return children
+
+
+def _top(node: trees.Node) -> trees.Node:
+    return [*node.ancestors(), node][0]

@@ -1,0 +1,105 @@
+"""Sessions arranged under their parents, with each subtree's totals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from sessions_app.models import Session
+
+OPEN_STATUSES = ("active", "paused")
+_MAX_INDENT = 6
+
+
+@dataclass(eq=False)
+class Node:
+    session: Session
+    level: int = 0
+    parent: "Node | None" = None
+    children: list["Node"] = field(default_factory=list)
+    # Of the session and all below it:
+    size: int = 1
+    tokens: int = 0
+    cost: float | None = None
+    unpriced_calls: int = 0
+    is_open: bool = False
+
+    @property
+    def indent(self) -> int:
+        return min(self.level, _MAX_INDENT)
+
+    @property
+    def descendants(self) -> int:
+        return self.size - 1
+
+    def walk(self) -> Iterator["Node"]:
+        """Each parent before its children."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.children)
+
+    def ancestors(self) -> list["Node"]:
+        """From the top down."""
+        found, node = [], self.parent
+        while node:
+            found.append(node)
+            node = node.parent
+        return found[::-1]
+
+    def selection(self, limit: int, kept: "Node | None" = None) -> list["Node"]:
+        """About `limit` of the tree: the open sessions, the newest others, and their ancestors."""
+        nodes = list(self.walk())
+        if len(nodes) <= limit:
+            return nodes
+        ranked = sorted(nodes, key=lambda node: (node.is_open, node.session.started_at))
+        chosen = {self, *ranked[-limit:], *(node for node in nodes if node.is_open or node is kept)}
+        chosen.update(*[node.ancestors() for node in chosen])
+        return [node for node in nodes if node in chosen]
+
+
+def own_tokens(session: Session) -> int:
+    cached = session.cache_read_tokens + session.cache_write_tokens
+    return session.input_tokens + cached + session.output_tokens
+
+
+def grow(tops: Iterable[Session]) -> list[Node]:
+    """The subtree of each session, from one query."""
+    tops = list(tops)
+    relatives = Session.objects.filter(root_id__in={top.root_id for top in tops})
+    by_parent = defaultdict(list)
+    for relative in relatives.filter(visible=True, parent__isnull=False).defer("notes"):
+        by_parent[relative.parent_id].append(relative)
+    return [_subtree(top, by_parent) for top in tops]
+
+
+def locate(session: Session) -> Node:
+    """The session's node, within the whole tree that it belongs to."""
+    root = Session.objects.filter(id=session.root_id).first() if session.parent_id else session
+    for node in grow([root or session])[0].walk():
+        if node.session.id == session.id:
+            node.session = session
+            return node
+    return grow([session])[0]  # a session above it is hidden
+
+
+def _subtree(top: Session, by_parent: dict[str | None, list[Session]]) -> Node:
+    nodes = [Node(top)]
+    for node in nodes:
+        below = sorted(by_parent.get(node.session.id, ()), key=lambda s: (s.started_at, s.id))
+        node.children = [Node(child, node.level + 1, node) for child in below]
+        nodes += node.children
+    for node in reversed(nodes):
+        _total(node)
+    return nodes[0]
+
+
+def _total(node: Node) -> None:
+    session, children = node.session, node.children
+    costs = [session.cost_usd, *(child.cost for child in children)]
+    known = [cost for cost in costs if cost is not None]
+    node.cost = sum(known) if known else None
+    node.size = 1 + sum(child.size for child in children)
+    node.tokens = own_tokens(session) + sum(child.tokens for child in children)
+    node.unpriced_calls = session.unpriced_calls + sum(child.unpriced_calls for child in children)
+    node.is_open = session.status in OPEN_STATUSES or any(child.is_open for child in children)

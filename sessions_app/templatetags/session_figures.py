@@ -1,0 +1,63 @@
+"""A session's figures and marks, in the few words that a row or a header has room for."""
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from sessions_app.models import Session
+from sessions_app.pages.trees import Node, own_tokens
+from sessions_app.templatetags.display import cost
+
+register = template.Library()
+
+
+@register.filter
+def elapsed(session: Session) -> int:
+    return session.updated_at - session.started_at
+
+
+@register.filter
+def own_cost(session: Session) -> str:
+    return _estimate(session.cost_usd, session.unpriced_calls, own_tokens(session))
+
+
+@register.filter
+def subtree_cost(node: Node) -> str:
+    return _estimate(node.cost, node.unpriced_calls, node.tokens)
+
+
+def _estimate(dollars: float | None, unpriced_calls: int, tokens: int) -> str:
+    if dollars is None:
+        return cost(None) if tokens else "–"
+    if unpriced_calls:
+        return format_html('<span title="Some calls are unpriced">{}+</span>', cost(dollars))
+    return cost(dollars)
+
+
+@register.filter
+def work(session: Session) -> str:
+    if session.files_changed:
+        return format_html(
+            '{} <span class="added">+{}</span> <span class="removed">−{}</span>',
+            *(_counted(session.files_changed, "file"), session.lines_added, session.lines_removed),
+        )
+    return _counted(session.tool_calls, "call") if session.tool_calls else ""
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@register.filter
+def marks(session: Session) -> SafeString:
+    """Where a session is held, and what is uncertain about it."""
+    found = []
+    if session.held_in == "archive":
+        found.append(("The agent’s own file is gone; this is Sessionyard’s copy", "archived"))
+    if session.held_in == "import":
+        found.append(("From an imported bundle; read-only", "imported"))
+    elif session.store_label:
+        found.append(("From an extra store", session.store_label))
+    if session.parent_guessed:
+        found.append(("Its parent is guessed from its prompt", "guessed link"))
+    return format_html_join("", '<span class="badge" title="{}">{}</span>', found)

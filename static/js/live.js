@@ -1,0 +1,46 @@
+// The page's websocket. It catches up from a cursor, so a lost connection loses nothing.
+import { showNeedsYou } from "./attention.js";
+import { updateList } from "./lists.js";
+import { morph } from "./morph.js";
+
+const MAX_RETRY_MS = 3000;
+const lostNotice = document.getElementById("connection-lost");
+let leaving = false;
+addEventListener("pagehide", () => (leaving = true));
+addEventListener("pageshow", () => (leaving = false));
+
+export function applyParts({ parts = {}, needs_you }) {
+  for (const [id, html] of Object.entries(parts)) {
+    const element = document.getElementById(id);
+    if (id === "sessions") updateList(html);
+    else if (element) morph(element, html);
+  }
+  if (needs_you) showNeedsYou(needs_you);
+}
+
+// `query` gives the page's cursor, anew for each connection; `apply` takes each update.
+export function connect(query, apply = applyParts, retryMs = 250) {
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live/?${new URLSearchParams(query())}`);
+  let line = "";
+  socket.addEventListener("message", async ({ data }) => {
+    line += data;
+    if (!line.endsWith("\n")) return;
+    const update = JSON.parse(line);
+    line = "";
+    try {
+      await apply(update);
+    } catch (error) {
+      socket.close();
+      throw error;
+    }
+    retryMs = 250;
+    lostNotice.hidden = true;
+    document.body.dataset.connected = "";
+    if (socket.readyState === WebSocket.OPEN) socket.send("ack");
+  });
+  socket.addEventListener("close", () => {
+    delete document.body.dataset.connected;
+    lostNotice.hidden = leaving;
+    setTimeout(() => connect(query, apply, Math.min(retryMs * 2, MAX_RETRY_MS)), retryMs);
+  });
+}

@@ -1,0 +1,136 @@
+// A session's page: where it opens, following the tail, jumps, and the timeline.
+import { setTitle } from "./attention.js";
+import { inView } from "./keys.js";
+import { applyParts, connect } from "./live.js";
+import { morph } from "./morph.js";
+import { toast } from "./toast.js";
+import { base, entries, firstInView, inTurn, load, reload, upsert, watchGaps } from "./transcript.js";
+
+const page = document.getElementById("session");
+const newEntries = document.getElementById("new-entries");
+const { sessionId, view, events } = page.dataset;
+const cursor = { page: "session", session: sessionId, view, events, ...entries?.dataset };
+const NEAR_END_PX = 48;
+let unseen = 0;
+
+function measureTop() {
+  const top = page.querySelector(".session-top");
+  const stuck = getComputedStyle(top).position === "sticky" ? top.offsetHeight : 0;
+  page.style.setProperty("--stuck", `${document.querySelector(".bar").offsetHeight + stuck}px`);
+}
+
+// On a phone the side panel follows the transcript, so its end is not the page's.
+function distanceToEnd() {
+  const { bottom } = page.querySelector(".session-body").getBoundingClientRect();
+  return bottom + page.querySelector(".session-foot").offsetHeight - innerHeight;
+}
+
+function countUnseen(count) {
+  unseen = count;
+  newEntries.hidden = !unseen;
+  newEntries.textContent = `↓ ${unseen} new`;
+}
+
+function scrollToEnd() {
+  scrollBy(0, Math.max(0, Math.ceil(distanceToEnd())));
+  countUnseen(0);
+}
+
+function reveal(element) {
+  const entry = element.closest(".entry");
+  for (let fold = entry.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  entry.querySelector(":scope > details")?.setAttribute("open", "");
+  entries.querySelector(".target")?.classList.remove("target");
+  entry.classList.add("target");
+  (entry.querySelector(":scope > details > summary") ?? entry).focus({ preventScroll: true });
+  entry.scrollIntoView();
+  const match = entry.querySelector("mark");
+  if (match && match.getBoundingClientRect().bottom > innerHeight - 120) match.scrollIntoView({ block: "center" });
+}
+
+function jump(seq) {
+  const element = document.getElementById(`e${seq}`);
+  if (element) reveal(element);
+  else location.assign(`${base}?at=${seq}#e${seq}`);
+}
+
+async function seek({ seek: kind, back }) {
+  const focused = document.activeElement.closest(".entry") ?? entries.querySelector(".target");
+  const isThere = focused && inView(focused);
+  const from = Number((isThere ? focused : firstInView())?.dataset.seq ?? 0) - (isThere || back !== undefined ? 0 : 1);
+  const { seq } = JSON.parse(await load("seek/", { kind, seq: from < 0 ? "" : from, back: back !== undefined }));
+  if (seq === null) toast(`No ${back === undefined ? "later" : "earlier"} ${kind}.`);
+  else jump(seq);
+}
+
+// The timeline costs what the whole tree holds, so a large one is drawn less often.
+let timelineDue = null;
+let timelineDrawnAt = -Infinity;
+function redrawTimeline(treeEntries) {
+  const delay = timelineDrawnAt + Math.max(1000, treeEntries) - performance.now();
+  timelineDue ??= setTimeout(() => requestAnimationFrame(drawTimeline), Math.max(0, delay));
+}
+
+async function drawTimeline() {
+  const isFirst = timelineDrawnAt < 0;
+  [timelineDue, timelineDrawnAt] = [null, performance.now()];
+  const timeline = document.getElementById("timeline");
+  try {
+    morph(timeline, await load("timeline/"));
+    morph(document.getElementById("slow-calls"), await load("slow-calls/"));
+  } catch {
+    return; // the page says that the connection is lost, and draws it when it is back
+  }
+  const following = distanceToEnd() < NEAR_END_PX;
+  const lanes = timeline.querySelector(".lanes");
+  timeline.dataset.lanes = lanes?.children.length ?? 1;
+  if (isFirst) lanes?.scrollTo(0, lanes.querySelector(".current").offsetTop - 32);
+  if (following) scrollToEnd();
+}
+
+async function apply(update) {
+  const following = distanceToEnd() < NEAR_END_PX && getSelection().isCollapsed;
+  applyParts(update);
+  const added = update.entries ? upsert(update.entries) : 0;
+  if (update.reset) await reload();
+  if (following && entries) scrollToEnd();
+  else countUnseen(unseen + added);
+  Object.assign(cursor, update.cursor);
+  setTitle(`${page.querySelector("h1").textContent} · Sessionyard`);
+  if ("gone" in update) document.getElementById("session-gone").hidden = !update.gone;
+  if ("tree_entries" in update) redrawTimeline(update.tree_entries);
+  for (const detail of update.events ?? []) document.dispatchEvent(new CustomEvent("sessionyard:event", { detail }));
+}
+
+function openAtTheRightPlace() {
+  const asked = location.hash.match(/^#e(\d+)$/)?.[1];
+  const target = entries.querySelector(".target") ?? (asked && document.getElementById(`e${asked}`));
+  if (target) reveal(target);
+  else if (asked && !location.search) location.replace(`${base}?at=${asked}#e${asked}`);
+  else if ("openAtEnd" in page.dataset) scrollToEnd();
+}
+
+page.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-seek], [data-scroll]");
+  if (button?.dataset.seek) seek(button.dataset);
+  if (button?.dataset.scroll === "start") scrollTo(0, 0);
+  if (button?.dataset.scroll === "end") scrollToEnd();
+  const href = event.target.closest(".lane svg a, .slow-call")?.getAttribute("href");
+  if (entries && href?.startsWith(`${base}?at=`) && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    jump(href.split("#e")[1]);
+  }
+});
+addEventListener("scroll", () => unseen && distanceToEnd() < NEAR_END_PX && countUnseen(0), { passive: true });
+
+measureTop();
+new ResizeObserver(measureTop).observe(page.querySelector(".session-top"));
+page.querySelector(".branch[aria-current]")?.scrollIntoView({ block: "nearest" });
+if (entries) {
+  const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+  // The browser's own jump to the fragment would land on the entry, and not on the match in it.
+  if (!isReturn) addEventListener("load", () => requestAnimationFrame(openAtTheRightPlace));
+  if (!isReturn) openAtTheRightPlace();
+  watchGaps();
+}
+connect(() => cursor, (update) => inTurn(() => apply(update)));

@@ -1,0 +1,90 @@
+// The entries on the page: filling gaps as they come into view, and taking in live changes.
+import { morph, parse } from "./morph.js";
+
+const { sessionId, view } = document.getElementById("session").dataset;
+export const base = `/sessions/${sessionId}/`;
+export const entries = document.getElementById("entries");
+const seqOf = (element) => Number(element.dataset.seq);
+
+// One change at a time: a page of entries that is on its way must not undo a newer update.
+let last = Promise.resolve();
+export function inTurn(change) {
+  const done = last.then(change);
+  last = done.catch(() => {});
+  return done;
+}
+
+export async function load(path, parameters = {}) {
+  const response = await fetch(`${base}${path}?${new URLSearchParams(parameters)}`);
+  if (!response.ok) throw new Error(`${path} answered ${response.status}`);
+  return response.text();
+}
+
+export function firstInView() {
+  const top = parseFloat(document.getElementById("session").style.getPropertyValue("--stuck"));
+  const visible = (entry) => entry.checkVisibility() && entry.getBoundingClientRect().bottom > top + 12;
+  return [...entries.querySelectorAll(".entry")].find(visible);
+}
+
+function keepingPlace(anchor, change) {
+  const top = anchor?.getBoundingClientRect().top;
+  change();
+  const found = anchor && document.getElementById(anchor.id);
+  if (found) scrollBy(0, found.getBoundingClientRect().top - top);
+}
+
+const watcher = new IntersectionObserver(
+  (changes) => changes.forEach(({ isIntersecting, target }) => isIntersecting && inTurn(() => fill(target))),
+  { rootMargin: "300px" },
+);
+
+export function watchGaps() {
+  watcher.disconnect();
+  for (const gap of entries.querySelectorAll(".gap")) watcher.observe(gap);
+}
+
+async function fill(gap) {
+  if (!gap.isConnected || !gap.checkVisibility()) return;
+  // A gap that comes in at the top is filled from its end, since the reader is going back.
+  const below = gap.nextElementSibling;
+  const fromEnd = Boolean(below) && gap.getBoundingClientRect().top < innerHeight / 2;
+  const html = await load("gap/", { start: gap.dataset.seq, stop: gap.dataset.stop, from_end: fromEnd, view });
+  const parent = gap.parentElement;
+  keepingPlace(fromEnd ? below : null, () => gap.replaceWith(parse(html)));
+  htmx.process(parent);
+  watchGaps();
+}
+
+// Gives the number of entries that were added.
+export function upsert(changed) {
+  let added = 0;
+  for (const [seq, html] of changed) {
+    const old = entries.querySelector(`.entry[data-seq="${seq}"]`);
+    if (old) morph(old, html.trim(), "outerHTML");
+    else if (insert(seq, parse(html).firstElementChild)) added += 1;
+  }
+  return added;
+}
+
+function insert(seq, entry) {
+  let before = entries.lastElementChild;
+  while (before && seqOf(before) > seq) before = before.previousElementSibling;
+  if (before?.matches(".gap") && seq < Number(before.dataset.stop)) return false;
+  if (before) before.after(entry);
+  else entries.prepend(entry);
+  htmx.process(entry);
+  return true;
+}
+
+// After a renumbering or a rewind: the transcript anew, around the reader's place.
+export async function reload() {
+  const anchor = firstInView();
+  const fresh = parse(await load("entries/", { view, at: anchor?.dataset.seq ?? "" })).firstElementChild;
+  for (const target of fresh.querySelectorAll(".target")) {
+    target.classList.remove("target");
+    if (!target.matches(".failed")) target.querySelector(":scope > details")?.removeAttribute("open");
+  }
+  for (const fold of fresh.querySelectorAll(".fold")) fold.open = false;
+  keepingPlace(anchor, () => morph(entries, fresh.innerHTML));
+  watchGaps();
+}
