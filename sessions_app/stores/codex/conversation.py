@@ -42,6 +42,8 @@ class State(Struct, omit_defaults=True):
     copying: bool = False
 
     total: list[int] = []
+    # Until the model answers, the running total is that of the history that the thread took over.
+    inherits_total: bool = False
     has_usage_records: bool = False
     model_calls: int = 0
 
@@ -92,6 +94,7 @@ def _header(state: State, record: Json, meta: Json, entries: list[Entry]) -> Ite
         state.has_header, state.thread = True, thread or state.thread
         state.ancestor = text(meta.get("forked_from_id"))
         state.own_from = count(meta.get("subagent_history_start_ordinal"))
+        state.inherits_total = bool(state.own_from or meta.get("history_base"))
         state.task_name = text(meta.get("agent_path")).rpartition("/")[2]
         yield _facts(state, meta)
         yield from _cwd(state, text(meta.get("cwd")))
@@ -100,6 +103,7 @@ def _header(state: State, record: Json, meta: Json, entries: list[Entry]) -> Ite
         state.ancestor = thread
         yield Facts(fork=True)
     elif meta.get("history_mode") == "paginated" and _is_next_file(state, record):
+        state.inherits_total = True
         kept = count(mapping(meta.get("history_base")).get("end_ordinal_exclusive"))
         yield from _rewind(state, sum(ordinal < kept for ordinal, _ in state.prompts))
 
@@ -153,6 +157,7 @@ def _shown(state: State, is_event: bool, body: Json, entries: list[Entry]) -> It
         yield from twins.outcome(body, entries[0], entries[1:])
         return
     for entry in entries:
+        state.inherits_total &= state.copying or entry.kind not in (Kind.REPLY, Kind.CALL)
         if entry.kind in (Kind.PROMPT, Kind.REPLY):
             serial = twins.serial
             has_events = bool(state.turn_id) and body.get("type") == "message"
@@ -233,6 +238,8 @@ def _usage(state: State, record: Json, form: str, body: Json) -> Iterator[Item]:
         if "last_token_usage" not in info:
             spent = _growth(state.total, total)
         state.total = total
+        if state.inherits_total:
+            return
     if not any(spent):
         return
     state.model_calls += 1

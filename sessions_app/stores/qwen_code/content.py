@@ -12,6 +12,7 @@ from sessions_app.stores.records import milliseconds
 
 OF_SUBAGENT = "subagent"  # the Entry.message of what a result tells of its subagent's work
 _TYPED = (None, "mid_turn_user_message", "realtime_message", "cron")
+_AFTER_SUMMARY = "Resume the prior task using the summary above."
 _MAIN_PROMPT = "########"  # in the prompt id of a request that is no subagent's or side task's
 
 
@@ -118,8 +119,8 @@ def _summary(compression: Json) -> str:
     """The snapshot also repeats the latest turns."""
     for message in objects(compression.get("compressedHistory")):
         said = parts.plain_text(message.get("parts"))
-        if "<state_snapshot>" in said:
-            return said
+        if "<state_snapshot>" in said or _AFTER_SUMMARY in said:
+            return said.partition(_AFTER_SUMMARY)[0].strip()
     return ""
 
 

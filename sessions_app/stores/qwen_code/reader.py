@@ -61,6 +61,8 @@ class QwenCodeReader(FileReader[State]):
             case ("projects", _, "chats", name) | ("projects", _, "chats", "archive", name):
                 if name.startswith(".") or "." in path.stem or path.is_dir():
                     return None  # a sidecar, such as <id>.ledger.jsonl
+                if path.suffix in (".lock", ".tmp"):
+                    return None
                 if path.suffix != ".jsonl":
                     return Problem(str(path), "not a chat in a known format")
                 return file_source(path, path.stem)

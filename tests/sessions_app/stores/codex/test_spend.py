@@ -112,9 +112,9 @@ def test_a_paginated_subagent_begins_at_its_start_ordinal(yard, indexed):
     ]
 
 
-def test_a_fork_by_reference_names_its_source(yard, indexed):
+def test_a_fork_by_reference_names_its_source_and_inherits_no_spend(yard, indexed):
     own_header = header(FORK, forked_from_id=THREAD, history_base={"thread_id": THREAD})
-    write(yard, own_header, *turn(21, "New", "2", SECOND), thread=FORK)
+    write(yard, own_header, FIRST, *turn(21, "New", "2", SECOND), thread=FORK)
     indexed()
     assert THREAD in entries(FORK, Kind.NOTICE)[0].text
     assert tokens(FORK) == (150, 50, 7)

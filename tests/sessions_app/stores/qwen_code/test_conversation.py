@@ -91,9 +91,15 @@ def test_a_branch_does_not_count_what_it_copied(read):
     assert (branch.title, branch.tool_calls, tokens(SESSION)) == ("Three", 0, (60, 40, 5))
 
 
-def test_a_compression_shows_its_summary_and_not_its_history(read):
-    summary = "<state_snapshot>So far</state_snapshot>"
-    history = [{"parts": [{"text": text}]} for text in (summary, "Got it.", "One", "1")]
+@pytest.mark.parametrize(
+    ("summary", "trailer"),
+    [
+        ("<state_snapshot>So far</state_snapshot>", ""),
+        ("So far", "\n\nResume the prior task using the summary above. Continue."),
+    ],
+)
+def test_a_compression_shows_its_summary_and_not_its_history(read, summary, trailer):
+    history = [{"parts": [{"text": text}]} for text in (summary + trailer, "Got it.", "One", "1")]
     assert read(*ONE, system("chat_compression", compressedHistory=history)) == [
         *("prompt: One", "reply: 1", f"compaction: {summary}")
     ]
