@@ -5,11 +5,11 @@ through the ORM a session's row costs about a millisecond, which a backlog canno
 """
 
 import sqlite3
-import time
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,11 +18,12 @@ import msgspec
 from django.apps import apps
 from django.db import connection, models
 
-from sessions_app import paths
+from sessions_app import clock, paths
 from sessions_app.models import Setting
 
 CACHE_VERSION = 1  # raise it when rows change their meaning; a change of columns is noticed
 ModelT = TypeVar("ModelT", bound=models.Model)
+_ROWS_PER_INSERT = 16
 _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
 
 
@@ -33,9 +34,12 @@ class Database:
             discard()
             _create()
         self._inode = paths.database().stat().st_ino
-        self._connection = sqlite3.connect(paths.database(), isolation_level=None, timeout=30)
+        self._connection = sqlite3.connect(
+            paths.database(), isolation_level=None, timeout=30, cached_statements=256
+        )
         self._connection.executescript(
             "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; PRAGMA secure_delete=OFF;"
+            "PRAGMA temp_store=MEMORY; PRAGMA wal_autocheckpoint=8000;"
             "PRAGMA journal_size_limit=1000000"
         )
 
@@ -57,6 +61,21 @@ class Database:
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Many rows to a statement: each statement hands the interpreter to another thread."""
+        one_row, rows = f"({','.join('?' * len(columns))})", iter(rows)
+        while some := list(islice(rows, _ROWS_PER_INSERT)):
+            self._connection.execute(
+                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {','.join([one_row] * len(some))}",
+                [value for row in some for value in row],
+            )
+
+    def rest(self) -> None:
+        """Give back the memory and the log that a backlog needed."""
+        self.run("PRAGMA wal_checkpoint(PASSIVE)")
+        self.remember("rested_at", clock.now())  # the next write is what shortens the log
+        self.run("PRAGMA shrink_memory")
 
     def column(self, sql: str, *values: object) -> list[Any]:
         return [row[0] for row in self.run(sql, *values)]
@@ -167,10 +186,10 @@ def _create() -> None:
         editor.create_model(model)
     statements = [*editor.collected_sql, *(f"{each};" for each in editor.deferred_sql)]
     # Events are numbered on from the clock, so no cursor from an earlier cache is taken for ours.
-    first_event = time.time_ns() // 1_000_000
+    first_event = clock.now()
     with closing(sqlite3.connect(paths.database(), isolation_level=None)) as new:
         new.executescript(
-            f"PRAGMA journal_mode=WAL; BEGIN; {' '.join(statements)}"
+            f"PRAGMA page_size=8192; PRAGMA journal_mode=WAL; BEGIN; {' '.join(statements)}"
             f"INSERT INTO sqlite_sequence VALUES ('event', {first_event});"
             f"PRAGMA user_version={_schema_mark()}; COMMIT"
         )

@@ -113,7 +113,10 @@ class Engine:
             self.commit()
         self._read_backlog()
         if not self.backlog:
-            self._close_pool()
+            if self._pool:
+                self._close_pool()
+                self.commit()
+                self.database.rest()
             self._explore()
         held, waited = self.ledger.fulltext.held_bytes, time.monotonic() - self._committed_at
         if not self.backlog or held > COMMIT_TEXT_BYTES or waited > COMMIT_SECONDS:
@@ -230,4 +233,3 @@ class Engine:
         if self._pool:
             self._pool.close()
             self._pool = None
-            self.database.run("PRAGMA shrink_memory")

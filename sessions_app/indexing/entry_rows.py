@@ -39,7 +39,6 @@ class Row(Struct, gc=False):
 
 
 _COLUMNS = ", ".join(Row.__struct_fields__)
-_REPLACE = f"REPLACE INTO entry ({_COLUMNS}) VALUES ({', '.join('?' * len(Row.__struct_fields__))})"
 
 
 def find_rows(database: Database, where: str, *values: object) -> Iterable[Row]:
@@ -201,7 +200,7 @@ class EntryWriter:
             row.abandoned |= row.seq in seqs
 
     def _save(self) -> None:
-        self.database.run_many(_REPLACE, map(astuple, self._unsaved.values()))
+        self.database.insert("entry", Row.__struct_fields__, map(astuple, self._unsaved.values()))
         self._unsaved.clear()
 
     def _save_touches(self) -> None:
@@ -213,9 +212,9 @@ class EntryWriter:
             " WHERE session_id = ? AND seq IN (SELECT value FROM json_each(?))",
             *(session.row, listed(self._touches)),
         )
-        self.database.run_many(
-            "INSERT INTO file_touch (session_id, seq, time, path, changed, added, removed)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        self.database.insert(
+            "file_touch",
+            ("session_id", "seq", "time", *Touch.__struct_fields__),
             (
                 (session.row, seq, time, _absolute(cwd, touch.path), *astuple(touch)[1:])
                 for seq, (time, touches) in self._touches.items()

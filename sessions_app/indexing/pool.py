@@ -1,5 +1,6 @@
 """Worker processes for the backlog. They end with it, or when this process dies."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -13,6 +14,8 @@ from sessions_app.indexing.batch import Batch, Job
 
 # One writer keeps up with two workers and no more.
 WORKERS = 2
+# Else glibc returns each job's buffers to the kernel, and faults them in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
 
 
 class WorkerPool:
@@ -36,6 +39,8 @@ class WorkerPool:
                 [sys.executable, "-P", "-m", worker.__name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                pipesize=2**20,
+                env=os.environ | _KEEP_MEMORY,
             )
         process = self._processes[thread]
         assert process.stdin and process.stdout

@@ -85,7 +85,9 @@ def purge(ledger: Ledger, session_ids: set[str]) -> None:
         _remove_files(session_id)
     database.run("DELETE FROM source WHERE id IN (SELECT value FROM json_each(?))", source_ids)
     database.run("PRAGMA secure_delete=OFF")
+    database.run("PRAGMA temp_store=FILE")
     database.run("VACUUM")  # pages that were freed earlier may still hold its words
+    database.run("PRAGMA temp_store=MEMORY")
     database.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

@@ -19,6 +19,10 @@ _SUMS = (
     " count(cost_usd), count(*) - count(cost_usd) FROM model_call"
     " WHERE session_id = ? AND NOT copied"
 )
+_COLUMNS = (
+    "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
+    "cache_write_hour_tokens", "recorded_cost", "cost_usd",
+)  # fmt: skip
 _WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
 
 
@@ -37,21 +41,10 @@ def add_calls(
     _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
     database.run("DELETE FROM model_call WHERE session_id = ?" + _WITH_KEYS, *scope)
     fallback_time = notes.store.started_at or notes.modified
-    database.run_many(
-        "INSERT INTO model_call (session_id, key, origin, position, copied, marked_copy, model,"
-        " time, input_tokens, cache_read_tokens, cache_write_tokens, cache_write_hour_tokens,"
-        " output_tokens, recorded_cost, cost_usd) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-        (
-            (
-                *(session.row, key, spend.origin, position, usage.copied, usage.copied),
-                *(usage.model, usage.time or fallback_time, usage.input, usage.cache_read),
-                *(usage.cache_write, usage.cache_write_hour, usage.output, usage.cost),
-                _cost(prices, usage),
-            )
-            for key, (position, spend) in latest.items()
-            for usage in [spend.usage]
-        ),
+    rows = (
+        _row(prices, session, position, spend, fallback_time) for position, spend in latest.values()
     )
+    database.insert("model_call", _COLUMNS, rows)
     _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), 1)
     shared = database.value(
         "SELECT 1 FROM model_call INDEXED BY model_call_by_origin"
@@ -144,6 +137,17 @@ def _seniority(session: Session, first_own_call: int) -> tuple[bool, int, int, i
     store = notes_of(session).store
     created = store.facts.created or 0
     return bool(store.facts.fork), created, store.started_at or 0, first_own_call, session.store_id
+
+
+def _row(
+    prices: Prices, session: Session, position: int, spend: Spend, fallback_time: int
+) -> tuple[object, ...]:
+    usage = spend.usage
+    return (
+        session.row, spend.key, spend.origin, position, usage.copied, usage.copied, usage.model,
+        usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
+        usage.cache_write_hour, usage.cost, _cost(prices, usage),
+    )  # fmt: skip
 
 
 def _cost(prices: Prices, usage: Usage) -> float | None:
