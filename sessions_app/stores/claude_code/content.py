@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 
 from sessions_app.stores import tools
 from sessions_app.stores.claude_code import user_text
@@ -101,18 +103,17 @@ def _said(content: object, envelope: Json) -> list[Entry]:
     """The text and images that stand under the user's role."""
     origin = mapping(envelope.get("origin")).get("kind") or envelope.get("commandMode")
     injected = envelope.get("isMeta") or origin == "task-notification"
-    found: list[Entry] = []
-    for block in blocks(content):
-        if block.get("type") != "text":
-            continue
-        for kind, piece in user_text.split(text(block.get("text"))):
-            if kind is Kind.PROMPT and injected:
-                kind = Kind.CONTEXT
-            if kind is Kind.PROMPT and found and found[-1].kind is kind:
-                found[-1].text += f"\n\n{piece}"
-            else:
-                found.append(Entry(kind, piece))
     kind = Kind.CONTEXT if injected else Kind.PROMPT
+    pieces = [
+        (kind if found is Kind.PROMPT else found, piece)
+        for block in blocks(content)
+        if block.get("type") == "text"
+        for found, piece in user_text.split(text(block.get("text")))
+    ]
+    found = [
+        Entry(shared, "\n\n".join(piece for _, piece in run))
+        for shared, run in groupby(pieces, key=itemgetter(0))
+    ]
     if images := _images(content):
         if not any(entry.kind is kind for entry in found):
             found.append(Entry(kind))

@@ -53,11 +53,17 @@ class ClaudeCodeReader(FileReader[State]):
         return super().locate(root, changed)
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
+        has_transcripts, stranger = False, None
         for found in walk(root / "projects"):
             if isinstance(found, Problem):
                 yield found
             elif found.name.endswith(".jsonl"):
+                has_transcripts = True
                 yield from self.locate(root, found)
+            elif not has_transcripts and _may_hold_sessions(found.relative_to(root)):
+                stranger = found
+        if stranger and not has_transcripts:
+            yield Problem(str(stranger), "a format that this version does not know")
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         depth = len(root.parts)
@@ -76,13 +82,14 @@ class ClaudeCodeReader(FileReader[State]):
         """An agent's file that lies beside its session names that session only in its records."""
         if source.key:
             return source.key
-        fetched = Fetched(more=True)
+        fetched, has_messages = Fetched(more=True), False
         while fetched.more:
             fetched = read_lines(Path(source.path), fetched.cursor, _IDENTIFYING_BYTES)
-            for line in fetched.lines:
-                if session := text((records.decode(line) or {}).get("sessionId")):
+            for record in filter(None, map(records.decode, fetched.lines)):
+                if session := text(record.get("sessionId")):
                     return subagent_key(session, source.native_id)
-        return ""
+                has_messages |= "message" in record
+        return subagent_key("", source.native_id) if has_messages else ""
 
     def context(self, source: Source) -> Json:
         path = Path(source.path)
@@ -130,6 +137,12 @@ class ClaudeCodeReader(FileReader[State]):
 
     def leaves_signs(self, root: Path) -> bool:
         return (root / "sessions").is_dir()
+
+
+def _may_hold_sessions(path: Path) -> bool:
+    """Indexes, notes and what lies deeper are all that Claude Code's clean-up leaves."""
+    is_leftover = path.name == "sessions-index.json" or path.suffix in ("", ".md")
+    return len(path.parts) <= 3 and not is_leftover
 
 
 def _session_folder(source: Source) -> Path:

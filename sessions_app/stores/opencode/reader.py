@@ -29,8 +29,9 @@ from sessions_app.stores.reader import (
 
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
-# Rows of quiet sessions that are checked for changes in place, at each commit and at each scan.
-_ROWS_PER_COMMIT = 1_000
+# How many rows of quiet sessions are checked for changes in place.
+_ROWS_PER_COMMIT = 200
+_ROWS_PER_UNEXPLAINED_COMMIT = 2_000
 _ROWS_PER_SCAN = 10_000
 
 
@@ -50,6 +51,9 @@ class OpenCodeReader(Reader[State]):
         if named in ("", ":memory:") or _is_database_of(data, data / named):
             return [data]
         return [data, data / named]
+
+    def watched(self, root: Path) -> list[Path]:
+        return [root / "storage", root / "project"]
 
     def watched_alone(self, root: Path) -> list[Path]:
         """Beside the database lie snapshots and whole worktrees, which are not to be watched."""
@@ -79,6 +83,8 @@ class OpenCodeReader(Reader[State]):
             if not database.exists():
                 return []
             sources, problems = self._look(database, _ROWS_PER_COMMIT)
+            if not (sources or problems):
+                sources, problems = self._look(database, _ROWS_PER_UNEXPLAINED_COMMIT)
             return [*sources, *problems]
         is_inside = changed != root and changed.is_relative_to(root)
         session = json_storage.session_of(root, changed) if is_inside else ""

@@ -3,6 +3,8 @@
 import pytest
 
 from sessions_app.models import SourceRow
+from sessions_app.stores.claude_code import ClaudeCodeReader
+from sessions_app.stores.claude_code.saved_output import MAX_OUTPUT_BYTES
 from tests.support import stores
 from tests.support.claude_store import Transcript
 
@@ -143,6 +145,16 @@ def test_only_record_types_never_heard_of_are_reported(session, indexed):
     assert stores.tokens(session.id) == (0, 0, 0)
 
 
+def test_a_store_in_another_format_is_reported_and_an_emptied_one_is_not(session, yard):
+    session.path.parent.mkdir(parents=True)
+    session.path.with_name("sessions-index.json").write_text("{}")
+    assert list(ClaudeCodeReader().discover(yard.home / ".claude")) == []
+
+    session.path.with_suffix(".cbor").write_bytes(b"\xa0")
+    [problem] = ClaudeCodeReader().discover(yard.home / ".claude")
+    assert problem.path == str(session.path.with_suffix(".cbor"))
+
+
 def test_a_queued_prompt_shows_at_once_and_moves_to_where_it_was_delivered(session, indexed):
     queue(session.prompt("Prune"), "enqueue", "Then dig")
     indexed()
@@ -186,6 +198,21 @@ def test_saved_output_replaces_its_preview_and_outlives_its_file(session, indexe
     assert [kind for kind, _ in stores.said(session.id)] == ["prompt", "call", "result", "reply"]
     assert stores.said(session.id)[2][1].endswith("line\ngreengage")
     assert stores.found_in("greengage") == {session.id}
+
+
+def test_saved_output_is_fetched_a_bounded_amount_at_a_time(session, yard):
+    saved = session.path.with_suffix("") / "tool-results" / "b1.txt"
+    saved.parent.mkdir(parents=True)
+    saved.write_bytes(b"x" * (MAX_OUTPUT_BYTES + 1))
+    for _ in range(6):
+        session.bash("find", f"<persisted-output>\nFull output saved to: {saved}")
+    [source] = ClaudeCodeReader().discover(yard.home / ".claude")
+
+    fetched = ClaudeCodeReader().fetch(source, {}, 2**20)
+
+    large = [line for line in fetched.lines if len(line) > MAX_OUTPUT_BYTES]
+    assert fetched.more and len(large) in (1, 2)
+    assert b"[Cut at 16 MB" in large[0]
 
 
 def test_saved_output_is_never_taken_from_outside_its_folder(yard, session, indexed):

@@ -70,6 +70,15 @@ def test_a_nested_subagent_without_a_sidecar_moves_to_the_one_that_claims_it(roo
     assert parent_of(grandchild) == child.id
 
 
+def test_a_subagent_that_names_no_session_is_placed_by_its_prompt(root, indexed):
+    child = root.subagent("Count birds")
+    move(child, root.path.with_name(child.path.name))
+    child.path.write_text(child.path.read_text().replace("sessionId", "x"))
+    indexed()
+
+    assert (parent_of(child), stores.session(child.id).parent_guessed) == (root.id, True)
+
+
 def test_the_same_short_agent_id_in_two_sessions_is_two_subagents(yard, indexed):
     roots = [Transcript(yard.home).prompt("Survey") for _ in "ab"]
     for root in roots:

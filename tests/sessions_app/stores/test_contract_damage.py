@@ -6,10 +6,12 @@ import random
 import pytest
 
 from sessions_app.stores import records, registry
+from sessions_app.stores.reader import CONTEXT
 from tests.support import mutation, stores
 from tests.support.specimens import SPECIMENS
 
 ROUNDS = 150
+FINDS = [{"document": 1}, {CONTEXT: {"subagent": True, "copied": -(2**70)}}]
 
 
 @pytest.mark.parametrize("agent", registry.AGENTS)
@@ -24,6 +26,12 @@ def test_every_mutated_record_is_read_or_counted_as_damaged(agent, request, yard
         key, log = chance.choice(logs)
         log = mutation.mutated(log, chance)
         assert mutation.collect(reader, key, log, chance.randrange(len(log))) == len(log), seed
+
+
+@pytest.mark.parametrize("agent", registry.AGENTS)
+def test_what_the_fuzzer_found_stays_mended(agent):
+    for record in FINDS:
+        assert mutation.collect(registry.reader(agent), "key", [record], 0) == 1
 
 
 @pytest.mark.parametrize("name", ["fixtures", *stores.SHARED_STORES])

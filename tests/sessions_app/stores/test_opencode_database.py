@@ -140,7 +140,7 @@ def test_a_change_in_a_quiet_session_of_a_large_database_is_found_in_turn(databa
     for _, rows in sessions:
         database.update("part", rows[-1], text("Focaccia"))
 
-    looks = [{source.key for source in reader.locate(root, database.path)} for _ in range(4)]
+    looks = [{source.key for source in reader.locate(root, database.path)} for _ in sessions]
 
     assert len(looks[0]) < len(sessions)
     assert set().union(*looks) == {session for session, _ in sessions}
