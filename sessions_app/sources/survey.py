@@ -75,9 +75,12 @@ class Store:
         return found
 
     @property
+    def vacancy(self) -> str:
+        return "no sessions" if self.exists else "not there"
+
+    @property
     def in_use(self) -> bool:
-        is_agents = self.reader in registry.AGENTS
-        return bool(self.sessions or self.findings or (self.exists and is_agents))
+        return bool(self.sessions or self.label or self.findings)
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Survey:
         return [store for store in self.stores if store.in_use]
 
     @property
-    def absent(self) -> list[Store]:
+    def vacant(self) -> list[Store]:
         return [each for each in self.stores if not each.in_use and each.reader in registry.AGENTS]
 
     @property

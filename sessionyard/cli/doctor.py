@@ -30,7 +30,7 @@ def doctor(options: Namespace) -> None:
     seen, most = survey(), None if options.all else DETAILS_SHOWN
     sections = {
         "Stores": [line for store in seen.found for line in _store_lines(store, most)],
-        "Looked in, and not there": [f"{store.name}: {store.root}" for store in seen.absent],
+        "Also looked in": [f"{each.name}: {each.root}: {each.vacancy}" for each in seen.vacant],
         "Ralph": list(_ralph_lines(seen)),
         "Agents": [line for profile in profiles().values() for line in _agent_lines(profile)],
         "Sessionyard": list(_own_lines(seen)),
@@ -91,7 +91,7 @@ def _own_lines(seen: "Survey") -> Iterator[str]:
         return filesizeformat(count).replace("\N{NO-BREAK SPACE}", " ")
 
     yield f"Home: {seen.home}"
-    yield f"Config: {seen.config_path}{'' if seen.config_path.exists() else ' (optional, not there)'}"
+    yield f"Config: {seen.config_path}{'' if seen.config_path.exists() else ' (not there)'}"
     yield f"Index: {size(seen.index_bytes)}"
     yield f"Archive: {size(seen.archive_bytes)}"
     if not seen.archiving:
