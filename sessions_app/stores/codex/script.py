@@ -37,7 +37,7 @@ def describe(name: str, script: str) -> tuple[Tool, list[Change]]:
     return Tool(
         used[0].name if len(names) == 1 else name,
         kind,
-        ("\n" if kind == "command" else ", ").join(subjects),
+        (";\n" if kind == "command" else ", ").join(subjects),
         given,
         paths=[path for tool in used for path in tool.paths],
         steps=next((tool.steps for tool in reversed(used) if tool.steps), []),

@@ -88,7 +88,7 @@ def _model(message: Json) -> list[Entry]:
 def _thought(thought: Json) -> str:
     subject, description = text(thought.get("subject")), text(thought.get("description"))
     description = description.strip().removeprefix("\\n\\n").strip()  # as early releases wrote it
-    return f"**{subject}** {description}" if subject else description
+    return f"**{subject}:** {description}" if subject else description
 
 
 def _call(call: Json, call_id: str) -> list[Entry]:

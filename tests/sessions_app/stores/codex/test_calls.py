@@ -99,7 +99,7 @@ def test_a_script_of_several_commands_is_one_call_that_names_its_failures(work):
     code = "await Promise.all([tools.exec_command({cmd:'pwd'}), tools.exec_command({cmd:`ls x`})])"
     events = [ran("pwd", "/\n", 0), ran("ls x", "no\n", 2)]
     assert work(exec_call(code), *events, exec_output("/\n", "no\n")) == [
-        "call: pwd\nls x",
+        "call: pwd;\nls x",
         "notice: Exit code 2: ls x",
         "result: /\nno",
     ]
