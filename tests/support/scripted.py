@@ -1,6 +1,7 @@
 """Drive agents through the API. The fixture `scripted` configures the scripted agent."""
 
 import json
+import shutil
 import signal
 import sys
 from contextlib import suppress
@@ -8,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.yard import until
+from tests.support.yard import Yard, until
 
 COMMAND = [sys.executable, "-m", "agents_app.scripted_agent"]
 CONFIG = f"""
@@ -34,9 +35,13 @@ class Driver:
         self.agent = agent
         self.server = None
 
+    def configure(self, config):
+        """A running server takes it up at once."""
+        self.yard.write_config(CONFIG + config)
+
     def serve(self, config=None):
         if config is not None:
-            self.yard.write_config(CONFIG + config)
+            self.configure(config)
         self.server = self.yard.serve()
         return self.server
 
@@ -57,6 +62,9 @@ class Driver:
 
     def act(self, session_id, action, expect=200, **body):
         return self.post(f"/{session_id}/{action}", expect, **body)
+
+    def delete(self, session_id):
+        assert self.server.http.post(f"/sessions/{session_id}/delete/").is_redirect
 
     def session(self, session_id):
         return self.server.session(session_id)
@@ -126,6 +134,32 @@ def scripted(yard):
     project.mkdir()
     yard.write_config(CONFIG)
     return Driver(yard, project)
+
+
+@pytest.fixture(scope="session")
+def lasting_driver(tmp_path_factory):
+    yard = Yard(tmp_path_factory.mktemp("lasting"))
+    driver = Driver(yard, yard.home / "project")
+    driver.serve("")
+    yield driver
+    yard.close()
+
+
+@pytest.fixture
+def driver(lasting_driver):
+    """Like `scripted`, but on a server that tests share, which saves seconds. Do not stop it."""
+    lasting_driver.project.mkdir()
+    lasting_driver.configure("")
+    server = lasting_driver.server
+    logged = server.log.stat().st_size
+    yield lasting_driver
+    sessions = sorted(server.sessions(), key=lambda session: session["depth"])
+    for session in sessions:
+        lasting_driver.act(session["id"], "cancel")
+    for root in (session for session in sessions if session["depth"] == 0):
+        lasting_driver.delete(root["id"])
+    shutil.rmtree(lasting_driver.project)
+    assert server.log.read_bytes()[logged:].decode() == ""
 
 
 @pytest.fixture
