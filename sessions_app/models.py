@@ -163,6 +163,7 @@ class ModelCall(models.Model):
     cache_write_hour_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
     recorded_cost = models.FloatField(null=True)
+    final_cost = models.BooleanField()
     cost_usd = models.FloatField(null=True)  # None: unpriced
 
     class Meta:

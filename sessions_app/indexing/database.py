@@ -66,8 +66,9 @@ class Database:
         """Many rows to a statement: each statement hands the interpreter to another thread."""
         one_row, rows = f"({','.join('?' * len(columns))})", iter(rows)
         while some := list(islice(rows, _ROWS_PER_INSERT)):
+            places = ",".join([one_row] * len(some))
             self._connection.execute(
-                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {','.join([one_row] * len(some))}",
+                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {places}",
                 [value for row in some for value in row],
             )
 

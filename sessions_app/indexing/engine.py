@@ -190,6 +190,10 @@ class Engine:
             return
         if batch.restart:
             self.sources.start_over(row, batch.restart)
+            # At once, so that no commit falls between and shows the session as gone.
+            if job.archive_size and (fresh := self._job(job.id)):
+                self._apply(fresh, worker.run(fresh))
+                return
         elif row.archive_size == job.archive_size:  # else it was cleared while being read
             self._writer.apply(row, job, batch)
         self.backlog.advance(job.id, batch.bytes_read)

@@ -34,6 +34,7 @@ class Ledger:
         self.presences: dict[str, Presence] = {}  # by store_id
         self.signalling: set[str] = set()  # agents whose running processes always show
         self.directories: dict[str, str] = {}  # that sessions ran in, by their SHA-256
+        self.cleared: dict[str, str] = {}  # the statuses of sessions that are being read again
         self._changed: set[str] = set()
         self._announced = False
 
@@ -171,16 +172,17 @@ class Ledger:
 
     def _announce_change(self, before: Session, session: Session, steered_here: bool) -> None:
         data = {"status": session.status, "activity": session.activity, "reason": session.reason}
-        if not before.visible and not steered_here:
+        previous = before.status if before.visible else self.cleared.pop(session.id, "")
+        if not previous and not steered_here:
             self.announce("session_started", session.id, {"parent_id": session.parent_id})
         self.announce("session_updated", session.id, data)
-        previous = before.status if before.visible else "active"
-        if session.status != previous and not steered_here:
+        if session.status != (previous or "active") and not steered_here:
             self.announce(_STATUS_EVENTS[session.status], session.id, data)
 
 
 def _title(notes: Notes) -> str:
-    offered = [title for title in (notes.store.title, notes.caption) if title and title.rank > 0]
+    titles = (notes.store.title, notes.caption, notes.journal.title)
+    offered = [title for title in titles if title and title.rank > 0]
     if offered:
         return max(offered, key=lambda title: title.rank).text
     stand_in = notes.store.title.text if notes.store.title else ""

@@ -17,6 +17,7 @@ def link(database: Database, session: Session, notes: Notes) -> None:
     session.root_id = parent.root_id if parent else session.id
     session.depth = parent.depth + 1 if parent else 0
     session.parent_call, session.parent_guessed = call, guessed
+    session.parent_guessed |= bool(parent and notes.store.facts.parent_guessed)
 
 
 def add_claims(database: Database, session: Session, claims: list[Claim]) -> None:

@@ -99,14 +99,14 @@ class Sources:
         )
 
     def start_over(self, row: SourceRow, why: str) -> None:
+        """After a crash before the next commit, the old cursor leads here again."""
+        shown = "SELECT id, status FROM session WHERE source_id = ? AND visible"
+        self.ledger.cleared.update(self.database.run(shown, row.row))
         removal.clear_source(self.ledger, row)
-        # The rows that point into the archive must be gone for good before it is.
-        self.ledger.commit()
         if why == "replaced" and registry.reader(row.reader).archived:
             removal.set_aside(row)
         elif why != "replay":
             (paths.own() / row.archive).unlink(missing_ok=True)
-        self.database.begin()
 
     def _chosen(self, source_id: str, row: SourceRow | None) -> Candidate | None:
         best = self.catalogue.best(source_id)

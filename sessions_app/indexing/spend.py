@@ -21,7 +21,7 @@ _SUMS = (
 )
 _COLUMNS = (
     "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
-    "cache_write_hour_tokens", "recorded_cost", "cost_usd",
+    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd",
 )  # fmt: skip
 _WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
 
@@ -107,6 +107,7 @@ def reprice(database: Database, prices: Prices) -> None:
     calls = database.run(
         "SELECT id, model, time, input_tokens, cache_read_tokens, cache_write_tokens,"
         " cache_write_hour_tokens, output_tokens, recorded_cost FROM model_call"
+        " WHERE NOT final_cost"
     )
     costs = [(_cost(prices, Usage("", *figures)), call) for call, *figures in calls]
     database.run_many("UPDATE model_call SET cost_usd = ? WHERE id = ?", costs)
@@ -146,12 +147,12 @@ def _row(
     return (
         session.row, spend.key, spend.origin, position, usage.copied, usage.copied, usage.model,
         usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
-        usage.cache_write_hour, usage.cost, _cost(prices, usage),
+        usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
     )  # fmt: skip
 
 
 def _cost(prices: Prices, usage: Usage) -> float | None:
-    cost = prices.cost(usage)
+    cost = None if usage.final_cost else prices.cost(usage)
     if cost is None:
         cost = usage.cost
     return None if cost is None else round(cost, _COST_DIGITS)

@@ -44,7 +44,9 @@ def observed_standing(
     quiet_minutes: int,
     now: int,
 ) -> Standing:
-    turn = notes.store.facts.turn
+    facts, turn = notes.store.facts, notes.store.facts.turn
+    if facts.status:
+        return Standing(facts.status, None, facts.reason, facts.evidence or "")
     if presence and presence.alive and not (parent and turn != "open"):
         activity = presence.activity or ("working" if turn == "open" else "idle")
         return Standing("active", activity, None, presence.evidence)

@@ -21,11 +21,16 @@ class Facts(Struct, omit_defaults=True):
     agent_version: str | None = None
     kind: str | None = None
     turn: Turn | None = None  # how the last turn stands
+    # An ended session's status as the source states it; it overrules the turn.
+    status: Literal["completed", "aborted"] | None = None
+    reason: str | None = None
+    evidence: str | None = None
     time: int | None = None  # a moment in the session's life; widens its start and end
     subagent: bool | None = None  # true without a parent: the parent is sought by Spawn
     subagent_type: str | None = None
     parent_key: str | None = None  # the parent's Source.key
     parent_id: str | None = None  # the parent's public id, where the source knows that
+    parent_guessed: bool | None = None
     call_id: str | None = None  # the parent's call that started it
     fork: bool | None = None  # it opens with a copy, so it never owns spend that it shares
     created: int | None = None  # of the session itself; of two that share spend the older owns it
@@ -53,6 +58,7 @@ class Usage(Struct, omit_defaults=True):
     output: int = 0  # with reasoning
     cost: float | None = None  # as recorded; used where the model has no known price
     origin: str = ""  # the same in every session that holds a copy of this call
+    final_cost: bool = False  # `cost` stands even if it is None or prices differ here
     copied: bool = False  # the store itself says that it is a copy
 
 

@@ -34,13 +34,15 @@ def register(commands: Commands) -> None:
 def index(options: Namespace) -> None:
     bring_up_to_date(always_show=True)
     from django.db.models import Sum
+    from django.template.defaultfilters import pluralize
 
     from sessions_app.indexing.report import places
     from sessions_app.models import Session, SourceRow
 
-    print(f"{Session.objects.listed().count():,} sessions are indexed.")
+    count = Session.objects.listed().count()
+    print(f"{count:,} session{pluralize(count)} indexed.")
     if skipped := SourceRow.objects.aggregate(lines=Sum("skipped_lines"))["lines"]:
-        print(f"{skipped:,} damaged lines were skipped; `sessionyard doctor` says where.")
+        print(f"{skipped:,} damaged line{pluralize(skipped)} skipped; see `sessionyard doctor`.")
     unreadable = list(SourceRow.objects.exclude(error="").values_list("path", "error"))
     unreadable += [(each.path, each.message) for place in places() for each in place.problems]
     for path, message in unreadable:

@@ -1,10 +1,10 @@
 import socket
 import sys
-import threading
 import webbrowser
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from threading import Thread
 
 from filelock import FileLock, Timeout
 
@@ -44,13 +44,16 @@ def _port(text: str) -> int:
 
 
 def serve(options: Namespace) -> None:
+    browser = None if options.no_browser else _browser()
     with ExitStack() as stack:
-        browser = None if options.no_browser else _browser()
+        demo = None
         if options.demo:
             from sessionyard.demo import demo_home
 
-            stack.enter_context(demo_home())
+            demo = stack.enter_context(demo_home())
         start_django()
+        from sessions_app.bundles.importing import finish_interrupted_import
+
         from sessions_app.indexing.service import indexer
         from sessionyard.access import load_token
 
@@ -61,6 +64,7 @@ def serve(options: Namespace) -> None:
         address = Address(f"http://127.0.0.1:{listener.getsockname()[1]}", load_token())
         stack.enter_context(published(address))
         sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
+        finish_interrupted_import()
         stack.callback(indexer.stop)
         indexer.start()
 
@@ -68,8 +72,10 @@ def serve(options: Namespace) -> None:
 
         def on_ready() -> None:
             print(f"Sessionyard is at {address.login_url}", flush=True)
-            if browser:
-                threading.Thread(target=browser.open, args=[address.login_url], daemon=True).start()
+            if demo:
+                Thread(target=demo.begin, args=[address, bool(browser)], daemon=True).start()
+            elif browser:
+                Thread(target=browser.open, args=[address.login_url], daemon=True).start()
 
         server.run(asgi.build_application(address.token), listener, address.url, on_ready)
 

@@ -1,0 +1,88 @@
+"""Transcripts shrink, move, vanish and appear while the index lives."""
+
+import shutil
+
+import zstandard
+
+from sessions_app.stores.files import MAX_LINE_BYTES
+from tests.support.claude_store import Transcript
+from tests.support.yard import until
+
+
+def texts(server, session):
+    return [message["text"] for message in server.messages(session.id)]
+
+
+def test_a_file_that_shrinks_or_is_replaced_is_read_again_and_its_old_copy_kept(yard):
+    session = Transcript(yard.home).prompt("First")
+    first_line = session.path.read_bytes()
+    session.reply("Damson")
+    server = yard.serve()
+    until(lambda: server.search("damson"))
+
+    session.path.write_bytes(first_line)
+    until(lambda: [len(server.messages(each["id"])) for each in server.sessions()] == [1])
+    assert server.search("damson") == []
+    assert server.session(session.id)["output_tokens"] == 0
+    [kept] = (yard.own / "archive").rglob("*.replaced")
+    with zstandard.open(kept) as plain:
+        assert b"Damson" in plain.read()
+
+    session.path.write_bytes(first_line.replace(b"First", b"Other"))
+    until(lambda: server.search("other"))
+    assert texts(server, session) == ["Other"]
+
+
+def test_a_store_that_appears_moves_and_is_made_anew_is_followed(yard):
+    server = yard.serve()
+    session = Transcript(yard.home).prompt("One")
+    [listed] = until(server.sessions)
+
+    moved = session.path.parent.with_name("-elsewhere")
+    session.path.parent.rename(moved)
+    session.path = moved / session.path.name
+    session.reply("Two")
+    until(lambda: texts(server, session) == ["One", "Two"])
+
+    shutil.rmtree(yard.home / ".claude")
+    until(lambda: server.session(listed["id"])["archived"])
+    Transcript(yard.home).prompt("Three")
+    until(lambda: len(server.sessions()) == 2)
+
+
+def test_loops_and_things_that_are_no_files_cost_nothing_else(yard):
+    session = Transcript(yard.home).prompt("Fine")
+    folder = session.path.parent
+    (folder / "loop.jsonl").symlink_to("loop.jsonl")
+    (folder / "up").symlink_to("..")
+    (folder / "unreadable.jsonl").symlink_to("/proc/self/mem")
+
+    done = yard.run("index")
+
+    assert "loop.jsonl" in done.stderr and "unreadable.jsonl" in done.stderr
+    assert [each["title"] for each in yard.json("session", "list")] == ["Fine"]
+
+
+def test_a_line_of_15_mb_is_read_and_one_past_the_limit_is_counted(yard):
+    session = Transcript(yard.home).prompt("Start").bash("cat", "x " * 7_500_000 + "damson")
+    session.bash("cat", "y" * MAX_LINE_BYTES).reply("Medlar")
+
+    assert "1 damaged line" in yard.run("index").stdout
+    assert len(yard.json("search", "damson")) == len(yard.json("search", "medlar")) == 1
+
+
+def test_changes_still_arrive_when_files_cannot_be_watched(yard):
+    # Python runs this module at start, and watchfiles then fails as it does without watches.
+    (yard.bin / "sitecustomize.py").write_text(
+        "import watchfiles.main\n"
+        "def exhausted(*_): raise OSError('OS file watch limit reached')\n"
+        "watchfiles.main.RustNotify = exhausted\n"
+    )
+    yard.env["PYTHONPATH"] = str(yard.bin)
+    session = Transcript(yard.home).prompt("One")
+    server = yard.serve()
+    until(lambda: "watch limit reached" in server.http.get("/sources/").text)
+
+    session.reply("Two")
+
+    until(lambda: texts(server, session) == ["One", "Two"])

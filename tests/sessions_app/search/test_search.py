@@ -1,0 +1,81 @@
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.claude_store import Transcript
+
+MAY, JUNE = datetime(2026, 5, 1, tzinfo=UTC), datetime(2026, 6, 1, tzinfo=UTC)
+
+
+@pytest.fixture
+def search(yard, indexed, client):
+    shop = Transcript(yard.home, "/srv/shop", start=MAY).prompt("Why does the payment time out?")
+    shop.reply(
+        "Le café est fermé. 支付重试次数太多了。テストが失敗した", thinking="Maybe a quagmire"
+    )
+    shop.edit("/srv/shop/src/pay.py", "retry_count = 1", "retry_count = 3").title("Shop")
+    mail = Transcript(yard.home, "/srv/mail", start=JUNE).prompt("Count each retry, out of time")
+    mail.bash("grep -r smtp", "x " * 20_000 + "\x1b[31mECONNRESET\x1b[0m payment").title("Mail")
+    indexed()
+    return lambda query: client.get("/api/search", {"q": query}).json()
+
+
+@pytest.mark.parametrize(
+    ("query", "titles"),
+    [
+        ("payment", ["Shop", "Mail"]),  # prose before output, although it is older
+        ("PAYM", ["Shop", "Mail"]),
+        ('"paym"', []),
+        ("paym* does", ["Shop"]),
+        ('"time out"', ["Shop"]),
+        ("time out", ["Mail", "Shop"]),
+        ("retry_count", ["Shop"]),
+        ("src/pay.py", ["Shop"]),
+        ("cafe ferme", ["Shop"]),
+        ("重试", ["Shop"]),
+        ("试重", []),
+        ("失敗", ["Shop"]),
+        ("quagmire", ["Shop"]),
+        ("econnreset", ["Mail"]),
+        ("mail", ["Mail"]),
+        ("payment agent:claude", ["Shop", "Mail"]),
+        ("payment agent:codex", []),
+        ("project:mail payment", ["Mail"]),
+        ("payment in:output", ["Mail"]),
+        ("payment in:prompts", ["Shop"]),
+        ("smtp in:commands", ["Mail"]),
+        ("payment file:pay.py", ["Shop"]),
+        ("file:src/pay.py", ["Shop"]),
+        ("payment after:2026-05-15", ["Mail"]),
+        ("payment before:2026-05-15", ["Shop"]),
+    ],
+)
+def test_a_query_finds_its_sessions(search, query, titles):
+    assert [hit["title"] for hit in search(query)["hits"]] == titles
+
+
+def test_a_hit_shows_the_match_and_leads_to_it(search):
+    [hit] = search("econnreset")["hits"]
+
+    assert "x ECONNRESET payment" in hit["snippet"] and len(hit["snippet"]) < 300
+    assert hit["url"] == f"/sessions/{hit['session_id']}/?at=2&q=econnreset#e2"
+
+
+def test_a_filter_that_makes_no_sense_is_named_and_left_out(search):
+    found = search("payment in:nowhere after:soon")
+
+    assert len(found["hits"]) == 2
+    assert [problem.split()[0] for problem in found["problems"]] == ["in:nowhere", "after:soon"]
+
+
+def test_any_text_is_a_valid_query(search):
+    pieces = [
+        *"\"*()^:-+{}\\%_'\0\u0301\u200bİß重 \n",
+        *("AND", "NOT", "NEAR(", "text:", "in:", "after:", "file:", "agent:", "9999w", "payment"),
+        "0001-01-01",
+    ]
+    chance = random.Random(7)
+    for _ in range(300):
+        assert "hits" in search("".join(chance.choices(pieces, k=chance.randint(1, 8))))
+    assert "first 2000" in search("word " * 1000)["problems"][0]
