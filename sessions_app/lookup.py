@@ -28,7 +28,7 @@ def find_session(reference: str) -> Session:
 def subtree(session: Session) -> list[Session]:
     """The session and its descendants: each parent before its children, siblings by start."""
     children = defaultdict(list)
-    relatives = Session.objects.filter(root_id=session.root_id, visible=True)
+    relatives = Session.objects.filter(root__id=session.root_id, visible=True)
     for relative in relatives.order_by("-started_at", "-id"):
         children[relative.parent_id].append(relative)
     ordered, pending = [], [session]

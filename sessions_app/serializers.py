@@ -29,7 +29,7 @@ def session_json(session: Session) -> Json:
 
 def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     sessions = list(sessions)
-    children = defaultdict(list)
+    children: dict[object, list[str]] = defaultdict(list)
     below = Session.objects.filter(visible=True, parent_id__in=[each.id for each in sessions])
     for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
         children[parent_id].append(child_id)
@@ -72,5 +72,6 @@ def message_json(loaded: Loaded) -> Json:
         "cut": entry.cut,
         "images": len(entry.images),
     }
-    exit_code = {} if entry.exit_code is None else {"exit_code": entry.exit_code}
-    return message | {name: value for name, value in optional.items() if value} | exit_code
+    numbers = {"pair": row.pair, "exit_code": entry.exit_code}
+    message |= {name: value for name, value in optional.items() if value}
+    return message | {name: value for name, value in numbers.items() if value is not None}

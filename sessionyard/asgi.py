@@ -14,7 +14,7 @@ async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -
 
 
 def build_application(token: str) -> Application:
-    pages = ASGIHandler()
+    pages: Any = ASGIHandler()
     unknown: Any = _no_such_socket
     sockets = URLRouter([*websocket_urlpatterns, re_path("", unknown)])
 

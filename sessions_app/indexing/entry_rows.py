@@ -108,7 +108,7 @@ class EntryWriter:
         row = Row(
             self._last_id, self.session.row, seq, draft.kind, draft.time, self.source.row,
             draft.frame, draft.start, draft.part, draft.key, draft.message, draft.call,
-            old and old.pair, draft.failed, False, self.session.revision,
+            old.pair if old else None, draft.failed, False, self.session.revision,
         )  # fmt: skip
         self._unsaved[seq] = row
         self.fulltext.add(self.source.reader, row.kind, row.id, draft.text)

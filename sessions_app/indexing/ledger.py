@@ -1,5 +1,6 @@
 """Settle a session's row from its notes, and record the events that follow from the change."""
 
+from copy import copy
 from hashlib import sha256
 
 import msgspec
@@ -54,7 +55,7 @@ class Ledger:
         changed: bool = False,
     ) -> None:
         """Derive and save the session's row, then those of the sessions that depend on it."""
-        before = Session(*column_values(session))
+        before = copy(session)
         self._describe(session, notes)
         links.link(self.database, session, notes)
         steered_here = self._stand(session, notes)

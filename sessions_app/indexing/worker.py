@@ -93,7 +93,8 @@ def _fetch(job: Job, path: Path, collector: Collector, batch: Batch) -> None:
 
 def _decoded(lines: list[bytes]) -> tuple[list[bytes], list[Json | None]]:
     """The lines, with each damaged one split into its pieces, and their records."""
-    pieces, parsed = [], []
+    pieces: list[bytes] = []
+    parsed: list[Json | None] = []
     for line in lines:
         if (record := records.decode(line)) is not None:
             pieces.append(line)
@@ -102,7 +103,7 @@ def _decoded(lines: list[bytes]) -> tuple[list[bytes], list[Json | None]]:
             salvaged = records.salvage(line)
             pieces += salvaged
             parsed += [records.decode(piece) for piece in salvaged]
-    return pieces, list(parsed)
+    return pieces, parsed
 
 
 def send(pipe: IO[bytes], message: Job | Batch) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from sessions_app.indexing import links, removal, spend
 from sessions_app.indexing.batch import Batch, Draft, Job, Portion, hashed
 from sessions_app.indexing.collector import MAX_UNKNOWN_TYPES
-from sessions_app.indexing.database import listed
+from sessions_app.indexing.database import blank, listed
 from sessions_app.indexing.entry_rows import EntryWriter
 from sessions_app.indexing.ledger import Ledger
 from sessions_app.indexing.notes import Notes, notes_of
@@ -105,7 +105,9 @@ class Writer:
 
     def _add_caption(self, source: SourceRow, title: Title) -> None:
         key, folder = hashed(title.entry_key), f"{PurePath(source.path).parent}/"
-        self.database.save(Caption(None, source.row, key, title.text, title.rank))
+        self.database.save(
+            blank(Caption, source_id=source.row, entry_key=key, text=title.text, rank=title.rank)
+        )
         for session in self.database.find(
             Session,
             "source_id IN (SELECT row FROM source WHERE substr(path, 1, length(?1)) = ?1)"

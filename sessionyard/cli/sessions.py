@@ -69,6 +69,8 @@ def show_session(options: Namespace) -> None:
 
 def _heading(message: Json) -> str:
     flags = [flag for flag in ("failed", "abandoned", "cut") if message.get(flag)]
+    if "exit_code" in message:
+        flags.append(f"exit code {message['exit_code']}")
     return ", ".join([message["kind"], *flags])
 
 
