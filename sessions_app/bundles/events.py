@@ -16,6 +16,7 @@ Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 MessageKind = Literal[
     "prompt", "reply", "thinking", "context", "notice", "error", "compaction", "interruption"
 ]
+Outcome = Literal["Success", "Failed", "Cancelled", "Timeout"]
 
 WITHHELD = "(withheld)"
 
@@ -193,7 +194,7 @@ class Verification(Event, kw_only=True):
 
 class SessionEnd(Event, kw_only=True):
     t: str
-    status: Literal["Success", "Failed", "Cancelled", "Timeout"] | None  # null in mid-turn
+    status: Outcome | None  # null in mid-turn
     confidence: None
     total_tool_calls: Count
     total_latency_ms: int

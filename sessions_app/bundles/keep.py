@@ -10,7 +10,8 @@ def keep_bundle(session_id: str) -> None:
     from sessions_app.bundles.packing import write_folders
 
     if session := Session.objects.listed().filter(id=session_id).first():
-        write_folders(Export(session).top_files(), paths.bundles(), mode=0o700)
+        paths.bundles().mkdir(mode=0o700, exist_ok=True)
+        write_folders(Export(session).top_files(), paths.bundles(), drafts_in=paths.own())
 
 
 def summary_markdown(session: Session) -> str:

@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 FORMAT_VERSION = 1
 PRODUCER = "sessionyard"
+POLICY_BUNDLE_ID = "local-dev"  # the default of v1
 
 REPLAY = "REPLAY.jsonl"
 RECEIPT = "RECEIPT.json"
@@ -11,6 +12,7 @@ SUMMARY = "PR_SUMMARY.md"
 PATCH = "PATCH.diff"
 PAGE = "index.html"
 TRAJECTORY = "trajectory.json"
+FILE_NAMES = (REPLAY, SUMMARY, PATCH, PAGE, TRAJECTORY, RECEIPT)
 
 Privacy = Literal["full", "redacted", "hashes"]
 PRIVACY_LEVELS: tuple[Privacy, ...] = get_args(Privacy)
@@ -23,6 +25,7 @@ ID_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,127}\Z"
 INCOMING = ".incoming"
 
 MAX_UPLOAD_BYTES = 2**30
-MAX_UNPACKED_BYTES = 2**30
+MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_FILES = 20_000
+MAX_DEPTH = 100
 MAX_RECEIPT_BYTES = 64 * 2**20

@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from sessions_app.bundles import views
+
+urlpatterns = [
+    path("api/sessions/<str:reference>/bundle.zip", views.bundle_zip),
+    path("api/sessions/<str:reference>/transcript.md", views.transcript_markdown),
+    path("sessions/<str:reference>/export/", views.export_menu),
+    path("sessions/<str:reference>/export/preview/", views.export_preview),
+    path("import/", views.import_page),
+]

@@ -12,7 +12,7 @@ from sessions_app.bundles.layout import INCOMING, REPLAY
 from sessions_app.stores.entries import Entry, Json
 from sessions_app.stores.files import FileReader, file_source
 from sessions_app.stores.items import Abandon, Facts, Item, Placed, Title, Unknown, Usage
-from sessions_app.stores.reader import Problem, Source
+from sessions_app.stores.reader import Fetched, Problem, Source
 from sessions_app.stores.records import milliseconds
 
 _TITLE_RANK = 100
@@ -38,6 +38,14 @@ class ImportReader(FileReader[State]):
         if folder.parent == root and (root / INCOMING / folder.name).exists():
             return None  # an import that was cut short has replaced or removed it
         return msgspec.structs.replace(file_source(path, key=folder.name), id=folder.name)
+
+    def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
+        """A replay never grows: one that has changed is another import."""
+        if cursor and cursor["signature"] != source.signature:
+            return Fetched(restart="rewritten")
+        fetched = super().fetch(source, cursor, budget)
+        fetched.cursor["signature"] = source.signature
+        return fetched
 
     def entries(self, record: Json) -> list[Entry]:
         event = _event(record)
@@ -84,12 +92,24 @@ def _opening(session_id: str, session: events.Description) -> Iterator[Item]:
         subagent=session.parent_id is not None,
         subagent_type=session.subagent_type,
         parent_id=session.parent_id,
+        parent_guessed=session.parent_guessed,
         call_id=session.parent_call_id,
         time=milliseconds(session.started_at),
         hidden=False,
     )
     yield Facts(time=milliseconds(session.updated_at))
+    yield _standing(session)
     yield Title(session.title or f"Session {session_id} {events.WITHHELD}", _TITLE_RANK)
+
+
+def _standing(session: events.Description) -> Facts:
+    """Nothing runs here, so an import is never open."""
+    evidence = "as its bundle says"
+    if session.snapshot:
+        evidence = "its bundle is a snapshot, made while it was still open"
+    if session.status == "completed" or session.activity == "idle":
+        return Facts(status="completed", evidence=evidence)
+    return Facts(status="aborted", reason=session.reason or "interrupted", evidence=evidence)
 
 
 def _usage(key: str, call: events.ModelCall) -> Usage:
@@ -103,5 +123,6 @@ def _usage(key: str, call: events.ModelCall) -> Usage:
         cache_write_hour=call.cache_write_hour_tokens,
         output=call.output_tokens,
         cost=call.cost_usd,
+        final_cost=True,
         copied=call.copied,
     )

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sessions_app.bundles.layout import DEFAULT_PRIVACY, PRIVACY_LEVELS
+from sessions_app.bundles.wording import counted
 from sessionyard.cli.commands import Commands, printable
 from sessionyard.cli.index import bring_up_to_date
 
@@ -36,7 +37,11 @@ def export_bundle(arguments: Namespace) -> None:
         packing.write_zip(export.files(), output)
     else:
         packing.write_folders(export.files(), output)
-    print(printable(f"Exported {_sessions(len(export.tree))} to {output} ({arguments.privacy})."))
+    print(
+        printable(
+            f"Exported {counted(len(export.tree), 'session')} to {output} ({arguments.privacy})."
+        )
+    )
     if export.snapshot:
         print("The session is still open, so the bundle is marked as a snapshot.")
 
@@ -49,7 +54,7 @@ def import_bundle(arguments: Namespace) -> None:
         imported = import_package(package)
     bring_up_to_date()
     _warn(imported.warnings)
-    count, tops = _sessions(len(imported.session_ids)), ", ".join(imported.top_ids)
+    count, tops = counted(len(imported.session_ids), "session"), ", ".join(imported.top_ids)
     print(f"Imported {count}: {tops}" if imported.changed else f"Already imported: {tops}")
 
 
@@ -64,12 +69,8 @@ def verify_bundle(arguments: Namespace) -> int:
         print(printable(f"FAILED {problem}"))
     if report.problems:
         return 1
-    print(f"OK: the files of {_sessions(len(report.sessions))} agree with their hashes.")
+    print(f"OK: the files of {counted(len(report.sessions), 'session')} agree with their hashes.")
     return 0
-
-
-def _sessions(count: int) -> str:
-    return "1 session" if count == 1 else f"{count} sessions"
 
 
 def _warn(warnings: list[str]) -> None:

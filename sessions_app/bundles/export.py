@@ -1,0 +1,170 @@
+"""The one exporter: a session's tree as a stream of files."""
+
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from sessions_app.bundles import layout
+from sessions_app.bundles.account import Account
+from sessions_app.bundles.document import document
+from sessions_app.bundles.hashing import RunningHash
+from sessions_app.bundles.masking import Masker
+from sessions_app.bundles.page import page
+from sessions_app.bundles.patch import Worktree, recorded_patch
+from sessions_app.bundles.receipt import Child, Receipt, VerificationRecord
+from sessions_app.bundles.replay import Replay, describe
+from sessions_app.bundles.spool import Spool
+from sessions_app.bundles.summary import summarize
+from sessions_app.bundles.trajectory import trajectory
+from sessions_app.lookup import subtree
+from sessions_app.models import Session
+
+
+class BundleFile(NamedTuple):
+    """Read its chunks to the end before you ask for the next file, which may hold their hash."""
+
+    session_id: str
+    name: str
+    chunks: Iterator[bytes]
+
+
+Files = Generator[BundleFile, None, None]
+
+
+class Export:
+    """Good for one reading, on one thread."""
+
+    def __init__(
+        self,
+        session: Session,
+        privacy: layout.Privacy = layout.DEFAULT_PRIVACY,
+        words: Sequence[str] = (),
+    ) -> None:
+        self.privacy = privacy
+        self.masker = Masker(privacy, words)
+        self.tree = subtree(session)
+        self.accounts = {
+            each.id: Account(each.id, describe(each, self.masker, privacy), privacy)
+            for each in self.tree
+        }
+        self.snapshot = any(account.description.snapshot for account in self.accounts.values())
+        self._top = session
+        self._children: dict[str, list[Session]] = defaultdict(list)
+        for each in self.tree[1:]:
+            self._children[str(each.parent_id)].append(each)
+        self._hashes: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def files(self) -> Files:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                yield self._file(session, layout.REPLAY, self._replay(session, spool))
+            for session in self.tree:
+                yield from self._patch(session, spool)
+                yield self._file(session, layout.SUMMARY, [self._summary(session)])
+            accounts = list(self.accounts.values())
+            below = {
+                parent_id: [self.accounts[child.id] for child in children]
+                for parent_id, children in self._children.items()
+            }
+            yield self._file(self._top, layout.PAGE, page(accounts, spool))
+            yield self._file(self._top, layout.TRAJECTORY, trajectory(accounts[0], below, spool))
+        for session in reversed(self.tree):  # a receipt holds the hashes of its children's
+            yield self._receipt(session, self._children[session.id])
+
+    def top_files(self) -> Files:
+        """The three files of v1 for the top session: a bundle of that one alone."""
+        with closing(Spool()) as spool:
+            yield self._file(self._top, layout.REPLAY, self._replay(self._top, spool))
+        self._tally(self.tree[1:])
+        yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
+        yield self._receipt(self._top, [])
+
+    def summary(self) -> str:
+        self._tally(self.tree)
+        return self._summary(self._top)
+
+    def markdown(self) -> Generator[bytes, None, None]:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                for _ in self._replay(session, spool):
+                    yield b""  # lets the caller give up on a long session
+                yield from map(_encoded, document(self.accounts[session.id], spool))
+
+    def _events(self, session: Session) -> Replay:
+        return Replay(session, self._children[session.id], self.accounts[session.id], self.masker)
+
+    def _replay(self, session: Session, spool: Spool) -> Iterator[bytes]:
+        return spool.record(session.id, self._events(session))
+
+    def _tally(self, sessions: Iterable[Session]) -> None:
+        for session in sessions:
+            deque(self._events(session), maxlen=0)
+
+    def _summary(self, session: Session) -> str:
+        if worktree := Worktree.of(session):
+            self.accounts[session.id].head_commit = worktree.head_commit
+        ordered, pending = [], [session]
+        while pending:
+            ordered.append(self.accounts[pending.pop().id])
+            pending += reversed(self._children[ordered[-1].session_id])
+        return summarize(ordered)
+
+    def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
+        if self.privacy == "hashes":
+            return
+        account, worktree = self.accounts[session.id], Worktree.of(session)
+        if worktree and (patch := worktree.patch()):
+            self.masker.place = (session.id, None)
+            yield self._file(session, layout.PATCH, [self.masker.text(patch)])
+        elif account.files:
+            yield self._file(session, layout.PATCH, recorded_patch(account, spool))
+
+    def _receipt(self, session: Session, children: list[Session]) -> BundleFile:
+        account, hashes = self.accounts[session.id], self._hashes
+        described = account.description
+        receipt = Receipt(
+            session_id=session.id,
+            policy_bundle_id=layout.POLICY_BUNDLE_ID,
+            started_at=described.started_at,
+            completed_at=None if described.snapshot else described.updated_at,
+            tool_calls=account.tool_calls,
+            verification=VerificationRecord(
+                [check.command for check in account.checks],
+                [check.exit_code for check in account.checks],
+            ),
+            producer=layout.PRODUCER,
+            bundle_version=layout.FORMAT_VERSION,
+            privacy=self.privacy,
+            snapshot=described.snapshot,
+            top_session_id=self._top.id,
+            parent_id=described.parent_id,
+            agent=described.agent,
+            agent_version=described.agent_version,
+            status=described.status,
+            reason=described.reason,
+            models=sorted(account.models),
+            tokens=account.tokens,
+            cost_usd=account.cost_usd,
+            base_commit=described.base_commit,
+            head_commit=account.head_commit,
+            replay_hash=hashes[session.id][layout.REPLAY],
+            trajectory_hash=hashes[session.id][layout.REPLAY],
+            files=hashes[session.id],
+            children=[Child(child.id, hashes[child.id][layout.RECEIPT]) for child in children],
+        )
+        return self._file(session, layout.RECEIPT, [receipt.sealed()])
+
+    def _file(self, session: Session, name: str, parts: Iterable[str | bytes]) -> BundleFile:
+        def chunks() -> Iterator[bytes]:
+            running = RunningHash()
+            for chunk in map(_encoded, parts):
+                running.add(chunk)
+                yield chunk
+            self._hashes[session.id][name] = str(running)
+
+        return BundleFile(session.id, name, chunks())
+
+
+def _encoded(part: str | bytes) -> bytes:
+    return part.encode(errors="replace") if isinstance(part, str) else part

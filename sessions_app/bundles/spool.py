@@ -1,0 +1,54 @@
+"""The exported replays, kept on disk while the bundle's other files are made from them.
+
+So the transcript is read and masked once, no file can hold what the replay does not, and all
+files show a running session at the same moment.
+"""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from sessions_app import paths
+from sessions_app.bundles import events
+from sessions_app.bundles.hashing import canonical
+
+_decode = msgspec.json.Decoder(events.AnyEvent).decode
+Extent = tuple[int, int]  # the length and the offset of a line
+
+
+class Spool:
+    def __init__(self) -> None:
+        # Not in the system's temporary folder, which is often held in memory.
+        self._file = tempfile.TemporaryFile(dir=paths.own())  # noqa: SIM115
+        self._lines: dict[str, list[Extent]] = defaultdict(list)
+        self._answers: dict[tuple[str, str], Extent] = {}
+
+    def close(self) -> None:
+        self._file.close()
+
+    def record(self, session_id: str, replay: Iterable[events.Event]) -> Iterator[bytes]:
+        """The replay's lines."""
+        for event in replay:
+            line = canonical(event) + b"\n"
+            extent = (len(line), self._file.tell())
+            self._file.write(line)
+            self._lines[session_id].append(extent)
+            if isinstance(event, events.ToolOutput) and event.id:
+                self._answers[session_id, event.id] = extent
+            yield line
+        self._file.flush()
+
+    def replay(self, session_id: str) -> Iterator[events.Event]:
+        return map(self._read, self._lines[session_id])
+
+    def answer(self, session_id: str, call: events.ToolCall) -> events.ToolOutput | None:
+        extent = self._answers.get((session_id, call.id))
+        found = self._read(extent) if extent else None
+        return found if isinstance(found, events.ToolOutput) else None
+
+    def _read(self, extent: Extent) -> events.Event:
+        event: events.Event = _decode(os.pread(self._file.fileno(), *extent))
+        return event

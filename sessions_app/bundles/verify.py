@@ -1,0 +1,204 @@
+"""Check that a package's files agree with each other. That says nothing of who made them."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from sessions_app.bundles import agreement, events, layout
+from sessions_app.bundles.hashing import bytes_hash
+from sessions_app.bundles.layout import RECEIPT, REPLAY, SUMMARY
+from sessions_app.bundles.package import Damaged, Package
+from sessions_app.bundles.receipt import Receipt
+from sessions_app.errors import NewerFormat
+from sessions_app.stores.entries import Json
+from sessions_app.stores.records import milliseconds
+
+_FINDER_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.DS_Store$)")
+_OWN_MARK = re.compile(rb'"producer": ?"sessionyard"|"bundle_version"')
+
+
+@dataclass
+class Verified:
+    """One session's folder."""
+
+    session_id: str
+    folder: str
+    hashes: dict[str, str]  # by file name
+    receipt: Receipt | None = None  # None: another program's bundle
+
+
+@dataclass
+class Report:
+    sessions: list[Verified] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (Damaged, NewerFormat) as problem:
+            self.problems.append(str(problem))
+        except agreement.DECODE_ERRORS as error:
+            self.problems.append(f"{name}: damaged ({error})")
+
+
+def verify(package: Package) -> Report:
+    report = Report()
+    names: dict[str, set[str]] = defaultdict(set)
+    for path in package.sizes:
+        if _FINDER_LITTER.search(path):
+            report.warnings.append(f"{path}: left by the Finder, and ignored")
+        else:
+            names[posixpath.dirname(path)].add(posixpath.basename(path))
+    folders = sorted(folder for folder in names if names[folder] & {REPLAY, RECEIPT, SUMMARY})
+    own = {folder for folder in folders if _is_own(package, folder, names[folder])}
+    for folder in folders:
+        with report.noting(posixpath.join(folder, RECEIPT)):
+            check = _check_own if folder in own else _check_foreign
+            check(package, folder, names[folder], report)
+    _check_tree(package, set(folders), report)
+    for folder in sorted(names.keys() - set(folders)):
+        strays = [posixpath.join(folder, name) for name in sorted(names[folder])]
+        found = report.problems if own else report.warnings
+        found += [f"{path}: not a part of the bundle" for path in strays]
+    if not folders:
+        report.problems.append(f"No bundle was found: there is no {REPLAY} and no {RECEIPT}.")
+    return report
+
+
+def _is_own(package: Package, folder: str, names: set[str]) -> bool:
+    """Any one sign will do, so that damage cannot make it pass for a bundle with fewer hashes."""
+    if names & {layout.PAGE, layout.TRAJECTORY, layout.PATCH}:
+        return True
+    with suppress(Damaged):
+        if RECEIPT in names and _OWN_MARK.search(package.receipt(posixpath.join(folder, RECEIPT))):
+            return True
+    with suppress(Damaged):
+        header = (
+            next(package.lines(posixpath.join(folder, REPLAY)), b"") if REPLAY in names else b""
+        )
+        return bool(_OWN_MARK.search(header))
+    return False
+
+
+def _check_own(package: Package, folder: str, names: set[str], report: Report) -> None:
+    def path(name: str) -> str:
+        return posixpath.join(folder, name)
+
+    if RECEIPT not in names:
+        raise Damaged(path(RECEIPT), "missing")
+    content = package.receipt(path(RECEIPT))
+    receipt = _sound_receipt(path(RECEIPT), content)
+    hashes = {**receipt.files, RECEIPT: bytes_hash([content])}
+    report.sessions.append(Verified(receipt.session_id, folder, hashes, receipt))
+    report.problems += [
+        f"{path(name)}: not a part of the bundle" for name in sorted(names - hashes.keys())
+    ]
+    for name, stated in receipt.files.items():
+        with report.noting(path(name)):
+            if name not in names:
+                raise Damaged(path(name), "missing")
+            if bytes_hash(package.chunks(path(name))) != stated:
+                raise Damaged(path(name), "changed; it does not match its hash in the receipt")
+            if name == REPLAY:
+                claims = agreement.check_replay(
+                    path(name), _own_events(package, path(name), receipt)
+                )
+                agreement.check_receipt(path(RECEIPT), agreement.decode_object(content), claims)
+
+
+def _sound_receipt(name: str, content: bytes) -> Receipt:
+    members = agreement.decode_object(content)
+    version = members.get("bundle_version")
+    if isinstance(version, int) and version > layout.FORMAT_VERSION:
+        raise NewerFormat(name, version, layout.FORMAT_VERSION)
+    receipt = msgspec.convert(members, Receipt)
+    if receipt.sealed() != content:
+        raise Damaged(name, "changed; it does not match its own hash")
+    listed = receipt.files.keys()
+    if not {REPLAY, SUMMARY} <= listed <= set(layout.FILE_NAMES) - {RECEIPT}:
+        raise Damaged(name, "its files are not those of a bundle")
+    if {receipt.replay_hash, receipt.trajectory_hash} != {receipt.files[REPLAY]}:
+        raise Damaged(name, f"its hashes of {REPLAY} differ from each other")
+    return receipt
+
+
+def _own_events(package: Package, name: str, receipt: Receipt) -> Iterator[tuple[int, Json]]:
+    """Our events must be whole, typed and in order, so that an import loses none of them."""
+    last_seq, event = -1, None
+    for number, members in agreement.read_replay(package, name):
+        try:
+            event = msgspec.convert(members, events.AnyEvent)
+            _check_event(event, number, last_seq, receipt)
+        except (msgspec.ValidationError, ValueError) as error:
+            raise Damaged(name, f"line {number}: {error}") from None
+        last_seq = getattr(event, "seq", last_seq)
+        yield number, members
+    if not isinstance(event, events.SessionEnd):
+        raise Damaged(name, "it does not end with SessionEnd")
+
+
+def _check_event(event: events.Event, number: int, last_seq: int, receipt: Receipt) -> None:
+    if isinstance(event, events.SessionStart) != (number == 2):
+        raise ValueError("SessionStart must be the second event, and no other")
+    if isinstance(event, events.SessionStart) and event.session.parent_id != receipt.parent_id:
+        raise ValueError("parent_id differs from that in the receipt")
+    if isinstance(event, events.EntryEvent) and event.seq <= last_seq:
+        raise ValueError("seq does not rise")
+    if isinstance(event, events.EntryEvent) and not event.undated and not milliseconds(event.t):
+        raise ValueError("t is not a time")
+
+
+def _check_foreign(package: Package, folder: str, names: set[str], report: Report) -> None:
+    replay, receipt = posixpath.join(folder, REPLAY), posixpath.join(folder, RECEIPT)
+    if REPLAY not in names:
+        raise Damaged(replay, "missing")
+    claims = agreement.check_replay(replay, agreement.read_replay(package, replay))
+    if RECEIPT in names:
+        agreement.check_receipt(receipt, agreement.decode_object(package.receipt(receipt)), claims)
+    else:
+        report.warnings.append(f"{replay}: there is only a replay, and no {RECEIPT} to compare")
+    if not claims.ended:
+        report.warnings.append(f"{replay}: there is no SessionEnd; the session had not finished")
+    hashes = {
+        name: bytes_hash(package.chunks(posixpath.join(folder, name)))
+        for name in sorted(names & {REPLAY, RECEIPT, SUMMARY})
+    }
+    report.sessions.append(Verified(str(claims.session_id), folder, hashes))
+
+
+def _check_tree(package: Package, folders: set[str], report: Report) -> None:
+    sound = {each.folder: each for each in report.sessions}
+    claimed = set()
+    for parent in report.sessions:
+        for child in parent.receipt.children if parent.receipt else ():
+            folder = posixpath.join(posixpath.dirname(parent.folder), child.session_id)
+            name, found = posixpath.join(folder, RECEIPT), sound.get(folder)
+            claimed.add(folder)
+            if folder not in folders:
+                report.problems.append(f"{name}: missing; it is a child of {parent.session_id}")
+            elif found and not _is_child(found, child.receipt_hash, parent.session_id):
+                report.problems.append(f"{name}: it is not the one that its parent's receipt names")
+    for each in report.sessions:
+        receipt = each.receipt
+        if not receipt or receipt.top_session_id == each.session_id or each.folder in claimed:
+            continue
+        parent_folder = posixpath.join(posixpath.dirname(each.folder), receipt.parent_id or "")
+        if each.folder == package.chosen:
+            report.warnings.append(f"{each.folder}: a part of the bundle {receipt.top_session_id}")
+        elif parent_folder not in folders:
+            name = posixpath.join(parent_folder, RECEIPT)
+            report.problems.append(f"{name}: missing; it is the parent of {each.session_id}")
+        elif parent_folder in sound:
+            report.problems.append(f"{each.folder}: its parent's receipt does not name it")
+
+
+def _is_child(found: Verified, receipt_hash: str, parent_id: str) -> bool:
+    is_below = found.receipt is not None and found.receipt.parent_id == parent_id
+    return is_below and found.hashes[RECEIPT] == receipt_hash
