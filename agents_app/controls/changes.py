@@ -114,7 +114,7 @@ def panel(request: HttpRequest, reference: str) -> HttpResponse:
         context["problem"] = str(failure)
     except Conflict:
         pass  # it has no worktree, and so only a lifecycle to show
-    return render(request, "agents/panel.html", context)
+    return render(request, "agents/panel_sections.html", context)
 
 
 @allow("GET", "POST")
