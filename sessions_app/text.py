@@ -1,4 +1,7 @@
-"""How text is prepared for SQLite's tokenizer. Changing it needs a new CACHE_VERSION."""
+"""Transcripts' text, made fit for search, for a line and for a terminal.
+
+A change to what `indexed_text` gives needs a new CACHE_VERSION.
+"""
 
 import re
 
@@ -12,12 +15,23 @@ UNSPACED = "\u0e01-\u0e30\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\))")
+# Control characters but tab and newline, and the marks that reorder text.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{200,}")
 
 
 def without_escapes(text: str) -> str:
     """A colour code would else be glued to the word that follows it."""
     return _TERMINAL_ESCAPE.sub("", text) if "\x1b" in text else text
+
+
+def printable(text: str) -> str:
+    """With nothing left that a terminal would obey."""
+    return _UNPRINTABLE.sub("", without_escapes(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def spaced(text: str) -> str:

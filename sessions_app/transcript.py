@@ -24,18 +24,19 @@ class Loaded:
 
 def load(rows: Iterable[EntryRow]) -> list[Loaded]:
     """The content of any rows, of one session or of several, in their order."""
-    rows = list(rows)
+    return list(_load_each(list(rows)))
+
+
+def _load_each(rows: list[EntryRow]) -> Iterator[Loaded]:
     sources = _sources(rows)
     loader = RecordLoader()
-    loaded = []
     for row in rows:
         archive, reader = sources.get(row.source_id, ("", ""))
         try:
             entry = loader.entry(archive, reader, row.frame, row.start, row.part)
         except ArchiveDamaged as error:
             entry = Entry(Kind.ERROR, f"This entry cannot be read: {error}")
-        loaded.append(Loaded(row, entry))
-    return loaded
+        yield Loaded(row, entry)
 
 
 def rows(session: Session) -> QuerySet[EntryRow]:
@@ -44,10 +45,10 @@ def rows(session: Session) -> QuerySet[EntryRow]:
 
 
 def stream(session: Session, start: int = 0) -> Iterator[Loaded]:
-    """Every entry that the session had when it was fetched, holding only a few at a time."""
+    """Every entry that the session had when it was fetched, holding one at a time."""
     for first in range(start, session.entry_count, _BATCH):
         stop = min(first + _BATCH, session.entry_count)
-        yield from load(rows(session).filter(seq__gte=first, seq__lt=stop))
+        yield from _load_each(list(rows(session).filter(seq__gte=first, seq__lt=stop)))
 
 
 def raw_record(row: EntryRow) -> bytes:

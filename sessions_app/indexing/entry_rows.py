@@ -14,6 +14,7 @@ from sessions_app.indexing.fulltext import FullText
 from sessions_app.indexing.notes import Notes
 from sessions_app.models import Session, SourceRow
 from sessions_app.stores.entries import Kind
+from sessions_app.stores.registry import JOURNAL
 from sessions_app.text import indexed_text
 
 _PAIRING_REACH = 5000  # entries between a call and its result
@@ -152,6 +153,8 @@ class EntryWriter:
         else:
             seq = wanted
             self._taken.add(seq)
+            if self.source.reader != JOURNAL:
+                self.notes.next_seq = seq + 1
         self.session.entry_count = max(self.session.entry_count, seq + 1)
         return seq
 

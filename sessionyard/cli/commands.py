@@ -1,15 +1,12 @@
 """What each command's module needs to add itself, and to print."""
 
 import json
-import re
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
 
-from sessions_app.text import without_escapes
+from sessions_app.text import printable as printable
 
 Handler = Callable[[Namespace], int | None]
-# Control characters but tab and newline, and the marks that reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _GROUP_HELP = {"session": "list, show, export and import sessions"}
 
 
@@ -30,11 +27,6 @@ class Commands:
         parser.set_defaults(handler=handler)
         self.parsers[name] = parser
         return parser
-
-
-def printable(text: str) -> str:
-    """A transcript's text, with nothing left that a terminal would obey."""
-    return _UNPRINTABLE.sub("", without_escapes(text))
 
 
 def print_json(value: object) -> None:

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from sessions_app import paths
 from sessions_app.errors import Unavailable
+from sessions_app.text import counted
 from sessionyard.address import Address, running_server
 from sessionyard.cli.commands import Commands, printable
 from sessionyard.startup import start_django
@@ -34,15 +35,13 @@ def register(commands: Commands) -> None:
 def index(options: Namespace) -> None:
     bring_up_to_date(always_show=True)
     from django.db.models import Sum
-    from django.template.defaultfilters import pluralize
 
     from sessions_app.indexing.report import places
     from sessions_app.models import Session, SourceRow
 
-    count = Session.objects.listed().count()
-    print(f"{count:,} session{pluralize(count)} indexed.")
+    print(f"{counted(Session.objects.listed().count(), 'session')} indexed.")
     if skipped := SourceRow.objects.aggregate(lines=Sum("skipped_lines"))["lines"]:
-        print(f"{skipped:,} damaged line{pluralize(skipped)} skipped; see `sessionyard doctor`.")
+        print(f"{counted(skipped, 'damaged line')} skipped; see `sessionyard doctor`.")
     unreadable = list(SourceRow.objects.exclude(error="").values_list("path", "error"))
     unreadable += [(each.path, each.message) for place in places() for each in place.problems]
     for path, message in unreadable:

@@ -1,25 +1,16 @@
 """No route or websocket answers without the token, from another origin or under another Host."""
 
-import re
 import socket
 
 import httpx
 import pytest
-from django.urls import URLResolver
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from sessionyard import urls
 from tests.support.claude_store import Transcript
+from tests.support.routes import routes
 from tests.support.yard import until
-
-
-def routes(patterns):
-    for each in patterns:
-        if isinstance(each, URLResolver):
-            yield from routes(each.url_patterns)
-        else:
-            yield "/" + re.sub(r"<[^>]+>", "1", str(each.pattern))
 
 
 def strangers(server):
