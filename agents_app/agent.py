@@ -49,6 +49,7 @@ class Agent:
         self._seconds = driving().limits.start_seconds
         self._capabilities: Json = {}
         self._turn: asyncio.Task[Json] | None = None
+        self._ending: asyncio.Task[str] | None = None
         self._server = OpenCodeServer(self._workspace.cwd) if profile.has_http_server else None
         mode = profile.mode(self.settings)
         self.process = AgentProcess(
@@ -137,6 +138,10 @@ class Agent:
 
     async def end(self) -> str:
         """End it and all that it started, and report what exited."""
+        self._ending = self._ending or spawn(self._end())
+        return await asyncio.shield(self._ending)
+
+    async def _end(self) -> str:
         gateway.revoke(self._credential)
         self._approvals.withdraw_all()
         report = await self.process.end()

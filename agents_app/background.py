@@ -39,9 +39,10 @@ async def see_through(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def stop(task: asyncio.Task[Any] | None) -> None:
-    if task and task is not asyncio.current_task():
+    """Cancel again if need be: before Python 3.12, `wait_for` can swallow a cancellation."""
+    while task and task is not asyncio.current_task() and not task.done():
         task.cancel()
-        await asyncio.wait([task])
+        await asyncio.wait([task], timeout=2)
 
 
 async def query(read: Callable[[], T], threads: ThreadPoolExecutor = _readers) -> T:

@@ -1,10 +1,13 @@
 """The config's keys for driving agents."""
 
+from contextlib import suppress
+
 from pydantic import Field
 
 from agents_app.worktrees.config import ProjectConfig
 from sessions_app import config
 from sessions_app.config import Section
+from sessions_app.errors import Refusal
 from sessions_app.stores.journal.schema import Permissions
 
 
@@ -60,3 +63,14 @@ class DrivingConfig(Section):
 
 def driving() -> DrivingConfig:
     return config.load(DrivingConfig)
+
+
+_sound_limits: Limits | None = None
+
+
+def limits() -> Limits:
+    """For sessions that run already: a typo saved in the config must not end them."""
+    global _sound_limits
+    with suppress(Refusal):
+        _sound_limits = driving().limits
+    return _sound_limits or Limits()

@@ -28,6 +28,7 @@ class Conversation:
         self._journal = journal
         self._state = journal.state
         self._recap = ""  # for the next prompt, if the agent has lost the conversation
+        self._answered = False  # the turn is over, though it may not be in the transcript yet
         self.recorder = recorder
         self.approvals = Approvals(journal)
         self.agent: Agent | None = None
@@ -91,9 +92,10 @@ class Conversation:
         message = self._state.queue[0]
         images = message.images if self.agent.takes_images else []
         background = "\n\n".join(filter(None, (self._recap, message.context)))
-        self._recap = ""
+        self._recap, self._answered = "", False
         self.recorder.begin(message, session)
         answer = await self.agent.prompt(quote_context(background, message.text), images)
+        self._answered = True
         await self.recorder.finish(cut=False, may_write=True, usage=usage_of(answer))
         if message.images and not images:
             self.recorder.remark(Kind.NOTICE, "This agent takes no images, and got the text alone")
@@ -105,7 +107,7 @@ class Conversation:
     async def stop_turn(self) -> None:
         """Keep the process, unless it is still starting or does not listen."""
         if self.agent and self._state.pid and await self.agent.stop_turn():
-            await self.recorder.finish(cut=self._state.in_turn, may_write=True)
+            await self.recorder.finish(cut=not self._answered, may_write=True)
         else:
             await self.close()
 
@@ -114,7 +116,7 @@ class Conversation:
         if self.agent:
             await self.agent.stop_turn()
         report = await self.release(keep_stderr)
-        await self.recorder.finish(cut=self._state.in_turn, may_write=False)
+        await self.recorder.finish(cut=not self._answered, may_write=False)
         return report
 
     async def release(self, keep_stderr: bool = False) -> str:

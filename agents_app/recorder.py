@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from agents_app import indexed, landing
 from agents_app.background import query, spawn, stop
 from agents_app.journal import Journal
+from sessions_app.clock import now
 from sessions_app.models import Session
 from sessions_app.stores.entries import Entry, Kind
 from sessions_app.stores.items import Usage
@@ -35,7 +36,7 @@ class _Speech:
     kind: Kind
     message_id: str
     id: str = field(default_factory=lambda: secrets.token_hex(4))
-    time: int = field(default_factory=schema.now)
+    time: int = field(default_factory=now)
     pieces: list[str] = field(default_factory=list)
     written: int = 0  # pieces
 
@@ -99,7 +100,7 @@ class Recorder:
 
     def remark(self, kind: Kind, text: str) -> None:
         """A line of Sessionyard's own, between turns."""
-        self._keep(Entry(kind, text, time=schema.now()))
+        self._keep(Entry(kind, text, time=now()))
 
     def report(self, error: str) -> None:
         """Show the error that ends the session, unless the store has shown it."""
@@ -156,7 +157,7 @@ class Recorder:
     def _entry(self, segment: Segment, cut: bool) -> Entry:
         prompt = self._state.prompt
         images = prompt.images if prompt and prompt.id == segment.id else []
-        return Entry(segment.kind, segment.text, time=schema.now(), cut=cut, images=images)
+        return Entry(segment.kind, segment.text, time=now(), cut=cut, images=images)
 
     def _flush(self) -> None:
         if self._flush_timer:
@@ -178,7 +179,7 @@ class Recorder:
         self._add(Entry(speech.kind, text, time=speech.time, cut=cut), speech.id)
 
     def _add(self, entry: Entry, segment: str = "") -> None:
-        entry.time = entry.time or schema.now()
+        entry.time = entry.time or now()
         if self._keeps_all:
             self._keep(entry, segment)
         elif self._held is not None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from agents_app import indexed, lifecycle
 from agents_app.agent_process import AgentFailure
 from agents_app.background import spawn, stop
-from agents_app.config import driving
+from agents_app.config import limits
 from agents_app.conversation import Conversation
 from agents_app.delegation import outcomes
 from agents_app.journal import Journal
@@ -73,7 +73,7 @@ class Runner:
             self._loop = spawn(self._live())
 
     def enqueue(self, message: Message) -> None:
-        limit = driving().limits.queued_messages
+        limit = limits().queued_messages
         if len(self.state.queue) >= limit:
             raise Conflict(f"{limit} messages are queued already (limits.queued_messages)")
         self.journal.require(Queued(message=message))
@@ -96,8 +96,8 @@ class Runner:
                 return
             lifecycle.require(self.state, "pause")
             await stop(self._loop)
-            await self.conversation.stop_turn()
             self._stop_waiting()
+            await self.conversation.stop_turn()
             self._move("pause", "Paused by you")
             self.run()
 
@@ -176,7 +176,7 @@ class Runner:
             self._stop_waiting()
 
     async def _take_slot(self) -> None:
-        limit = driving().limits.working_sessions
+        limit = limits().working_sessions
         granted = self._supervisor.slots.claim(self.id, [each.id for each in self.ancestors], limit)
         if not granted.is_set():
             self._move("wait", f"Waiting its turn: the limit on working sessions is {limit}")
@@ -192,13 +192,19 @@ class Runner:
         if self.state.ended:
             return
         self._supervisor.slots.release(self.id)
-        seconds = driving().limits.idle_minutes * 60 if self.conversation.agent else None
+        seconds = limits().idle_minutes * 60 if self.conversation.agent else None
         try:
             async with asyncio.timeout(seconds):
                 await self._stirred.wait()
         except TimeoutError:
-            async with self.lock:
-                await self.conversation.close()
+            await self._give_up_process()
+
+    async def _give_up_process(self) -> None:
+        async with self.lock:
+            await self.conversation.close()
+            pending = self.state.queue or self.open_children() or lifecycle.stays_open(self.state)
+            if self.state.phase == "idle" and not pending:
+                await self._end(None, "It was idle for too long")
 
     async def _notice_loss(self) -> None:
         agent, loss = self.conversation.agent, self.conversation.loss

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from agents_app import indexed, journal, messaging, settings
+from agents_app import indexed, journal, messaging, settings, standing
 from agents_app.background import query
 from agents_app.config import driving
 from agents_app.delegation import context
@@ -96,20 +96,28 @@ async def _go_to_chat(wanted: StartInput, agent: Profile, cwd: str) -> Runner:
     workspace = await _plan(wanted, cwd, session_id, worktree=False)
     if workspace.cwd != workspace.project_path:
         workspace = await _plan(wanted, workspace.project_path, session_id, worktree=False)
+    chosen = settings.as_asked(wanted, agent, Settings())
     async with _finding_chat:
-        chat_id = await asyncio.to_thread(_find_chat, agent.name, workspace.project_path)
-        chat = await supervisor.load(chat_id) if chat_id else None
+        chat = await _usable_chat(agent.name, workspace.project_path)
         if chat is None:
-            chosen = settings.as_asked(wanted, agent, Settings())
             opened = _opening(session_id, wanted, agent, workspace, chosen)
             opened.kind = "chat"
             return _open(opened, wanted)
-    session = await indexed.current(chat.id, store=False)
-    messaging.require_sole_writer(session, chat, force=False)
-    chosen = settings.as_asked(wanted, agent, chat.state.settings)
     if chosen != chat.state.settings:
         chat.journal.require(Configured(settings=chosen))
     await messaging.send(chat, messaging.compose(wanted.prompt, wanted.images))
+    return chat
+
+
+async def _usable_chat(agent: str, project_path: str) -> Runner | None:
+    chat_id = await asyncio.to_thread(_find_chat, agent, project_path)
+    chat = await supervisor.load(chat_id) if chat_id else None
+    if chat is None:
+        return None
+    session = await indexed.current(chat.id, store=False)
+    if standing.why_not_drive(session):  # the agent has deleted it
+        return None
+    messaging.require_sole_writer(session, chat, force=False)
     return chat
 
 

@@ -1,6 +1,7 @@
 """The driven sessions that this server has in hand, and what becomes of them at start and stop."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
@@ -10,7 +11,10 @@ from agents_app.journal import Journal
 from agents_app.keeping import Keeper
 from agents_app.runner import Runner
 from agents_app.slots import Slots
+from sessions_app import processes
 from sessions_app.errors import NewerFormat
+
+_GUARDIAN_SECONDS = 2
 
 
 class Supervisor:
@@ -43,22 +47,34 @@ class Supervisor:
     async def recover(self) -> None:
         """Close the books on the sessions that the last server left open."""
         self.stopping = True  # so that no result sets a parent going
-        left = []
-        for session_id in await asyncio.to_thread(journal.unended):
-            with suppress(NewerFormat):
-                left.append(await self.load(session_id))
         try:
-            await _interrupt([each for each in left if each], "Sessionyard ended while it ran")
+            left = [runner async for runner in self._left_open()]
+            await _outlast([runner.state.pid for runner in left if runner.state.pid])
+            await _interrupt(left, "Sessionyard ended while it ran")
         finally:
             self.stopping = False
         for runner in left:
-            if runner and not runner.state.ended:
+            if not runner.state.ended:
                 runner.run()
+
+    async def _left_open(self) -> AsyncIterator[Runner]:
+        for session_id in await asyncio.to_thread(journal.unended):
+            with suppress(NewerFormat, OSError):  # the index shows what is wrong with it
+                if runner := await self.load(session_id):
+                    yield runner
 
     async def stop(self) -> None:
         self.stopping = True
         await _interrupt(list(self.open), "Sessionyard was stopped while it ran")
         await self.keeper.finish()
+
+
+async def _outlast(pids: list[int]) -> None:
+    """The last server's guardian may still be ending agents, which write as they go."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_GUARDIAN_SECONDS):
+            while any(processes.started(pid) for pid in pids):
+                await asyncio.sleep(0.05)
 
 
 async def _interrupt(runners: list[Runner], evidence: str) -> None:

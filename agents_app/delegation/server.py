@@ -13,7 +13,7 @@ from agents_app.delegation import SERVER_NAME, tools
 from agents_app.delegation.gateway import CALLER
 from agents_app.runner import Runner
 from agents_app.supervisor import supervisor
-from sessions_app.errors import Conflict, Refusal
+from sessions_app.errors import Conflict, Refusal, describe
 
 Context = ServerRequestContext[Any, Any]
 _MAX_REQUEST_BYTES = 16 * 2**20
@@ -69,8 +69,7 @@ async def _call_tool(context: Context, call: types.CallToolRequestParams) -> typ
         tool = offered[call.name]
         return _answer(await tool.run(caller, tool.arguments.model_validate(call.arguments or {})))
     except ValidationError as error:
-        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        return _answer("; ".join(problems), is_error=True)
+        return _answer(describe(error), is_error=True)
     except Refusal as error:
         return _answer(str(error), is_error=True)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from agents_app.protocol.tool_calls import ToolCall, plan_entries, text_of
 from agents_app.recorder import Recorder
+from sessions_app.clock import now
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.items import Usage
-from sessions_app.stores.journal.schema import now
 
 _SPEECH = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKING}
 
@@ -20,7 +20,8 @@ class Updates:
         self.received = 0
         self.calls: dict[str, ToolCall] = {}  # those that have not finished
         self.subagent_sessions: dict[str, str] = {}  # ACP session ids by native id
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, Entry] = {}  # as last recorded, by call
+        self._spawned: dict[str, str] = {}  # subagents that end with their call, by call
 
     async def receive(self, params: Json) -> None:
         self.received += 1
@@ -30,12 +31,12 @@ class Updates:
             self._log(f"[notice] {update['title']} {update.get('description') or ''}")
         if not self.session_id:
             return
-        subagent = self._speaker(params["sessionId"], update.get("_meta") or {})
+        subagent = self._speaker(str(params.get("sessionId")), update.get("_meta") or {})
         if name in _SPEECH:
             text, message_id = text_of(update["content"]), update.get("messageId")
             self._recorder.say(_SPEECH[name], text, str(message_id or ""), subagent)
         elif name in ("tool_call", "tool_call_update"):
-            self.note_call(update, subagent)
+            self._note_call(update, subagent)
         elif name == "subagent_update":
             self._note_subagent(update)
         elif name == "plan" and not subagent:
@@ -49,7 +50,7 @@ class Updates:
         call.update(fields)
         return call
 
-    def note_call(self, fields: Json, subagent: str) -> None:
+    def _note_call(self, fields: Json, subagent: str) -> None:
         call = self.call(fields)
         if call.id not in self.calls:
             self._recorder.break_off(subagent)
@@ -60,27 +61,33 @@ class Updates:
             self._recorder.add(entry)
             self._recorder.doing(call.title)
         if call.finished:
-            del self.calls[call.id]
-            self._entries.pop(call.id, None)
             if not subagent:
                 self._recorder.add(call.result_entry())
-            if spawned := _qwen_subagent(call.meta.get("subagentType"), call.id):
-                self._recorder.subagent(spawned, running=False)
+            self._close(call.id)
 
     def end_turn(self) -> None:
-        self.calls.clear()
-        self._entries.clear()
+        for call_id in list(self.calls):
+            self._close(call_id)
+
+    def _close(self, call_id: str) -> None:
+        del self.calls[call_id]
+        self._entries.pop(call_id, None)
+        if spawned := self._spawned.pop(call_id, None):
+            self._recorder.subagent(spawned, running=False)
 
     def _speaker(self, session_id: str, meta: Json) -> str:
         """The native subagent that an update is about; empty for the session itself."""
-        if session_id != self.session_id:
+        if session_id != self.session_id and self.subagent_sessions:
             return _native_id(session_id)
         # Qwen Code sends its subagents' work as the session's own.
-        if call_id := meta.get("parentToolCallId"):
-            if spawning := self.calls.get(call_id):
-                spawning.meta["subagentType"] = meta.get("subagentType")
-            return _qwen_subagent(meta.get("subagentType"), call_id) or str(call_id)
-        return ""
+        call_id = meta.get("parentToolCallId")
+        if not call_id:
+            return ""
+        name = f"{meta.get('subagentType')}-{call_id}"
+        if call_id in self.calls and call_id not in self._spawned:
+            self._spawned[call_id] = name
+            self._recorder.subagent(name, running=True)
+        return name
 
     def _note_subagent(self, update: Json) -> None:
         name = _native_id(update["sessionId"])
@@ -96,10 +103,6 @@ class Updates:
 def _native_id(session_id: str) -> str:
     """Codex calls a subagent "ROOT:subagent:THREAD"."""
     return session_id.rpartition(":subagent:")[2]
-
-
-def _qwen_subagent(subagent_type: object, call_id: str) -> str:
-    return f"{subagent_type}-{call_id}" if subagent_type else ""
 
 
 def usage_of(answer: Json) -> Usage | None:

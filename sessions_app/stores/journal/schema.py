@@ -1,11 +1,11 @@
 """The journal's records. The first is always `Opened`, which names the format version."""
 
-import time
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
+from sessions_app.clock import now
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
 from sessions_app.stores.items import Usage
 
@@ -18,10 +18,6 @@ Phase = Literal[
     "queued", "starting", "working", "needs_you", "idle", "paused", "completed", "aborted"
 ]
 Reason = Literal["cancelled", "error", "max_turns", "max_time", "interrupted"]
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Settings(Struct, frozen=True, kw_only=True):

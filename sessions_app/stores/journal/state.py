@@ -100,7 +100,8 @@ def apply(state: State, record: schema.AnyRecord) -> None:
         case schema.Attached():
             state.native_id, state.pid, state.stderr = record.native_id, record.pid, ""
         case schema.Released():
-            state.pid, state.stderr, state.subagents = None, record.stderr, {}
+            state.pid, state.stderr = None, record.stderr
+            state.subagents, state.requests = {}, []
         case Moved():
             _move(state, record)
         case schema.Queued():
@@ -159,7 +160,7 @@ def _begin_turn(state: State, record: schema.Prompted) -> None:
 def _stream(state: State, record: schema.Streamed) -> None:
     segment = Segment(record.segment, record.kind, record.text)
     if record.subagent:
-        subagent = state.subagents.setdefault(record.subagent, NativeSubagent())
+        subagent = state.subagents.get(record.subagent) or NativeSubagent()
         if subagent.segment and subagent.segment.id == segment.id:
             subagent.segment.text += segment.text
         else:

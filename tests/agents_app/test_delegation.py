@@ -1,0 +1,191 @@
+import json
+import shutil
+
+import httpx
+
+from tests.support.repositories import make_repository
+from tests.support.scripted import delegate, receive_until
+from tests.support.yard import until
+
+
+def test_a_childs_final_text_is_the_tools_result_and_pages_switch_there_and_back(driver):
+    with driver.server.events() as socket:
+        root = driver.start(delegate("RUN pwd\nSAY plum", agent="minimal"))
+        events = receive_until(socket, "session_completed", root)
+
+    child = driver.session(driver.child(root))
+    assert driver.texts(root) == ["DONE plum"]
+    assert (child["title"], child["depth"], child["status"]) == ("Helper", 1, "completed")
+    assert driver.texts(child["id"], "result") == [f"{driver.project}\n"]
+    switches = [(e["from_id"], e["to_id"]) for e in events if e["type"] == "session_switched"]
+    assert switches == [(root, child["id"]), (child["id"], root)]
+    until((driver.yard.own / "records" / f"subagent_session_{child['id']}.json").exists)
+
+
+def test_a_slow_child_is_waited_for_without_asking_and_is_not_starved(driver):
+    driver.configure("[limits]\nwait_seconds = 0.2\nworking_sessions = 1")
+    deep = delegate(delegate("SLOW 3"), allow_nested_tasks=True)
+    root = driver.start(deep, permissions="ask")
+
+    driver.wait(root, "completed")
+    assert driver.texts(root) == ["DONE DONE chunk0 chunk1 chunk2"]
+    assert any("wait_for_task" in call for call in driver.texts(root, "call"))
+    assert len(driver.texts(root, "prompt")) == 1
+
+
+def test_an_interactive_child_stays_open_and_its_result_comes_as_a_message(driver):
+    root = driver.start(delegate("SAY ready", interactive=True))
+    child = driver.child(root)
+    driver.wait(child, "idle")
+    assert driver.wait(root, "idle")["evidence"] == "Waiting for its subagents"
+    assert child in driver.texts(root)[0]
+
+    driver.act(child, "messages", text='CALL complete_task {"result": "forty-two"}\nSAY bye')
+
+    driver.wait(root, "completed")
+    assert driver.session(child)["status"] == "completed"
+    assert driver.texts(root, "prompt")[1].endswith("forty-two")
+
+
+def test_the_user_can_delegate_from_an_ended_task_and_complete_the_child(driver):
+    root = driver.start("SAY done")
+    driver.wait(root, "completed")
+
+    child = driver.post("", parent_id=root, prompt="SAY pear", interactive=True)["id"]
+    driver.wait(child, "idle")
+    driver.act(child, "complete")
+
+    driver.wait(root, "completed")
+    assert driver.texts(root, "prompt")[1].endswith("pear")
+
+
+def test_a_failed_or_cancelled_child_gives_its_parent_an_error(driver):
+    failing, waiting = driver.start(delegate("CRASH")), driver.start(delegate("SLOW 200"))
+    driver.act(driver.child(waiting), "cancel")
+
+    driver.wait(failing, "completed")
+    driver.wait(waiting, "completed")
+    assert "exited with status 3" in driver.texts(failing)[0]
+    assert "ERROR" in driver.texts(waiting)[0] and "was cancelled" in driver.texts(waiting)[0]
+
+
+def test_cancel_takes_the_whole_subtree_and_the_tree_survives_the_cache(scripted):
+    root = scripted.start(delegate(delegate("RUN sleep 600"), allow_nested_tasks=True))
+    middle = scripted.child(root)
+    tree = [root, middle, scripted.child(middle)]
+    until(lambda: scripted.processes("sleep"))
+
+    scripted.act(root, "cancel")
+
+    def shape():
+        fields = ("parent_id", "depth", "reason", "queue")
+        return [[scripted.session(each)[name] for name in fields] for each in tree]
+
+    expected = [
+        [None, 0, "cancelled", []],
+        [root, 1, "cancelled", []],
+        [middle, 2, "cancelled", []],
+    ]
+    assert shape() == expected
+    assert scripted.processes() == []
+    scripted.server.stop()
+    shutil.rmtree(scripted.yard.own / "cache")
+    scripted.serve()
+    until(lambda: len(scripted.server.sessions()) == 3)
+    assert shape() == expected
+
+
+def test_context_is_a_quoted_copy_that_stays_out_of_the_title(driver):
+    root = driver.start("SAY the sky is green", kind="chat", variables={"ticket": 7})
+    driver.wait(root, "idle")
+
+    heir = driver.post("", parent_id=root, prompt="ECHO", variables={"colour": "teal"})["id"]
+    blank = driver.post("", parent_id=root, prompt="ECHO", inherit_context=False)["id"]
+
+    assert driver.wait(heir, "completed")["title"] == "ECHO"
+    [context] = driver.texts(heir, "context")
+    assert all(line.startswith("> ") for line in context.splitlines())
+    for fact in ("Agent: the sky is green", "ticket = 7", "colour = teal"):
+        assert fact in context
+    assert driver.texts(heir) == [f"ECHO with 0 images: {context}\n\nECHO"]
+    driver.wait(blank, "completed")
+    assert driver.texts(blank) == ["ECHO with 0 images: ECHO"]
+
+
+def test_a_type_gives_agent_instructions_and_defaults(driver):
+    repository = make_repository(driver.project / "repository")
+    driver.configure("""
+        [subagent_types.reviewer]
+        agent = "minimal"
+        instructions = "SAY as told; "
+        worktree = true
+        interactive = true
+        allow_user_interaction = false
+    """)
+    root = driver.start(delegate("SAY and asked", subagent_type="reviewer"), cwd=str(repository))
+
+    child = driver.wait(driver.child(root), "idle")
+    assert child["agent"] == "minimal"
+    assert child["cwd"] not in (driver.session(root)["cwd"], str(repository))
+    assert driver.texts(child["id"]) == ["as told;and asked"]
+    assert "allow_user_interaction" in driver.act(child["id"], "messages", 409, text="hi")["error"]
+
+
+def test_what_cannot_be_delegated_is_refused_with_the_choices(driver):
+    driver.configure("[subagent_types.reviewer]\n[limits]\nopen_children = 1")
+    calls = [
+        delegate("SAY no", agent="nobody"),
+        delegate("SAY no", subagent_type="poet"),
+        'CALL delegate_task {"description": "No prompt"}',
+        delegate("TOOLS"),
+        delegate(delegate("SAY no"), allow_nested_tasks=True, max_depth=9),
+        delegate("SAY open", interactive=True),
+        delegate("SAY no"),
+    ]
+    root = driver.start("\n".join(calls), max_depth=1)
+
+    driver.wait(root, "idle")
+    results = driver.texts(root, "result")
+    assert "codex" in results[0] and "reviewer" in results[1] and "prompt" in results[2]
+    assert results[3] == "TOOLS: wait_for_task complete_task"
+    assert "max_depth is 1" in results[4]
+    assert "open_children" in results[6]
+    assert len(driver.server.sessions()) == 4
+
+
+def test_a_child_never_has_wider_permissions_than_its_parent(driver):
+    root = driver.start("SAY hi", kind="chat", permissions="ask")
+
+    child = driver.start("RUN touch made", parent_id=root, permissions="allow")
+
+    assert driver.request(child)["command"] == "touch made"
+    assert not (driver.project / "made").exists()
+
+
+def test_a_credential_reaches_its_own_subtree_and_nothing_else(driver):
+    stranger = driver.start(delegate("ASK go"))
+    strangers_child = driver.child(stranger)
+    driver.request(strangers_child)
+    prying = driver.start(f'CALL wait_for_task {{"session_id": "{strangers_child}"}}')
+
+    driver.wait(prying, "completed")
+    assert "not a subagent of yours" in driver.texts(prying)[0]
+    listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    assert driver.server.http.post("/mcp", content=listing).status_code == 401
+    assert httpx.post(f"{driver.server.url}/mcp", trust_env=False).status_code == 401
+
+
+def test_an_agent_without_mcp_over_http_delegates_over_stdio(driver):
+    root = driver.start(delegate("SAY fig"), agent="minimal")
+
+    driver.wait(root, "completed")
+    assert driver.texts(root) == ["DONE fig"]
+
+
+def test_a_prompt_in_plain_language_plays_the_labelled_demo(driver):
+    root = driver.start("Have a look around", permissions="ask")
+
+    child = driver.child(root)
+
+    assert "scripted demo agent" in driver.texts(root)[0]
+    assert driver.session(child)["title"] == "Review the layout"

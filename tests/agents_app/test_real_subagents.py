@@ -1,0 +1,138 @@
+"""Delegated and native subagents, forks and second writers, with the real agents."""
+
+import http.client
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.real_agents import AGENTS
+from tests.support.scripted import delegate
+from tests.support.yard import until
+
+
+def each_of(*agents):
+    return pytest.mark.parametrize("real", agents, indirect=True)
+
+
+@each_of(*AGENTS)
+def test_each_agent_is_a_parent_and_a_child(real):
+    other = AGENTS[AGENTS.index(real.agent) - 1]
+    root = real.start(delegate("SAY quince", agent=other))
+
+    real.wait(root, "completed", timeout=120)
+
+    child = real.session(real.child(root))
+    assert "quince" in real.texts(root)[-1]
+    assert (child["agent"], child["status"], child["title"]) == (other, "completed", "Helper")
+    assert child["cwd"] == real.session(root)["cwd"]
+    assert real.texts(child["id"], "prompt") == ["SAY quince"]
+    assert any("delegate_task" in text for text in real.texts(child["id"], "context"))
+    assert real.processes() == []
+
+
+@each_of(*AGENTS)
+def test_completing_and_waiting_ask_no_permission(real):
+    script = 'CALL complete_task {"result": "medlar"}'
+    root = real.start("SAY ready", kind="chat", permissions="ask", agent="scripted")
+    real.act(root, "pause")
+    child = real.start(script, parent_id=root, interactive=True)
+
+    real.wait(child, "completed", timeout=90)
+
+    assert real.session(root)["queue"][-1]["text"].endswith("medlar")
+
+
+@each_of("claude-code")
+def test_a_child_that_takes_ninety_seconds_reaches_its_parent(real):
+    root = real.start(delegate("RUN sleep 90\nSAY at last", agent="scripted"))
+
+    real.wait(root, "completed", timeout=200)
+
+    assert "still running" in real.texts(root, "result")[-1]
+    assert real.texts(root, "prompt")[-1].endswith("at last")
+
+
+@each_of("claude-code", "codex")
+def test_a_native_subagent_streams_live_and_is_cancelled_alone(real):
+    root = real.start("SUBAGENT SLOW 400")
+    child = real.child(root)
+    until(lambda: "chunk2" in real.server.http.get(f"/sessions/{child}/").text, 60)
+    assert root in real.act(child, "resume", 409)["error"]
+
+    assert real.act(child, "cancel")["status"] == "aborted"
+
+    assert real.session(root)["status"] != "aborted"
+
+
+@each_of("qwen-code")
+def test_a_subagents_text_is_not_taken_for_its_parents(real):
+    root = real.start("SUBAGENT SLOW 24\nSAY parent")
+    child = real.child(root)
+    until(lambda: "chunk2" in real.server.http.get(f"/sessions/{child}/").text, 60)
+    assert "Cancel its parent" in real.act(child, "cancel", 409)["error"]
+
+    real.wait(root, "completed")
+
+    assert real.texts(root) == ["parent"]
+
+
+@each_of("opencode")
+def test_opencodes_subagent_can_ask_and_its_port_wants_a_password(real):
+    root = real.start("SUBAGENT WRITE child.txt hi", permissions="ask")
+
+    assert "child.txt" in real.request(root)["title"]
+    sockets = [each for process in real.processes() for each in process.net_connections("tcp")]
+    [port] = [each.laddr.port for each in sockets if each.status == psutil.CONN_LISTEN]
+    stranger = http.client.HTTPConnection("127.0.0.1", port)
+    stranger.request("GET", "/session")
+    assert stranger.getresponse().status == 401
+    stranger.close()
+    real.choose(root, "allow_once")
+
+    assert Path(real.wait(root, "completed")["cwd"], "child.txt").read_text() == "hi\n"
+
+
+@each_of("claude-code")
+def test_claudes_question_is_answered_through_the_api(real):
+    options = [{"label": name, "description": name} for name in ("Red", "Green")]
+    question = {"question": "Colour?", "header": "Pick", "options": options, "multiSelect": False}
+    root = real.start(f"CALL AskUserQuestion {json.dumps({'questions': [question]})}")
+
+    name = real.request(root)["questions"][0]["name"]
+    real.choose(root, "allow_once", answers={name: "Green"})
+
+    real.wait(root, "completed")
+    assert "Green" in real.texts(root, "result")[-1]
+
+
+@each_of("claude-code", "codex")
+def test_a_session_that_a_terminal_has_open_is_not_resumed_but_can_be_forked(real, real_agents):
+    real.serve()
+    real_agents.start_cli(real.agent, "SAY damson\nSLOW 400")
+    [session] = until(
+        lambda: [
+            s for s in real.server.sessions() if "alive" in s["evidence"] or "lock" in s["evidence"]
+        ],
+        60,
+    )
+
+    assert "fork" in real.act(session["id"], "resume", 409, force=True)["error"]
+    fork = real.act(session["id"], "fork", text="RECALL")["id"]
+
+    assert real.wait(fork, "completed")["parent_id"] is None
+    assert "SAY damson" in real.texts(fork)[-1]
+
+
+@each_of("opencode")
+def test_a_suspected_writer_needs_force_and_a_fork_does_not(real, real_agents):
+    real.serve()
+    real_agents.start_cli(real.agent, "SAY damson\nSLOW 400")
+    [session] = until(lambda: [s for s in real.server.sessions() if s["status"] == "active"], 60)
+
+    assert "force" in real.act(session["id"], "resume", 409)["error"]
+    fork = real.act(session["id"], "fork", text="RECALL")["id"]
+
+    real.wait(fork, "completed")
+    assert "SAY damson" in real.texts(fork)[-1]

@@ -1,0 +1,116 @@
+"""Many tasks at once, with each of the five real agents."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.real_agents import AGENTS
+from tests.support.yard import until
+
+pytestmark = pytest.mark.parametrize("real", AGENTS, indirect=True)
+
+
+def held_until(gate, name):
+    """A script that shows that it runs, and goes on once the gate exists."""
+    return f"RUN touch {name}.txt; until [ -e {gate} ]; do sleep 0.2; done\nSAY {name} done"
+
+
+def start_held(real, gate, name):
+    task = real.start(held_until(gate, name))
+    until(Path(real.session(task)["cwd"], f"{name}.txt").exists, 90)
+    return task
+
+
+def test_two_tasks_run_side_by_side_with_chat_and_research(real):
+    gate = real.yard.home / "gate"
+    tasks = {name: start_held(real, gate, name) for name in ("left", "right")}
+
+    chat = real.start("SAY chatted", kind="chat")
+    until(lambda: real.texts(chat) == ["chatted"], 90)
+    assert real.start("SAY researched", kind="research") == chat
+    until(lambda: real.texts(chat) == ["chatted", "researched"], 60)
+    assert real.wait(chat, "idle")["cwd"] == str(real.project)
+    assert [real.session(task)["activity"] for task in tasks.values()] == ["working"] * 2
+    gate.touch()
+
+    for name, task in tasks.items():
+        worktree = Path(real.wait(task, "completed")["cwd"])
+        assert [path.name for path in worktree.glob("*.txt")] == [f"{name}.txt"]
+        assert real.texts(task, "prompt") == [held_until(gate, name)]
+        assert real.texts(task) == [f"{name} done"]
+    assert real.texts(chat, "prompt") == ["SAY chatted", "SAY researched"]
+    assert not list(real.project.glob("*.txt"))
+    real.act(chat, "complete")
+    assert len(real.server.sessions()) == 3
+    assert real.processes() == []
+
+
+def test_cancel_spares_the_other_task_and_a_resume_recalls_the_first_prompt(real):
+    gate = real.yard.home / "gate"
+    spared = start_held(real, gate, "spared")
+    doomed = real.start("SAY apple")
+    real.act(doomed, "messages", text="SLOW 400")
+    real.wait_for_chunk(doomed, "chunk3")
+
+    assert real.act(doomed, "cancel")["reason"] == "cancelled"
+
+    assert real.session(spared)["activity"] == "working"
+    gate.touch()
+    real.wait(spared, "completed")
+    real.act(doomed, "resume", text="RECALL")
+    real.wait(doomed, "completed")
+    assert real.texts(doomed, "prompt") == ["SAY apple", "SLOW 400", "RECALL"]
+    first, cut, recalled = real.texts(doomed)
+    assert first == "apple" and cut.startswith("chunk0 chunk1") and "SAY apple" in recalled
+    assert real.processes() == []
+
+
+def test_a_killed_server_leaves_no_command_and_its_task_resumes(real):
+    task = real.start("RUN timeout 600 tail -f /dev/null")
+    until(lambda: real.processes("tail"), 90)
+    real.act(task, "messages", text="RECALL")
+
+    real.restart(signal.SIGKILL)
+
+    assert real.session(task)["reason"] == "interrupted"
+    real.act(task, "resume")
+    real.wait(task, "completed")
+    assert "tail -f" in real.texts(task)[-1]
+    assert real.texts(task, "prompt") == ["RUN timeout 600 tail -f /dev/null", "RECALL"]
+
+
+def test_under_ask_an_edit_waits_for_the_user_and_can_be_cancelled(real):
+    task = real.start("WRITE one.txt 1\nWRITE two.txt 2", permissions="ask")
+    worktree = Path(real.session(task)["cwd"])
+
+    assert real.request(task)["changes"][0]["new"] == "1\n"
+    real.choose(task, "allow_once")
+    assert real.request(task)["changes"][0]["new"] == "2\n"
+    assert real.act(task, "cancel")["pending_permissions"] == []
+
+    assert [path.name for path in worktree.glob("*.txt")] == ["one.txt"]
+    real.act(task, "resume", text="SAY back")
+    real.wait(task, "completed")
+    assert real.texts(task)[-1] == "back"
+
+
+def test_a_session_of_the_plain_cli_resumes_under_its_own_id(real, real_agents):
+    real_agents.run_cli(real.agent, "SAY cherry")
+    real.serve()
+    [session] = until(real.server.sessions)
+
+    real.act(session["id"], "resume", text="RECALL")
+
+    real.wait(session["id"], "completed")
+    assert real.texts(session["id"]) == ["cherry", "RECALLED: SAY cherry"]
+    assert [each["id"] for each in real.server.sessions()] == [session["id"]]
+
+
+def test_a_failing_model_aborts_the_task(real):
+    task = real.start("FAIL 400")
+
+    session = real.wait(task, "aborted")
+
+    assert session["reason"] == "error" and "scripted failure" in session["evidence"]
+    assert real.texts(task, "prompt") == ["FAIL 400"]
