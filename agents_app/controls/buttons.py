@@ -1,4 +1,4 @@
-"""Which buttons a session has. Each `why_not_…` is the reason that one is disabled."""
+"""What a session's controls show. Each `why_not_…` is the reason that a button is disabled."""
 
 from functools import cached_property
 
@@ -7,6 +7,7 @@ from agents_app.profiles import Profile, profiles
 from agents_app.worktrees.tasks import workspace_of
 from sessions_app.errors import Refusal
 from sessions_app.models import Session
+from sessions_app.stores.journal.schema import Message
 from sessions_app.stores.journal.state import State
 
 
@@ -39,6 +40,18 @@ class Buttons:
     def runs_elsewhere(self) -> bool:
         running = self.session.status == "active"
         return running and not self.driven_and_open and not self.is_native_subagent
+
+    @property
+    def next_prompt(self) -> Message | None:
+        """What a starting agent is about to get. To the user it has been sent, not queued."""
+        if self.state is None or self.state.phase != "starting":
+            return None
+        return next(iter(self.state.queue), None)
+
+    @property
+    def waiting(self) -> list[Message]:
+        queue = self.state.queue if self.state else []
+        return queue[1:] if self.next_prompt else queue
 
     @property
     def has_worktree(self) -> bool:

@@ -9,15 +9,15 @@ from django.shortcuts import render
 from pydantic import Field
 
 from agents_app.config import driving
+from agents_app.controls.buttons import Buttons
 from agents_app.controls.exchange import done, parse_form
 from agents_app.inputs import Input
 from agents_app.worktrees import landing
 from agents_app.worktrees.changes import Changes, local_base, review
 from agents_app.worktrees.config import config_of
-from agents_app.worktrees.git import CommandFailed
 from agents_app.worktrees.tasks import owner_of, why_in_use, worktree_of
 from sessions_app.bundles.keep import summary_markdown
-from sessions_app.errors import Conflict
+from sessions_app.errors import Conflict, Refusal
 from sessions_app.http import allow, parse_body
 from sessions_app.lookup import find_session
 
@@ -107,13 +107,13 @@ def page(request: HttpRequest, reference: str) -> HttpResponse:
 
 @allow("GET")
 def panel(request: HttpRequest, reference: str) -> HttpResponse:
-    context: dict[str, object] = {"session": find_session(reference)}
-    try:
-        context["changes"] = Task(reference).changes
-    except CommandFailed as failure:
-        context["problem"] = str(failure)
-    except Conflict:
-        pass  # it has no worktree, and so only a lifecycle to show
+    session = find_session(reference)
+    context: dict[str, object] = {"session": session}
+    if Buttons(session).has_worktree:
+        try:
+            context["changes"] = Task(reference).changes
+        except Refusal as failure:
+            context["problem"] = str(failure)
     return render(request, "agents/panel_sections.html", context)
 
 

@@ -59,8 +59,8 @@ async def resume(request: HttpRequest, reference: str) -> HttpResponse:
     at_once = buttons.has_work_left and not (buttons.why_not_resume or buttons.suspected_writer)
     if not (at_once or "asked" in request.POST):
         return await dialog(request, "resume", session=session, buttons=buttons)
-    resumed = await service.resume(session, message)
-    return done("", resumed=resumed.id)
+    await service.resume(session, message)
+    return done()
 
 
 @allow("POST")
@@ -81,7 +81,8 @@ async def send(request: HttpRequest, reference: str) -> HttpResponse:
 async def fork(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     forked = await service.fork(session, parse_form(request, MessageInput))
-    return go_to(forked) if "asked" in request.POST else go_to(forked, sent=True)
+    from_message_box = "asked" not in request.POST
+    return go_to(forked, sent=True) if from_message_box else go_to(forked)
 
 
 @allow("POST")

@@ -1,3 +1,4 @@
+import json
 import re
 import zipfile
 
@@ -119,3 +120,46 @@ def test_claude_code_delegates_to_opencode_which_delegates_to_codex(driver, real
     driver.wait(root, "idle")
     screenshot(page, "delegation-root")
     assert [server.session(each["id"])["status"] for each in (middle, leaf)] == ["completed"] * 2
+
+
+def test_a_running_terminal_session_is_forked_and_interrupted(driver, real_agents, visit):
+    server = driver.serve()
+    process = real_agents.start_cli("claude-code", "SAY The word is medlar.\nSLOW 900")
+    [session] = until(lambda: [s for s in server.sessions() if str(process.pid) in s["evidence"]])
+    page = visit(server, session["url"])
+    dialog = page.get_by_role("dialog")
+    say(page, "RECALL")
+    button(dialog, "Fork").click()
+    shows(page, "RECALLED: SAY The word is medlar.")
+    assert shown_session(page) != session["id"]
+    assert process.poll() is None
+
+    page.goto(session["url"])
+    button(page, "Cancel").click()
+    button(dialog, "Interrupt").click()
+    expect(page.locator("#toasts")).to_contain_text(
+        f"{process.pid} was interrupted, and has exited"
+    )
+    driver.wait(session["id"], "aborted")
+
+
+def test_claude_codes_question_and_plan_are_answered_from_now(driver, real_agents, visit):
+    fruits = [{"label": name, "description": f"A {name}"} for name in ("Quince", "Medlar")]
+    question = {"question": "Which?", "header": "Fruit", "options": fruits, "multiSelect": False}
+    script = [
+        f"CALL AskUserQuestion {json.dumps({'questions': [question]})}",
+        f"CALL ExitPlanMode {json.dumps({'plan': 'Plant **one** tree.'})}",
+    ]
+    task = driver.start("\n".join(script), agent="claude-code", permissions="ask", mode="plan")
+    page = visit(driver.server)
+    dialog = page.get_by_role("dialog")
+    button(page, "Answer").click(timeout=AGENT_MS)
+    dialog.get_by_role("radio", name="Medlar").check()
+    screenshot(page, "claude-question")
+    dialog.locator(".primary").click()
+    button(page, "Review the plan").click()
+    expect(dialog.locator("strong")).to_have_text("one")
+    screenshot(page, "claude-plan")
+    dialog.locator(".primary").click()
+    driver.wait(task, "completed")
+    assert "Medlar" in driver.texts(task, "result")[0]
