@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from sessions_app.models import EntryRow, Session
 from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS
+from sessions_app.pages.zones import local_time
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind, Tool
 from sessions_app.text import one_line
 from sessions_app.transcript import Loaded
@@ -26,6 +27,7 @@ _FOLDED_LABELS = {
     Kind.ERROR: ("attention", "Error"),
     Kind.INTERRUPTION: ("stop", "Interrupted"),
 }
+_LITERAL_SUBJECTS = ("command", "read", "edit", "search", "fetch")
 _SUBJECT_FITS_CHARS = 60
 _MAX_ARGUMENT_DEPTH = 6
 
@@ -84,7 +86,20 @@ class Block:
         tool = self.entry.tool
         if tool is None:
             return one_line(self.entry.text).replace("**", "")
-        return one_line(self._relative(tool.subject[:2000]))
+        current = [step.text for step in tool.steps if step.status == "in_progress"]
+        return one_line(" · ".join([self._relative(tool.subject[:2000]), *current[:1]]))
+
+    @property
+    def subject_is_literal(self) -> bool:
+        return self.entry.tool is not None and self.icon in _LITERAL_SUBJECTS
+
+    @property
+    def later_day(self) -> str:
+        """The day of a prompt that was not typed on the session's first."""
+        if self.entry.kind is not Kind.PROMPT or not self.row.time:
+            return ""
+        day = local_time(self.row.time).date()
+        return "" if day == local_time(self.session.started_at).date() else f"{day:%-d %b}"
 
     @cached_property
     def changes(self) -> list[Change]:

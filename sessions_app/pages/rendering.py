@@ -18,7 +18,7 @@ from sessions_app.pages.text.marking import mark_matches
 
 # Lines of head and of tail.
 _SHOWN_LINES = {"diff": (60, 4), "plain": (30, 6)}
-_USUAL_LINES = (14, 8)
+_USUAL_LINES = (10, 8)
 _LONG_PROMPT_LINES = 18
 _LONG_PROMPT_CHARS = 1600
 

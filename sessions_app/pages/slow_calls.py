@@ -9,7 +9,7 @@ from sessions_app.pages.windows import Windows
 from sessions_app.stores.entries import Kind
 
 _SHOWN = 5
-_SLOW_MS = 1000
+_SLOW_MS = 2000
 
 
 def slowest_calls(session: Session) -> list[Block]:

@@ -2,11 +2,9 @@
 
 import time
 from collections.abc import Iterable
-from datetime import datetime
 from functools import lru_cache
 
 from django import template
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -16,6 +14,7 @@ from sessions_app.pages.blocks import relative
 from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.diff import render_diff
 from sessions_app.pages.text.markdown import render_markdown
+from sessions_app.pages.zones import local_time
 from sessions_app.stores import registry
 from sessions_app.stores.entries import Change
 
@@ -33,7 +32,7 @@ _TIME_FORMATS = {"clock": "%H:%M", "day": "%-d %b %Y", "moment": "%-d %b %Y, %H:
 def _time(milliseconds: int | None, style: str, text: str = "") -> str:
     if not milliseconds:
         return ""
-    local = datetime.fromtimestamp(milliseconds // 1000, timezone.get_current_timezone())
+    local = local_time(milliseconds)
     return mark_safe(
         f'<time datetime="{local.isoformat()}" title="{local:%-d %b %Y, %H:%M:%S %Z}" '
         f'data-format="{style}">{text or local.strftime(_TIME_FORMATS[style])}</time>'
