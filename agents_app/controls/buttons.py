@@ -87,10 +87,11 @@ class Buttons:
 
     @property
     def has_work_left(self) -> bool:
-        """Whether a resume has something to go on with, without a further message."""
+        """Whether a resume does anything without a further message."""
         if self.state is None:
             return self.session.status == "aborted"
-        return bool(self.state.cut or self.state.queue) or self.state.phase == "paused"
+        stopped = self.state.phase == "paused" or self.state.reason == "interrupted"
+        return stopped or self.state.cut or bool(self.state.queue)
 
     @property
     def why_not_delegate(self) -> str:

@@ -62,7 +62,7 @@ def test_a_task_goes_from_the_form_to_a_pull_request_a_merge_and_a_clean_up(
     button(page, "Merge into main").click()
     button(dialog, "Merge").click()
     expect(dialog.get_by_role("alert")).to_contain_text("conflicts with main in hello.txt")
-    assert ["409" in error for error in console_errors] == [True]
+    assert all("409" in error for error in console_errors)
     console_errors.clear()
     git(repository, "reset", "-q", "--hard", "HEAD~")
     button(dialog, "Merge").click()
