@@ -17,6 +17,7 @@ from sessions_app.pages.parameters import Parameters, Position
 from sessions_app.pages.rendering import Renderer, entry_url, joined
 from sessions_app.pages.windows import Windows
 
+_FILES_A_PAGE = 200
 _EDITS_A_PAGE = 20
 
 
@@ -25,10 +26,15 @@ class FileEdits(Parameters):
     offset: Position = 0
 
 
-def changed_files(sessions: Sequence[Session]) -> list[dict[str, Any]]:
+def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
     by_path = _touches(sessions).values("path").order_by("path")
     counted = by_path.annotate(edits=Count("id"), plus=Sum("added"), minus=Sum("removed"))
-    return [dict(file) for file in counted]
+    stop, count = offset + _FILES_A_PAGE, by_path.distinct().count()
+    return {
+        "files": counted[offset:stop],
+        "file_count": count,
+        "next_offset": stop if stop < count else None,
+    }
 
 
 @allow("GET")

@@ -54,7 +54,7 @@ def history_page(request: HttpRequest) -> HttpResponse:
 
 
 def history_context(filters: Filters) -> dict[str, Any]:
-    sessions = _tops(filters).defer("notes")
+    sessions = _tops(filters)
     if filters.newer:
         moment, row = map(int, filters.newer.split("_"))
         newer = sessions.filter(Q(updated_at__gt=moment) | Q(row__gt=row), updated_at__gte=moment)

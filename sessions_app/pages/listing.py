@@ -1,11 +1,14 @@
 """Trees as the rows of a list, on Now and in History."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
+from sessions_app.models import Session
 from sessions_app.pages.trees import Node
 
 _ROWS_A_TREE = 25
+_fields = attrgetter(*(field.attname for field in Session._meta.fields))
 
 
 class Row(NamedTuple):
@@ -18,6 +21,12 @@ class Tree(NamedTuple):
     top: Node
     rows: list[Row]
     left_out: int
+
+    @property
+    def state(self) -> str:
+        """Differs whenever the tree would be shown differently."""
+        fields = [_fields(row.node.session) for row in self.rows]
+        return str(hash(repr((fields, self.top.size, self.top.cost, self.top.unpriced_calls))))
 
 
 def listed(tops: Iterable[Node]) -> list[Tree]:

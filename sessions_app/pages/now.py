@@ -24,14 +24,14 @@ def now_page(request: HttpRequest) -> HttpResponse:
 
 def now_context() -> dict[str, Any]:
     open_sessions = Session.objects.filter(status__in=trees.OPEN_STATUSES, visible=True)
-    open_roots = Session.objects.filter(id__in=open_sessions.values("root_id")).defer("notes")
+    open_roots = Session.objects.filter(id__in=open_sessions.values("root_id"))
     # By start, so that a row keeps its place while its session works.
     tops = list(open_roots.order_by("-started_at", "id"))
     ended = Session.objects.listed().filter(depth=0).exclude(row__in=[top.row for top in tops])
     groups: dict[str, list[trees.Node]] = {
         title: [] for title in ("Needs you", "Running", "Idle or paused", "Recent")
     }
-    for top in trees.grow([*tops, *ended.defer("notes")[:_RECENT]]):
+    for top in trees.grow([*tops, *ended[:_RECENT]]):
         groups[_group(top)].append(top)
     if any(groups.values()):
         return {"groups": [(title, listed(members)) for title, members in groups.items()]}

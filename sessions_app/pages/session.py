@@ -29,7 +29,7 @@ class Reading(Parameters):
     view: Literal["", "talk", "files", "find"] = ""
     at: Position | None = None
     q: str = ""
-    offset: Position = 0  # into the matches
+    offset: Position = 0  # into the matches or the files
 
 
 @allow("GET")
@@ -43,7 +43,7 @@ def session_page(request: HttpRequest, reference: str) -> HttpResponse:
             return render(request, "pages/session/matches.html", context)
     node = trees.locate(session)
     if reading.view == "files":
-        context["files"] = changed_files([each.session for each in node.walk()])
+        context |= changed_files([each.session for each in node.walk()], reading.offset)
     elif reading.view != "find":
         context["entries"] = windows(node, reading).opening()
         context["unplaced"] = children_by_call(node).get(None)

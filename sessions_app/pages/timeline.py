@@ -97,10 +97,12 @@ def _slots(sessions: Sequence[Session]) -> dict[int, list[Slot]]:
         **{kind: Min("seq", filter=marked) for kind, marked in _MARKED.items()},
     )
     slots = defaultdict(list)
-    for found in summed.order_by("session", "slot"):
-        marks = {kind: found[kind] for kind in _MARKED if found[kind] is not None}
-        slot = Slot(found["start"], found["end"], found["first"], found["last"], marks)
-        slots[found["session"]].append(slot)
+    columns = ("session", "start", "end", "first", "last", *_MARKED)
+    for row, start, end, first, last, *seqs in summed.order_by("session", "slot").values_list(
+        *columns
+    ):
+        marks = {kind: seq for kind, seq in zip(_MARKED, seqs, strict=True) if seq is not None}
+        slots[row].append(Slot(start, end, first, last, marks))
     return slots
 
 

@@ -68,7 +68,7 @@ def grow(tops: Iterable[Session]) -> list[Node]:
     tops = list(tops)
     relatives = Session.objects.filter(root_id__in={top.root_id for top in tops})
     by_parent = defaultdict(list)
-    for relative in relatives.filter(visible=True, parent__isnull=False).defer("notes"):
+    for relative in relatives.filter(visible=True, parent__isnull=False):
         by_parent[relative.parent_id].append(relative)
     return [_subtree(top, by_parent) for top in tops]
 

@@ -44,7 +44,7 @@ class Windows:
 
     def changed(self, rows: Sequence[EntryRow]) -> list[Block]:
         """The blocks that hold these rows."""
-        seqs = {row.pair if _is_paired_result(row) else row.seq for row in rows}
+        seqs = {_block_seq(row) for row in rows}
         return self.blocks(list(self._rows().filter(seq__in=seqs)))
 
     def blocks(self, rows: Sequence[EntryRow]) -> list[Block]:
@@ -76,14 +76,11 @@ class Windows:
             return self._render([head])
         runs = [head[:_END], self._take(start, stop, _END, from_end=True)]
         if self.renderer.at is not None and start <= self.renderer.at < stop:
-            at = self._block_seq(self.renderer.at)
+            target = transcript.rows(self.session).filter(seq=self.renderer.at).first()
+            at = _block_seq(target) if target else self.renderer.at
             before = self._take(start, at, _END // 2, from_end=True)
             runs.append(before + self._take(at, stop, _END))
         return self._render(_with_gaps(runs))
-
-    def _block_seq(self, seq: int) -> int:
-        row = transcript.rows(self.session).filter(seq=seq).first()
-        return row.pair if row and row.pair is not None and _is_paired_result(row) else seq
 
     def _rows(self) -> QuerySet[EntryRow]:
         rows = transcript.rows(self.session)
@@ -108,8 +105,9 @@ class Windows:
         return joined(rendered)
 
 
-def _is_paired_result(row: EntryRow) -> bool:
-    return row.kind == Kind.RESULT and row.pair is not None
+def _block_seq(row: EntryRow) -> int:
+    """A result is shown with its call."""
+    return row.pair if row.kind == Kind.RESULT and row.pair is not None else row.seq
 
 
 def _with_gaps(runs: Iterable[list[EntryRow]]) -> list[list[EntryRow] | range]:

@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString
 from sessions_app.models import Session
 from sessions_app.pages.trees import Node, own_tokens
 from sessions_app.templatetags.display import cost
+from sessions_app.text import counted
 
 register = template.Library()
 
@@ -39,13 +40,9 @@ def work(session: Session) -> str:
     if session.files_changed:
         return format_html(
             '{} <span class="added">+{}</span> <span class="removed">−{}</span>',
-            *(_counted(session.files_changed, "file"), session.lines_added, session.lines_removed),
+            *(counted(session.files_changed, "file"), session.lines_added, session.lines_removed),
         )
-    return _counted(session.tool_calls, "call") if session.tool_calls else ""
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return counted(session.tool_calls, "call") if session.tool_calls else ""
 
 
 @register.filter
