@@ -1,11 +1,10 @@
 """inspect.json: each iteration with its agent's own data for the session."""
 
-import time
 from dataclasses import dataclass
 
 import msgspec
 
-from sessions_app import transcript
+from sessions_app import clock, transcript
 from sessions_app.indexing.archive import ArchiveDamaged
 from sessions_app.indexing.report import places
 from sessions_app.models import Session
@@ -39,7 +38,7 @@ def inspect(links: list[Link]) -> Inspection:
         entries.append(msgspec.Raw(msgspec.json.encode(entry)))
     document = {
         "version": FORMAT_VERSION,
-        "generatedAt": rfc3339(round(time.time() * 1000)),
+        "generatedAt": rfc3339(clock.now()),
         "entries": entries,
     }
     return Inspection(msgspec.json.format(msgspec.json.encode(document)) + b"\n", warnings)

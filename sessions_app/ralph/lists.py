@@ -23,7 +23,7 @@ class Iteration(BaseModel):
 
     number: int = Field(alias="iteration")
     session_id: str = Field(alias="sessionId")
-    started_at: str | None = Field(default=None, alias="startedAt")
+    started_at: str | int | None = Field(default=None, alias="startedAt")
     agent: str = DEFAULT_AGENT
     mode: str | None = None
     prompt: str | None = None

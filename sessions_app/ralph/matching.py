@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from sessions_app import transcript
 from sessions_app.models import Session
 from sessions_app.ralph.lists import Iteration, RalphList
 from sessions_app.stores.entries import Kind
+from sessions_app.text import one_line
 
 LONGEST_SILENCE_MS = 30 * 60_000  # between a session's last entry and the end of its iteration
 CLOCK_SLACK_MS = 60_000
@@ -22,6 +23,14 @@ class Link:
     iteration: Iteration
     session: Session | None = None
     guessed: bool = False
+
+    @property
+    def last_reply(self) -> str:
+        """What tells iterations apart, since they all have one prompt and so one title."""
+        if self.session is None:
+            return ""
+        replies = transcript.rows(self.session).filter(kind=Kind.REPLY, abandoned=False)
+        return "".join(one_line(each.entry.text) for each in transcript.load(replies.reverse()[:1]))
 
 
 def link_sessions(ralph_list: RalphList) -> list[Link]:
@@ -46,12 +55,16 @@ def _link_by_id(links: list[Link]) -> None:
 def _guess(ralph_list: RalphList, links: list[Link]) -> None:
     """Pair off the closest in time first, so that no session serves two iterations."""
     unlinked = [link for link in links if link.iteration.has_placeholder_id]
-    if not unlinked:
+    ends = [ended for link in unlinked if (ended := link.iteration.ended_at)]
+    if not ends:
         return
     named = [link.session for link in links if link.session]
     taken = {session.id for session in named}
     prompts: dict[int | str, str] = {}
-    pairs = _close_in_time(unlinked, _candidates(ralph_list, named))
+    candidates = _candidates(ralph_list, named).filter(
+        updated_at__gte=min(ends) - LONGEST_SILENCE_MS, started_at__lte=max(ends) + CLOCK_SLACK_MS
+    )
+    pairs = _close_in_time(unlinked, list(candidates))
     for _, link, session in sorted(pairs, key=lambda pair: pair[0]):
         if link.session or session.id in taken:
             continue
@@ -64,12 +77,12 @@ def _guess(ralph_list: RalphList, links: list[Link]) -> None:
             taken.add(session.id)
 
 
-def _candidates(ralph_list: RalphList, named: list[Session]) -> list[Session]:
+def _candidates(ralph_list: RalphList, named: list[Session]) -> QuerySet[Session]:
     """Main sessions of the loop's directory. Those it names tell that too, if the list moved."""
     main = Session.objects.listed().filter(parent=None).exclude(kind="subagent")
     directories = {str(ralph_list.directory), *(session.cwd for session in named)}
-    nearby = list(main.filter(cwd__in=directories))
-    return nearby if nearby or ralph_list.lies_in_project else list(main)
+    nearby = main.filter(cwd__in=directories)
+    return nearby if ralph_list.lies_in_project or nearby.exists() else main
 
 
 def _close_in_time(

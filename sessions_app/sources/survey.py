@@ -21,6 +21,7 @@ class Finding:
     what: str
     remedy: str
     details: list[str]
+    needs_action: bool = True
 
 
 @dataclass
@@ -58,14 +59,16 @@ class Store:
         )
         skipped = Finding(
             counted(self.skipped_lines, "skipped line"),
-            "These are damaged or over the size limit, mostly from an agent that was killed while "
-            "writing. The rest of each file was read, so there is nothing to do.",
+            "A line is skipped if it is damaged or too long, as when an agent is killed while "
+            "writing. The rest of each file was read.",
             [f"{path}: {counted(lines, 'line')}" for path, lines in self.skipped.items()],
+            needs_action=False,
         )
         unknown = Finding(
             counted(len(self.unknown_types), "unknown record type"),
-            "These are kept in the archive but not shown. A newer Sessionyard may know them.",
+            "Such records are archived but not shown. A newer Sessionyard may know them.",
             [f"{name}: {counted(n, 'record')}" for name, n in self.unknown_types.most_common()],
+            needs_action=False,
         )
         found = [finding for finding in (unreadable, skipped, unknown) if finding.details]
         # An agent that is not installed has no store, but one in the config should be there.
@@ -160,4 +163,5 @@ def _stores() -> list[Store]:
             store.skipped[source.path] = store.skipped.get(source.path, 0) + source.skipped_lines
         if source.error and Problem(source.path, source.error) not in store.unreadable:
             store.unreadable.append(Problem(source.path, source.error))
-    return list(stores.values())
+    order = [*registry.AGENTS, registry.JOURNAL, registry.IMPORT]
+    return sorted(stores.values(), key=lambda store: order.index(store.reader))

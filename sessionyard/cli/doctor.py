@@ -97,5 +97,8 @@ def _own_lines(seen: "Survey") -> Iterator[str]:
     if not seen.archiving:
         yield "  ! Archiving is off, so a session is lost when its agent deletes it."
         yield "    Set enabled = true under [archive] in the config to keep them."
+    if seen.watch_mode.startswith("polling"):
+        yield f"! The server last learnt of changes by {seen.watch_mode}."
+        yield "  On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
     if not shutil.which("git"):
         yield "! git is not on PATH. Install it to give tasks worktrees of their own."

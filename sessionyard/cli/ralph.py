@@ -33,11 +33,12 @@ def inspect(options: Namespace) -> None:
     ralph_list = list_at(options.list.expanduser()) if options.list else list_for(Path.cwd())
     ralph_list.read()  # A damaged list is refused before the wait for the index.
     to_terminal = str(options.output) == "-"
-    output = options.output.expanduser().resolve()
-    if output == ralph_list.path.resolve():
+    output = options.output.expanduser().absolute()
+    if output.resolve() == ralph_list.path.resolve():
         raise Refusal(f"{output} is the Ralph list itself; choose another --output.")
-    if output.exists() and not output.is_file():
-        raise Refusal(f"{output} is not a file; choose another --output.")
+    # A cloned project could link inspect.json to any file of the user's.
+    if output.is_symlink() or (output.exists() and not output.is_file()):
+        raise Refusal(f"{output} is not a plain file; choose another --output, or - to print.")
 
     bring_up_to_date()
     from sessions_app.ralph import inspection

@@ -92,3 +92,11 @@ def test_the_list_itself_is_refused_as_the_output(yard, project):
     done = yard.run("inspect", "--output", path, cwd=project, check=False)
     assert done.returncode == 1 and "the Ralph list itself" in done.stderr
     assert json.loads(path.read_text()) == {"sessions": [iteration(1)]}
+
+
+def test_a_link_in_place_of_the_output_is_not_written_through(yard, project):
+    write_list(project, iteration(1))
+    (yard.home / "notes.txt").write_text("mine")
+    (project / "inspect.json").symlink_to(yard.home / "notes.txt")
+    assert "not a plain file" in yard.run("inspect", cwd=project, check=False).stderr
+    assert (yard.home / "notes.txt").read_text() == "mine"

@@ -80,7 +80,7 @@ def items_of(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]
         if context.embedded and message:
             yield from _embedded_items(context.embedded, context.number, message, entries)
         else:
-            state.copied = context.copied
+            state.copied = fields.count(context.copied)
             yield Facts(subagent=context.subagent or None, cwd=context.workdir)
     elif message:
         yield from _message_items(state, message, entries)

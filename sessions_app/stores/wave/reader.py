@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from sessions_app.errors import Refusal
-from sessions_app.stores import records
+from sessions_app.stores import fields, records
 from sessions_app.stores.entries import Entry, Json
 from sessions_app.stores.files import FileReader, file_source, read_lines
 from sessions_app.stores.items import Item
@@ -81,14 +81,15 @@ class WaveReader(FileReader[State]):
             return own
         metadata = [record["metadata"] for record in own if list(record) == ["metadata"]]
         listed = [record for record in own if "blocks" in record]
-        return {**own[0]["document"], "messages": listed, "metadata": (metadata or [{}])[-1]}
+        header = fields.mapping(own[0]["document"])
+        return header | {"messages": listed, "metadata": metadata[-1] if metadata else {}}
 
 
 def _named_as_subagent(name: str) -> bool:
     """The longest prefix that fits decides. The usual ones count beside the configured."""
     from sessions_app import config  # pydantic is slow to load, and most workers never need it
 
-    prefixes = {}
+    prefixes: dict[str, bool] = {}
     for names in (config.Wave(), config.load(config.ReadingConfig).wave):
         prefixes |= {names.subagent_prefix: True, names.session_prefix: False}
     fitting = [prefix for prefix in prefixes if name.startswith(prefix)]

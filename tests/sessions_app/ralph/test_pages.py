@@ -44,7 +44,7 @@ def test_a_run_is_found_through_its_sessions_and_links_to_them(loop, indexed, cl
         "cursor not avail",
     ):
         assert words in page
-    assert page.count("guessed match") == 1
+    assert (page.count("guessed match"), page.count("Built it.")) == (1, 2)
     assert client.get(f"{url}3/").status_code == client.get("/ralph/gone/").status_code == 404
 
 
