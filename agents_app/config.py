@@ -65,12 +65,12 @@ def driving() -> DrivingConfig:
     return config.load(DrivingConfig)
 
 
-_sound_limits: Limits | None = None
+_last_sound: DrivingConfig | None = None
 
 
-def limits() -> Limits:
+def last_sound() -> DrivingConfig:
     """For sessions that run already: a typo saved in the config must not end them."""
-    global _sound_limits
+    global _last_sound
     with suppress(Refusal):
-        _sound_limits = driving().limits
-    return _sound_limits or Limits()
+        _last_sound = driving()
+    return _last_sound or DrivingConfig()

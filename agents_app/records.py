@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from agents_app.config import driving
+from agents_app.config import last_sound
 from sessions_app import paths, transcript
 from sessions_app.models import Session
 from sessions_app.serializers import message_json, session_json
@@ -32,7 +32,7 @@ def _header(session_id: str) -> Json:
 
 def _place(session: Session) -> Path:
     """Its own earlier record, or else the first name that nothing has taken."""
-    prefixes = driving().records
+    prefixes = last_sound().records
     prefix = prefixes.subagent_prefix if session.parent_id else prefixes.session_prefix
     suffixes = (f"_{number}" if number else "" for number in count())
     names = (paths.records() / f"{prefix}{session.id}{suffix}.json" for suffix in suffixes)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from agents_app import indexed, lifecycle
 from agents_app.agent_process import AgentFailure
 from agents_app.background import spawn, stop
-from agents_app.config import limits
+from agents_app.config import last_sound
 from agents_app.conversation import Conversation
 from agents_app.delegation import outcomes
 from agents_app.journal import Journal
@@ -73,7 +73,7 @@ class Runner:
             self._loop = spawn(self._live())
 
     def enqueue(self, message: Message) -> None:
-        limit = limits().queued_messages
+        limit = last_sound().limits.queued_messages
         if len(self.state.queue) >= limit:
             raise Conflict(f"{limit} messages are queued already (limits.queued_messages)")
         self.journal.require(Queued(message=message))
@@ -176,7 +176,7 @@ class Runner:
             self._stop_waiting()
 
     async def _take_slot(self) -> None:
-        limit = limits().working_sessions
+        limit = last_sound().limits.working_sessions
         granted = self._supervisor.slots.claim(self.id, [each.id for each in self.ancestors], limit)
         if not granted.is_set():
             self._move("wait", f"Waiting its turn: the limit on working sessions is {limit}")
@@ -192,7 +192,7 @@ class Runner:
         if self.state.ended:
             return
         self._supervisor.slots.release(self.id)
-        seconds = limits().idle_minutes * 60 if self.conversation.agent else None
+        seconds = last_sound().limits.idle_minutes * 60 if self.conversation.agent else None
         try:
             async with asyncio.timeout(seconds):
                 await self._stirred.wait()

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agents_app import starting
 from agents_app.background import see_through
-from agents_app.config import driving, limits
+from agents_app.config import driving, last_sound
 from agents_app.delegation import outcomes
 from agents_app.inputs import Delegation, Input, StartInput, Text
 from agents_app.profiles import profiles
@@ -53,7 +53,7 @@ async def complete_task(caller: Runner, given: Completion) -> str:
 
 
 async def _await_outcome(caller: Runner, child: Runner) -> str:
-    await caller.await_child(child, limits().wait_seconds)
+    await caller.await_child(child, last_sound().limits.wait_seconds)
     if not child.state.ended:
         return outcomes.handle(child.state)
     if child.state.phase == "aborted":

@@ -20,12 +20,13 @@ def test_journals_cut_at_random_bytes_keep_all_before_the_cut_and_resume(scripte
     for task in tasks:
         scripted.wait(task, "completed")
     scripted.server.stop(signal.SIGKILL)
-    journalled = {}
+    replied = {}
     for task in tasks:
         whole = journal_of(scripted, task).read_bytes()
         cut = chance.randrange(whole.index(b'{"type":"attached"'), len(whole) - 2)
         journal_of(scripted, task).write_bytes(whole[:cut])
-        journalled[task] = b'"text":"one","subagent":""}' in whole[:cut]
+        unsent = b'"position":0}' not in whole[:cut]
+        replied[task] = unsent or b'"text":"one","subagent":""}' in whole[:cut]
 
     scripted.serve()
 
@@ -35,7 +36,7 @@ def test_journals_cut_at_random_bytes_keep_all_before_the_cut_and_resume(scripte
     for task in tasks:
         scripted.wait(task, "completed")
         assert scripted.texts(task, "prompt") == ["SAY one\nRUN true\nSLOW 2", "SAY again"]
-        assert scripted.texts(task).count("one") == journalled[task]
+        assert scripted.texts(task).count("one") == replied[task]
         assert scripted.texts(task)[-1] == "again"
 
 
