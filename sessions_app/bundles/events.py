@@ -83,6 +83,11 @@ class EntryEvent(Event, kw_only=True):
     images: list[Image] = []
     images_omitted: Count = 0
 
+    @property
+    def pairing_id(self) -> str:
+        """What a call shares with its result, and with a subagent that it started."""
+        return getattr(self, "id", None) or ""
+
     def entry(self) -> Entry:
         return Entry(
             Kind.NOTICE,

@@ -7,9 +7,8 @@ neither load anything nor pass for a part of the document.
 import re
 from collections.abc import Iterator
 
-from sessions_app.text import one_line, without_escapes
+from sessions_app.text import one_line, printable
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)([^`]*+)")
 _HEADING = re.compile(r"\s*+#{1,6} (.+)")
 _BLOCK_MARK = re.compile(r"^([\s>*+-]*?)(#|[=-]+\s*$)")
@@ -20,19 +19,19 @@ _ACTIVE = re.compile(r"[\\`]|~(?=~)|(?<=~)~|(?<=\])[(:]|&(?=#?\w{1,32};)")
 
 def code(text: str) -> str:
     """One line, as a code span."""
-    line = _printable(one_line(text)) or " "
+    line = printable(one_line(text)) or " "
     ticks = "`" * (_longest_ticks(line) + 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def fenced(text: str, language: str = "") -> str:
-    text = _printable(text).rstrip("\n")
+    text = printable(text).rstrip("\n")
     fence = "`" * max(3, _longest_ticks(text) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def inline(text: str) -> str:
-    return _escaped(_printable(one_line(text)))
+    return _escaped(printable(one_line(text)))
 
 
 def quote(text: str) -> str:
@@ -40,7 +39,7 @@ def quote(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    return "\n".join(_blocks(iter(_printable(text).strip().split("\n"))))
+    return "\n".join(_blocks(iter(printable(text).strip().split("\n"))))
 
 
 def _blocks(lines: Iterator[str]) -> Iterator[str]:
@@ -64,10 +63,6 @@ def _escaped(line: str) -> str:
     pieces = _CODE_SPAN.split(line)
     pieces[::2] = [_ACTIVE.sub(r"\\\g<0>", each).replace("<", "&lt;") for each in pieces[::2]]
     return "".join(pieces)
-
-
-def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", without_escapes(text))
 
 
 def _longest_ticks(text: str) -> int:

@@ -28,6 +28,7 @@ WORD = "your word"
 IMAGE = "image, left out"
 _ACCESS_TOKEN = "Sessionyard token"
 _SHORTEST_TOKEN = 8  # to mask a shorter one would garble ordinary words
+_CUT_WORD = re.compile(r"(?<![!-~])[!-~]{8,}+\Z")
 _LINE_START = re.compile(r"\n(?:[+ ]|-(?!----END))?")
 
 
@@ -66,8 +67,8 @@ class Masker:
 
     def title(self, title: str) -> str:
         """A title may be cut off in the middle of a secret, so its last word goes too."""
-        if title.endswith("…"):
-            title = title.rpartition(" ")[0] + " …"
+        if self._redacting and title.endswith(("…", "...")):
+            title = _CUT_WORD.sub("", title.rstrip("….")) + "…"
         return self.text(title)
 
     def entry(self, entry: Entry) -> Entry:
@@ -85,10 +86,15 @@ class Masker:
         )
 
     def _tool(self, tool: Tool) -> Tool:
+        # The subject is often one of the arguments, without the name that gives it away.
+        hidden = self._redacting and any(
+            isinstance(value, str) and is_secret_member(name, value) and value[:40] in tool.subject
+            for name, value in tool.input.items()
+        )
         return Tool(
             self.text(tool.name),
             tool.kind,
-            self.text(tool.subject),
+            MASK if hidden else self.text(tool.subject),
             self._value(tool.input, 0),
             [self.text(path) for path in tool.paths],
             [Step(self.text(step.text), self.text(step.status)) for step in tool.steps],

@@ -122,7 +122,7 @@ def _row_and_entry(event: events.EntryEvent, pair: int | None) -> Loaded:
         seq=event.seq,
         kind=entry.kind,
         time=entry.time,
-        call=hashed(event.call_id),
+        call=hashed(event.pairing_id),
         pair=pair,
         failed=event.failed,
         abandoned=event.abandoned,

@@ -33,7 +33,7 @@ def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Descr
         branch=masked(session.branch),
         base_commit=masked(session.base_commit),
         parent_id=session.parent_id,
-        parent_call_id=masked(_parent_call_id(session)),
+        parent_call_id=_parent_call_id(session),
         parent_guessed=session.parent_guessed,
         subagent_type=masked(session.subagent_type),
         started_at=rfc3339(session.started_at),
@@ -200,7 +200,8 @@ def _parent_call_id(child: Session) -> str | None:
     calls = EntryRow.objects.filter(
         session__id=child.parent_id, kind=Kind.CALL, call=child.parent_call
     )
-    return next((each.entry.call_id for each in transcript.load(calls[:1])), None)
+    seq = calls.order_by("seq").values_list("seq", flat=True).first()
+    return None if seq is None else _call_id(seq)
 
 
 def _ending(account: Account) -> Iterator[events.Event]:

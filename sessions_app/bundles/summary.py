@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from sessions_app.bundles.account import QUOTED_CHARS, Account, Check, FileChange
 from sessions_app.bundles.markup import code, inline, quote
-from sessions_app.bundles.wording import counted
 from sessions_app.pages import statuses
 from sessions_app.stores import registry
+from sessions_app.text import counted
 
 _MAX_LISTED = 100
 _MAX_CHECKS = 30
+_TITLE_CHARS = 100
 _WITHHELD = "Withheld: this bundle holds hashes only."
 
 
@@ -34,7 +35,12 @@ def summarize(tree: Sequence[Account]) -> str:
 
 
 def title_of(account: Account) -> str:
-    return account.description.title or f"Session {account.session_id}"
+    """A title that is a whole prompt is cut down to its first sentence."""
+    title = account.description.title or f"Session {account.session_id}"
+    if len(title) <= _TITLE_CHARS:
+        return title
+    sentence, stop, _ = title[:_TITLE_CHARS].partition(". ")
+    return sentence if stop else (sentence.rpartition(" ")[0] or sentence) + " …"
 
 
 def command_of(check: Check, account: Account) -> str:
@@ -91,7 +97,7 @@ def _files(tree: Sequence[Account]) -> Iterator[str]:
         f"{whose}. Changes made by shell commands are not counted."
     )
     if tree[0].privacy != "hashes":
-        notes = {"create": ", written whole", "delete": ", deleted"}
+        notes = {"create": ", new or rewritten", "delete": ", deleted"}
         yield _listed(
             [
                 f"{code(path)} +{change.added} -{change.removed}{notes.get(change.action, '')}"

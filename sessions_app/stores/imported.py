@@ -59,7 +59,7 @@ class ImportReader(FileReader[State]):
             case events.SessionStart():
                 yield from _opening(event.session_id, event.session)
             case events.EntryEvent():
-                entries[0].message = str(event.seq)
+                entries[0].message, entries[0].call_id = str(event.seq), event.pairing_id
                 yield Placed(entries[0], event.seq)
                 if event.abandoned:
                     yield Abandon(entries[0].message, onward=False)

@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from sessions_app.bundles.layout import DEFAULT_PRIVACY, PRIVACY_LEVELS
-from sessions_app.bundles.wording import counted
-from sessionyard.cli.commands import Commands, printable
+from sessions_app.text import counted, printable
+from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
 

@@ -1,0 +1,90 @@
+import io
+import random
+import zipfile
+from pathlib import Path
+
+from tests.support.bundles import START, files, problems, receipt, shop_session, zipped
+from tests.support.claude_store import Transcript
+from tests.support.repositories import git, make_repository
+from tests.support.yard import require, until
+
+
+def test_downloads_follow_the_options_and_equal_the_commands(yard):
+    shop = shop_session(yard.home)
+    yard.run("session", "export", shop.id, "--output", yard.folder / "shop.zip")
+    http, address = yard.serve().http, f"/api/sessions/{shop.id}"
+
+    plain = http.get(f"{address}/bundle.zip")
+    masked = http.get(f"{address}/bundle.zip", params={"privacy": "full", "mask": "pay\r\nnotes"})
+    markdown = http.get(f"{address}/transcript.md")
+    refused = http.get(f"{address}/bundle.zip?privacy=secret")
+
+    assert plain.content == (yard.folder / "shop.zip").read_bytes()
+    assert plain.headers["Content-Disposition"].startswith("attachment")
+    with zipfile.ZipFile(io.BytesIO(masked.content)) as archive:
+        text = b"".join(map(archive.read, archive.namelist())).decode()
+    assert f"{yard.home}/shop/[REDACTED].py" in text and "notes.txt" not in text
+    assert "**Bash** → exit 1\n\n```sh\npytest -q\n```" in markdown.text
+    assert "It rounds to whole euros." in markdown.text
+    assert refused.status_code == 400 and "full, redacted, hashes" in refused.json()["error"]
+    assert http.get("/api/sessions/nobody/bundle.zip").status_code == 404
+
+
+def test_an_upload_is_verified_and_then_shown_read_only(top, out, yard):
+    yard.env["OPENAGENTS_HOME"] = str(yard.folder / "other")
+    yard.env["CLAUDE_CONFIG_DIR"] = str(yard.folder / "none")
+    server = yard.serve()
+
+    def upload(members):
+        content = zipped(yard.folder / "upload.zip", members).read_bytes()
+        return server.http.post("/import/", files={"bundle": ("shop.zip", content)})
+
+    refused = upload(files(out) | {f"{top.name}/<b>extra": b""})
+    assert refused.status_code == 400 and "&lt;b&gt;extra: not a part" in refused.text
+    assert server.sessions() == []
+
+    assert upload(files(out)).headers["Location"] == f"/sessions/{top.name}/"
+    assert len(server.sessions()) == 3
+    assert server.http.post(f"/api/sessions/{top.name}/resume").status_code == 409
+
+    server.http.post(f"/api/sessions/{top.name}/delete").raise_for_status()
+    assert server.sessions() == []
+    upload(files(out))
+    assert len(server.sessions()) == 3
+
+
+def test_a_download_that_is_given_up_leaves_no_file_open(yard):
+    require(Path("/proc/self/fd").exists(), "open files are looked up in /proc")
+    session = Transcript(yard.home, start=START).prompt("Print")
+    for number in range(120):  # more than the socket's buffers hold, also when compressed
+        session.bash("print", random.Random(number).randbytes(60_000).hex())
+    yard.run("index")
+    server = yard.serve()
+
+    def spools():
+        opened = Path(f"/proc/{server.process.pid}/fd").iterdir()
+        return [each for each in opened if "(deleted)" in str(each.resolve())]
+
+    with server.http.stream("GET", f"/api/sessions/{session.id}/bundle.zip") as response:
+        chunks = response.iter_bytes()
+        next(chunks)
+        assert spools()
+    until(lambda: not spools())
+
+
+def test_a_task_keeps_its_bundle_and_exports_the_patch_of_its_worktree(scripted, yard, out):
+    repository = yard.home / "repository"
+    make_repository(repository)
+    task = scripted.start("RUN echo by-shell > made.txt\nSAY Made it.", cwd=str(repository))
+    scripted.wait(task, "completed")
+    kept = yard.home / ".openagents/sessions" / task
+    until(lambda: kept.exists() and receipt(kept)["status"] == "completed")
+
+    yard.run("session", "export", task, "--output", out)
+
+    assert problems(kept) == problems(out) == []
+    assert "Made it." in (kept / "PR_SUMMARY.md").read_text()
+    assert git(repository, "status", "--porcelain") == ""
+    assert receipt(out / task)["head_commit"] == git(repository, "rev-parse", "HEAD")
+    git(repository, "apply", str(out / task / "PATCH.diff"))
+    assert (repository / "made.txt").read_text() == "by-shell\n"
