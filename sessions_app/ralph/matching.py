@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Max, QuerySet
 
 from sessions_app import transcript
+from sessions_app.indexing.notes import notes_of
 from sessions_app.models import Session
 from sessions_app.ralph.lists import Iteration, RalphList
 from sessions_app.stores.entries import Kind
@@ -69,7 +70,7 @@ def _guess(ralph_list: RalphList, links: list[Link]) -> None:
         if link.session or session.id in taken:
             continue
         # A loop sends one prompt again and again, so it is loaded once.
-        prompt_key = session.prompt_key or session.id
+        prompt_key = notes_of(session).store.prompt_key or session.id
         if prompt_key not in prompts:
             prompts[prompt_key] = _first_prompt(session)
         if _fills_in(link.iteration.prompt or "", prompts[prompt_key]):

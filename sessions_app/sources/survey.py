@@ -12,6 +12,7 @@ from sessions_app.models import Session, SourceRow
 from sessions_app.ralph.runs import Overview, known_lists, overview
 from sessions_app.stores import registry
 from sessions_app.stores.reader import Problem
+from sessions_app.text import counted
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,6 @@ class Survey:
     @property
     def archived(self) -> int:
         return sum(store.archived for store in self.stores)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def survey() -> Survey:

@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sessionyard.cli.commands import Commands, printable
+from sessions_app.text import counted, printable
+from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ def doctor(options: Namespace) -> None:
 
 
 def _store_lines(store: "Store", most: int | None) -> Iterator[str]:
-    from sessions_app.sources.survey import counted
-
     label = f" [{store.label}]" if store.label else ""
     parts = [counted(store.subagents, "subagent")] if store.subagents else []
     parts += [f"{store.archived:,} only in the archive"] if store.archived else []
@@ -56,8 +55,6 @@ def _store_lines(store: "Store", most: int | None) -> Iterator[str]:
 
 
 def _ralph_lines(seen: "Survey") -> Iterator[str]:
-    from sessions_app.sources.survey import counted
-
     for overview in seen.ralph_lists:
         if overview.error:
             yield f"! {overview.error}. Mend or restore the file; Sessionyard never writes it."

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sessions_app import paths
 from sessions_app.errors import Refusal
-from sessionyard.cli.commands import Commands, printable
+from sessions_app.text import printable
+from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
 

@@ -11,6 +11,7 @@ from sessions_app.stores import fields, tools
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.items import Facts, Item, Title, Turn, Unknown
 from sessions_app.stores.records import milliseconds
+from sessions_app.text import counted
 
 _TURNS: dict[str, Turn] = {"success": "completed", "cancelled": "cancelled"}  # else an error
 _TASK = re.compile(r"^Task:[ \t]*(\S.*)$", re.MULTILINE)
@@ -97,7 +98,7 @@ def _session_start(event: _Event) -> list[Entry]:
 
 
 def _plan_start(event: _Event) -> list[Entry]:
-    return [Entry(Kind.NOTICE, f"Planned {event.step_count} step{'s' * (event.step_count != 1)}")]
+    return [Entry(Kind.NOTICE, f"Planned {counted(event.step_count, 'step')}")]
 
 
 def _tool_call(event: _Event) -> list[Entry]:
