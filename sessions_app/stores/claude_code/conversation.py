@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from sessions_app.stores.claude_code import user_text
+from sessions_app.stores.claude_code import chain, prompt_queue, user_text
 from sessions_app.stores.claude_code.content import SYNTHETIC_MODEL, plain_text
 from sessions_app.stores.claude_code.state import State, checksum, remember, subagent_key
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.fields import amount, count, mapping, text
 from sessions_app.stores.items import (
-    Abandon,
     Facts,
     Item,
     Spawn,
@@ -16,7 +15,6 @@ from sessions_app.stores.items import (
     Turn,
     Unknown,
     Usage,
-    Withdraw,
     Within,
 )
 from sessions_app.stores.reader import CONTEXT
@@ -42,8 +40,6 @@ _HOUSEKEEPING_AGENTS = ("acompact-", "aprompt_suggestion-")
 _WARMUP = "Warmup"
 _UNFINISHED = ("tool_use", "pause_turn")
 _UNIQUE_ID_LENGTH = 20  # proxies number their responses from 1 in every session
-_REMEMBERED_PROMPTS = 500
-_REMEMBERED_LINKS = 32
 
 
 def digest(state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
@@ -56,13 +52,14 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
     if CONTEXT in record:
         return _context(state, mapping(record[CONTEXT]), entries)
     if form == "queue-operation":
-        return _queue(state, record, entries)
+        state.created = state.created or milliseconds(record.get("timestamp"))
+        return prompt_queue.operation(state, record, entries)
     if form in _TITLES:
         field, rank = _TITLES[form]
         title = text(record.get(field)).strip()
         return [Title(title, rank, text(record.get("leafUuid")))] if title else []
     if "uuid" in record:
-        _pass_through(state, record)
+        chain.pass_through(state, record)
     return [] if form in _HOUSEKEEPING else [Unknown(form or "(no type)")]
 
 
@@ -108,22 +105,19 @@ def _conversation(state: State, record: Json, entries: list[Entry]) -> list[Item
         items += entries
         items += _tasks(state, entries)
         items += _usage(record, entries)
-        while state.absorbed:  # the model has seen it, so no record of its own will come
-            state.queued.pop(state.absorbed.pop(), None)
+        if state.absorbed:
+            prompt_queue.keep_absorbed(state)
     elif entries and entries[0].kind is Kind.RESULT:
         items += entries
         items += _finished_tasks(state, record, entries)
     else:
-        items += _rewind(state, record) if form == "user" and entries else []
+        items += chain.rewind(state, record) if form == "user" and entries else []
         items += entries
         items += _prompts(state, record, entries)
     if entries and form in ("user", "assistant"):
-        parent = text(record.get("parentUuid"))
-        for entry in entries:
-            entry.message = parent
-        state.tip = {text(record.get("uuid")): ""}
+        chain.advance(state, record, entries)
     else:
-        _pass_through(state, record)
+        chain.pass_through(state, record)
     return items
 
 
@@ -135,30 +129,6 @@ def _note_envelope(state: State, record: Json) -> None:
     is_copy = record.get("sessionKind") == "bg" or "forkedFrom" in record
     if is_copy or record.get("sessionId", state.key) != state.key:
         state.fork = True
-
-
-def _pass_through(state: State, record: Json) -> None:
-    """The record is a link in the chain, and no more."""
-    parent = text(record.get("parentUuid"))
-    remember(state.tip, text(record.get("uuid")), state.tip.get(parent, parent), _REMEMBERED_LINKS)
-
-
-def _rewind(state: State, record: Json) -> list[Item]:
-    """A prompt that hangs from an earlier record abandons all that followed that record.
-
-    Entries carry their record's parent as their message, so that parent names the dead branch.
-    The hidden links between two turns all lead to the same branch, and are remembered as such.
-    """
-    parent, seen = text(record.get("parentUuid")), checksum(text(record.get("uuid")))
-    if seen in state.prompts:
-        return []
-    remember(state.prompts, seen, True, _REMEMBERED_PROMPTS)
-    earlier = state.tip.get(parent, parent)
-    items: list[Item] = [Abandon(state.branches.pop(earlier, earlier))] if earlier else []
-    for link in [earlier] if earlier else state.tip:
-        if parent and link != parent:
-            remember(state.branches, link, parent)
-    return items
 
 
 def _turn(record: Json, entries: list[Entry]) -> Turn | None:
@@ -219,7 +189,7 @@ def _prompts(state: State, record: Json, entries: list[Entry]) -> list[Item]:
     items: list[Item] = []
     for entry in entries:
         if entry.kind in (Kind.PROMPT, Kind.NOTICE):
-            items += _delivered(state, entry.text)
+            items += prompt_queue.delivered(state, entry.text)
         if entry.kind is Kind.PROMPT and state.opening != "typed":
             items += _first_prompt(state, record, entry.text)
     return items
@@ -234,35 +204,6 @@ def _first_prompt(state: State, record: Json, prompt: str) -> list[Item]:
     return [Title(prompt, _TYPED)] if before and state.opening == "typed" else []
 
 
-def _queue(state: State, record: Json, entries: list[Entry]) -> list[Item]:
-    """A queued prompt is shown from the queue until a record of its own is written, if ever."""
-    state.created = state.created or milliseconds(record.get("timestamp"))
-    if record.get("operation") in ("popAll", "popOne"):  # taken back into the editor
-        return _delivered(state, plain_text(record.get("content")))
-    if record.get("operation") == "remove":
-        said = plain_text(record.get("content"))
-        waiting = (key for key in state.queued if key not in state.absorbed)
-        state.absorbed += [k for k in waiting if not said or state.queued[k] == checksum(said)][:1]
-    for entry in entries:
-        entry.key = f"queued:{entry.time}:{checksum(entry.text)}"
-        remember(state.queued, entry.key, checksum(entry.text))
-    return [*entries]
-
-
-def _delivered(state: State, prompt: str) -> list[Item]:
-    if not state.queued:
-        return []
-    # Prompts that waited together may be delivered as one, a line each.
-    whole = checksum(prompt)
-    keys = [key for key, queued in state.queued.items() if queued == whole][-1:]
-    if not keys:
-        lines = set(map(checksum, prompt.split("\n")))
-        keys = [key for key, queued in state.queued.items() if queued in lines]
-    for key in keys:
-        del state.queued[key]
-    return [Withdraw(key) for key in keys]
-
-
 def _tasks(state: State, entries: list[Entry]) -> list[Item]:
     items: list[Item] = []
     for entry in entries:
@@ -274,12 +215,10 @@ def _tasks(state: State, entries: list[Entry]) -> list[Item]:
 
 
 def _finished_tasks(state: State, record: Json, entries: list[Entry]) -> list[Item]:
-    if state.tasks:
-        for entry in entries:
-            state.tasks.pop(entry.call_id, None)
+    ended = [state.tasks.pop(entry.call_id, None) for entry in entries]
     details = mapping(record.get("toolUseResult"))
-    # Tools that only address a running agent name it too, but have no prompt for it.
-    if (agent := text(details.get("agentId"))) and ("prompt" in details or "status" in details):
+    # Tools that only address a running agent name it too.
+    if (agent := text(details.get("agentId"))) and (ended[0] or "prompt" in details):
         root = text(record.get("sessionId")) or state.key.partition("/")[0]
         return [Spawn(entries[0].call_id, subagent_key(root, agent))]
     return []

@@ -19,7 +19,7 @@ def identity(session):
     return session["agent"], session["native_id"]
 
 
-@pytest.mark.parametrize("name", stores.CASES + stores.SHARED_STORES)
+@pytest.mark.parametrize("name", [*stores.CASES, "samples", *stores.SHARED_STORES])
 def test_a_sample_is_indexed_as_expected(name, request, yard, indexed):
     folder = stores.store_folder(request, name)
     expected = json.loads((folder / "expected.json").read_text())
