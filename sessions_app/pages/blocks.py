@@ -28,6 +28,7 @@ _FOLDED_LABELS = {
     Kind.INTERRUPTION: ("stop", "Interrupted"),
 }
 _LITERAL_SUBJECTS = ("command", "read", "edit", "search", "fetch")
+_MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#{1,6} ")
 _SUBJECT_FITS_CHARS = 60
 _MAX_ARGUMENT_DEPTH = 6
 
@@ -85,7 +86,7 @@ class Block:
     def subject(self) -> str:
         tool = self.entry.tool
         if tool is None:
-            return one_line(self.entry.text).replace("**", "")
+            return _preview(self.entry.text)
         current = [step.text for step in tool.steps if step.status == "in_progress"]
         return one_line(" · ".join([self._relative(tool.subject[:2000]), *current[:1]]))
 
@@ -129,7 +130,7 @@ class Block:
 
     @property
     def answer(self) -> str:
-        return one_line(self.result.entry.text).replace("**", "") if self.result else ""
+        return _preview(self.result.entry.text) if self.result else ""
 
     @property
     def elapsed(self) -> int | None:
@@ -159,7 +160,7 @@ class Block:
             action = {"create": " (written)", "delete": " (deleted)"}.get(change.action, "")
             label = self._relative(change.path) + action
             path = posixpath.normpath(posixpath.join(self.session.cwd, change.path))
-            yield Section("diff", "\n".join(change.diff_lines()), label, path)
+            yield Section("diff", _diff_text(change), label, path)
 
     def _call_sections(self, tool: Tool) -> Iterator[Section]:
         if tool.kind == "command":
@@ -204,6 +205,17 @@ def children_of(loaded: Loaded, children: Sequence[Session]) -> list[Session]:
     if loaded.entry.kind is not Kind.CALL or loaded.row.call is None:
         return []
     return [child for child in children if child.parent_call == loaded.row.call]
+
+
+def _preview(text: str) -> str:
+    return _MARKDOWN_SIGNS.sub("", one_line(text))
+
+
+def _diff_text(change: Change) -> str:
+    """Two texts do not say where in the file they lie, so their hunks get no line numbers."""
+    if change.patch:
+        return "\n".join(change.diff_lines())
+    return "\n".join("@@" if line.startswith("@@") else line for line in change.diff_lines()[1:])
 
 
 def _prose(text: str) -> Section:

@@ -18,6 +18,7 @@ from sessions_app.pages.rendering import Renderer, entry_url, joined
 from sessions_app.pages.windows import Windows
 
 _FILES_A_PAGE = 200
+_SHORT_LINES = 150  # up to here, a few files' diffs start open
 _EDITS_A_PAGE = 20
 
 
@@ -30,8 +31,10 @@ def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
     by_path = _touches(sessions).values("path").order_by("path")
     counted = by_path.annotate(edits=Count("id"), plus=Sum("added"), minus=Sum("removed"))
     stop, count = offset + _FILES_A_PAGE, by_path.distinct().count()
+    files = list(counted[offset:stop])
     return {
-        "files": counted[offset:stop],
+        "files": files,
+        "is_short": count <= 10 and sum(f["plus"] + f["minus"] for f in files) <= _SHORT_LINES,
         "file_count": count,
         "next_offset": stop if stop < count else None,
     }

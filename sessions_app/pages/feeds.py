@@ -27,6 +27,7 @@ class Cursor(Parameters):
     session: str = ""
     revision: Position = 0
     epoch: int = 0
+    copied: Position = 0
     events: Position | None = None
 
 
@@ -98,7 +99,7 @@ class SessionFeed(Feed):
         super().__init__()
         self.session_id, self.reading = cursor.session, reading
         self.epoch, self.revision, self.events = cursor.epoch, cursor.revision, cursor.events
-        self.tree_ids = {cursor.session}
+        self.copied, self.tree_ids = cursor.copied, {cursor.session}
 
     def concerns(self, changed: set[str]) -> bool:
         return not self.tree_ids.isdisjoint(changed)
@@ -126,13 +127,18 @@ class SessionFeed(Feed):
                     self._render(update, f"call-{call}", template, children=children)
         if switches := self._switches():
             update["events"] = switches
-        cursor = {"epoch": str(self.epoch), "revision": self.revision, "events": self.events}
         if update["parts"] or len(update) > 1:
-            update["cursor"] = cursor
+            update["cursor"] = {
+                "epoch": str(self.epoch),  # too large for a JavaScript number
+                "revision": self.revision,
+                "copied": self.copied,
+                "events": self.events,
+            }
 
     def _add_entries(self, update: Json, node: trees.Node) -> None:
         session = node.session
-        rows = list(self._changed_rows(session)) if session.epoch == self.epoch else None
+        same_layout = (session.epoch, session.copied_count) == (self.epoch, self.copied)
+        rows = list(self._changed_rows(session)) if same_layout else None
         # Folds span several entries, so the page cannot make them one entry at a time.
         if rows is None or len(rows) > MAX_CHANGED_ROWS or any(row.abandoned for row in rows):
             update["reset"] = True
@@ -141,6 +147,7 @@ class SessionFeed(Feed):
             blocks = pages.changed(rows)
             update["entries"] = [(block.row.seq, pages.renderer.block(block)) for block in blocks]
         self.epoch, self.revision = session.epoch, session.revision
+        self.copied = session.copied_count
 
     def _changed_rows(self, session: Session) -> Iterator[EntryRow]:
         rows = transcript.rows(session).order_by()

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import DatabaseError
 from django.http import QueryDict, parse_cookie
 from django.utils import timezone
 
@@ -58,10 +59,12 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 while True:
                     await self._send_update(feed, with_content)
                     with_content = await _next_change(subscription, feed)
+        except DatabaseError:
+            pass  # the cache is being built again
         except Exception:
-            # The page says that it is out of date, and asks again from its own cursor.
             logger.exception("A page's update failed")
-            await self.close(code=4500)
+        # The page says that it is out of date, and asks again from its own cursor.
+        await self.close(code=4500)
 
     async def _send_update(self, feed: Feed, with_content: bool) -> None:
         make = database_sync_to_async(self._make_update, thread_sensitive=False)

@@ -1,6 +1,5 @@
 """Blocks as HTML, for the server's pages and for a page that is saved to disk."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,13 +13,14 @@ from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.diff import render_diff
 from sessions_app.pages.text.excerpts import Span, excerpt
 from sessions_app.pages.text.markdown import render_markdown
-from sessions_app.pages.text.marking import mark_matches
+from sessions_app.pages.text.marking import Marker
 
 # Lines of head and of tail.
 _SHOWN_LINES = {"diff": (60, 4), "plain": (30, 6)}
 _USUAL_LINES = (10, 8)
 _LONG_PROMPT_LINES = 18
 _LONG_PROMPT_CHARS = 1600
+_NO_MARKS = Marker()
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Renderer:
     offline: bool = False
     prefix: str = ""  # of ids, where one page holds several sessions
     at: int | None = None  # the entry that the reader came for
-    pattern: re.Pattern[str] | None = None  # what they searched for
+    marker: Marker = _NO_MARKS  # of what they searched for
 
     def blocks(self, blocks: Iterable[Block]) -> Iterator[str]:
         """A run of abandoned blocks goes into one fold."""
@@ -39,6 +39,7 @@ class Renderer:
                 members = list(run)
                 context = {
                     "id": f"{self.prefix}fold-{members[0].row.seq}",
+                    "seq": members[0].row.seq,
                     "count": len(members),
                     "open": any(map(self._is_target, members)),
                     "content": joined(map(self.block, members)),
@@ -68,22 +69,19 @@ class Renderer:
         return get_template("pages/transcript/line.html").render(context)
 
     def section(self, section: Section, url: str, is_target: bool = False) -> str:
-        pattern = self.pattern if is_target else None
+        marker = self.marker if is_target else _NO_MARKS
         if section.style == "prose":
-            content = mark_matches(render_markdown(section.text), pattern)
+            content = marker.mark(render_markdown(section.text))
         else:
-            match = pattern.search(section.text) if pattern else None
             head, tail = _SHOWN_LINES.get(section.style, _USUAL_LINES)
-            spans = excerpt(section.text, head, tail, match.start() if match else None)
-            content = joined(self.span(section, span, url, pattern) for span in spans)
+            spans = excerpt(section.text, head, tail, marker.offsets(section.text))
+            content = joined(self.span(section, span, url, marker) for span in spans)
         label = section.label and format_html('<div class="label">{}</div>', section.label)
         return format_html('{}<div class="section {}">{}</div>', label, _class(section), content)
 
-    def span(
-        self, section: Section, span: Span, url: str, pattern: re.Pattern[str] | None = None
-    ) -> str:
+    def span(self, section: Section, span: Span, url: str, marker: Marker = _NO_MARKS) -> str:
         if span.shown:
-            return mark_matches(_text(section, span), pattern)
+            return marker.mark(_text(section, span))
         lines = section.text.count("\n", span.start, span.stop)
         amount = f"{lines:,} more lines" if lines > 1 else f"{span.stop - span.start:,} characters"
         if self.offline:

@@ -16,10 +16,9 @@ from sessions_app.pages.changed_files import changed_files
 from sessions_app.pages.parameters import Parameters, Position
 from sessions_app.pages.rendering import Renderer
 from sessions_app.pages.slow_calls import slowest_calls
+from sessions_app.pages.text.marking import Marker
 from sessions_app.pages.timeline import timeline
 from sessions_app.pages.windows import Windows
-from sessions_app.search.query import parse
-from sessions_app.search.snippets import pattern
 
 _TREE_ROWS = 150
 _LANES = 60
@@ -68,7 +67,7 @@ def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
 
 
 def windows(node: trees.Node, reading: Reading) -> Windows:
-    renderer = Renderer(at=reading.at, pattern=pattern(parse(reading.q)))
+    renderer = Renderer(at=reading.at, marker=Marker(reading.q))
     children = [child.session for child in node.children]
     return Windows(node.session, children, reading.view == "talk", renderer)
 

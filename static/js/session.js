@@ -36,6 +36,11 @@ function scrollToEnd() {
   countUnseen(0);
 }
 
+function rarestMatch(entry) {
+  const byWord = Map.groupBy(entry.querySelectorAll("mark"), (mark) => mark.textContent.toLowerCase());
+  return [...byWord.values()].sort((a, b) => a.length - b.length)[0]?.[0];
+}
+
 function reveal(element) {
   const entry = element.closest(".entry");
   for (let fold = entry.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
@@ -44,7 +49,7 @@ function reveal(element) {
   entry.classList.add("target");
   (entry.querySelector(":scope > details > summary") ?? entry).focus({ preventScroll: true });
   entry.scrollIntoView();
-  const match = entry.querySelector("mark");
+  const match = rarestMatch(entry);
   if (match && match.getBoundingClientRect().bottom > innerHeight - 120) match.scrollIntoView({ block: "center" });
 }
 
@@ -121,6 +126,7 @@ page.addEventListener("click", (event) => {
     jump(href.split("#e")[1]);
   }
 });
+page.querySelector(".session-foot").addEventListener("submit", scrollToEnd);
 addEventListener("scroll", () => unseen && distanceToEnd() < NEAR_END_PX && countUnseen(0), { passive: true });
 
 measureTop();

@@ -61,4 +61,4 @@ document.addEventListener("toast", ({ detail }) => toast(detail.value));
 // A session's page connects by itself, with its cursor.
 const live = document.querySelector("[data-live]")?.dataset.live ?? "";
 const filters = live === "history" ? Object.fromEntries(new URLSearchParams(location.search)) : {};
-if (live !== "session" && !document.querySelector("[data-no-access]")) connect(() => ({ ...filters, page: live }));
+if (live !== "session") connect(() => ({ ...filters, page: live }));

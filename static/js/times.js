@@ -10,10 +10,11 @@ const FORMATS = { clock: CLOCK, day: DAY, moment: { ...DAY, ...CLOCK } };
 if (document.documentElement.dataset.zone !== zone) {
   const formats = Object.entries(FORMATS).map(([name, options]) => [name, new Intl.DateTimeFormat("en-GB", options)]);
   const byName = Object.fromEntries(formats);
+  const print = (name, moment) => byName[name].format(moment).replace("Sept", "Sep");
   for (const time of document.querySelectorAll("time[data-format]")) {
     const moment = new Date(time.dateTime);
-    time.title = byName.moment.format(moment);
-    if (time.dataset.format in byName) time.textContent = byName[time.dataset.format].format(moment);
+    time.title = print("moment", moment);
+    if (time.dataset.format in byName) time.textContent = print(time.dataset.format, moment);
   }
 }
 

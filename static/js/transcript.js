@@ -69,7 +69,8 @@ export function upsert(changed) {
 function insert(seq, entry) {
   let before = entries.lastElementChild;
   while (before && seqOf(before) > seq) before = before.previousElementSibling;
-  if (before?.matches(".gap") && seq < Number(before.dataset.stop)) return false;
+  // In a gap or in copied history, it comes with the rest of that.
+  if (seq < Number(before?.dataset.stop)) return false;
   if (before) before.after(entry);
   else entries.prepend(entry);
   htmx.process(entry);

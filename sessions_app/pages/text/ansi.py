@@ -22,6 +22,11 @@ def strip_escapes(text: str) -> str:
     return _ESCAPE.sub("", text)
 
 
+def blank_escapes(text: str) -> str:
+    """Offsets stay as they are, and no colour code is glued to the word after it."""
+    return _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
+
+
 def render_ansi(text: str) -> SafeString:
     style: dict[str, str] = {}
     pieces = []

@@ -1,5 +1,6 @@
-"""Which parts of a long text to show at first: its head, its tail, and the match sought."""
+"""Which parts of a long text to show at first: its head, its tail, and the matches sought."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 MAX_CHUNK_CHARS = 200_000  # of what one click on "show more" adds
@@ -15,10 +16,10 @@ class Span(NamedTuple):
     shown: bool
 
 
-def excerpt(text: str, head_lines: int, tail_lines: int, match: int | None = None) -> list[Span]:
-    """Spans that cover the text. `match` is an offset that has to be shown."""
+def excerpt(text: str, head_lines: int, tail_lines: int, matches: Iterable[int] = ()) -> list[Span]:
+    """Spans that cover the text. `matches` are offsets that have to be shown."""
     wanted = [(0, _forward(text, 0, head_lines)), (_back(text, len(text), tail_lines), len(text))]
-    if match is not None:
+    for match in matches:
         lines = _AROUND_MATCH_LINES
         wanted.append((_back(text, match, lines), _forward(text, match, lines + 1)))
     spans = [Span(0, 0, True)]

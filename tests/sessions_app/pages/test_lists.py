@@ -6,6 +6,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from sessions_app.indexing.report import Progress
+from sessions_app.indexing.service import indexer
 from sessions_app.pages import history
 
 
@@ -116,3 +118,25 @@ def test_a_session_whose_file_is_gone_is_marked(past, indexed, client, page_of):
     assert ">archived<" in client.get("/sessions/").text
     assert ">archived<" in page_of(session)
     assert "the last copy" in page_of(session, "delete/")
+
+
+def test_indexing_shows_its_progress_or_its_trouble(indexed, client, monkeypatch):
+    indexed()
+    monkeypatch.setattr(indexer, "progress", lambda: Progress(250, 1000, 0.4, busy=True))
+    html = client.get("/").text
+    assert (
+        "Indexing 250 of 1,000" in html and '<progress aria-label="Indexing" value="0.40">' in html
+    )
+    assert "No sessions yet" not in html
+    monkeypatch.setattr(indexer, "progress", lambda: Progress(error="No space left on device"))
+    assert "No space left on device" in client.get("/").text
+
+
+def test_history_shows_a_change_at_once(past, indexed, client):
+    parent = past().prompt("Harvest")
+    child = parent.subagent("Count apples", description="Count")
+    indexed()
+    assert "1 call" in client.get("/sessions/").text
+    child.bash("ls").bash("ls")
+    indexed()
+    assert "2 calls" in client.get("/sessions/").text

@@ -10,6 +10,7 @@ from django.utils.html import strip_tags
 
 from sessions_app import transcript
 from sessions_app.lookup import find_session, subtree
+from sessions_app.models import Session
 from sessions_app.pages.offline import render_entries, stylesheet
 
 MARKUP = '<img src=x hx-get="/x" hx-trigger="load">" onfocus="alert(1)'
@@ -53,13 +54,15 @@ def test_a_long_output_shows_head_and_tail_and_serves_the_rest(past, indexed, cl
 
 def test_a_hit_opens_at_its_match_deep_in_a_huge_output(past, indexed, client, page_of):
     session = long_session(past, 60)
-    session.bash("cat log", "filler\n" * 40_000 + "the Café closed\n" + "filler\n" * 40_000)
+    session.bash(
+        "cat log", "filler\n" * 40_000 + "the \x1b[31mCafé\x1b[0m closed\n" + "filler\n" * 40_000
+    )
     for _ in range(60):
         session.prompt("More").reply("Done")
     indexed()
-    hit = re.search(r'class="match" href="([^"#]*)', page_of(session, view="find", q="cafe"))
+    hit = re.search(r'class="match" href="([^"#]*)', page_of(session, view="find", q="filler cafe"))
     html = client.get(unescape(hit[1])).text
-    assert "the <mark>Café</mark> closed" in html
+    assert "<mark>Café</mark></span> closed" in html
     assert len(html) < 300_000
 
 
@@ -119,7 +122,7 @@ def test_an_abandoned_branch_and_a_compaction_are_folded(past, indexed, page_of)
     session.prompt("Plums").reply("Plums it is").compact("We chose plums")
     indexed()
     html = page_of(session)
-    fold = re.search(r'<details class="fold" id="fold-\d+">(.*?)</details>', html, re.DOTALL)[1]
+    fold = re.search(r'id="fold-\d+">(.*?)</details>', html, re.DOTALL)[1]
     assert "No pears" in fold and "Plums" not in fold
     assert "Compacted" in html and "<details open>" not in html
 
@@ -180,7 +183,8 @@ def test_skipped_lines_are_counted_on_the_page(past, indexed, page_of):
 def test_markup_in_any_field_stays_text(past, indexed, client, page_of, elements):
     session = past(cwd=f"/home/{MARKUP}", branch=MARKUP, model=MARKUP).prompt(MARKUP).title(MARKUP)
     session.bash(MARKUP, MARKUP, exit_code=1).edit(f"/{MARKUP}", MARKUP, MARKUP * 2)
-    session.call(MARKUP, {MARKUP: MARKUP}).result(MARKUP).reply(MARKUP, thinking=MARKUP)
+    session.call(MARKUP, {MARKUP: MARKUP}).clock += 5
+    session.result(MARKUP).reply(MARKUP, thinking=MARKUP)
     session.call("TodoWrite", {"todos": [{"content": MARKUP, "status": MARKUP}]})
     session.subagent(MARKUP, MARKUP, MARKUP).reply(MARKUP)
     indexed()
@@ -210,3 +214,28 @@ def test_the_offline_transcript_is_whole_and_needs_no_server(past, indexed, elem
         ("href", f"#s-{child.id}")
     ]
     assert ".entry" in stylesheet() and "url(" not in stylesheet()
+
+
+def test_history_that_a_fork_copied_is_folded_and_loads_on_demand(past, indexed, page_of):
+    original = past(1).prompt("Plant").reply("Planted an oak")
+    fork = past(2)
+    fork.path.write_text(original.path.read_text().replace(original.id, fork.id))
+    fork.last_uuid = original.last_uuid
+    fork.prompt("Water it").reply("Watered")
+    indexed()
+    html = page_of(fork)
+    assert "History copied from an earlier session" in html
+    assert "Watered" in html and "an oak" not in html
+    assert "an oak" in page_of(fork, at=1)
+
+
+@pytest.mark.parametrize("store", ["recorded", "published"])
+def test_every_real_session_opens_in_every_view(yard, shared, indexed, client, store):
+    yard.copy_home(shared / "stores" / store / "home")
+    indexed()
+    sessions = Session.objects.listed()
+    assert len(sessions) > 30
+    for session in sessions:
+        assert 'class="entry ' in client.get(f"/sessions/{session.id}/").text
+        for part in ("?view=talk", "?view=files", "timeline/", "slow-calls/"):
+            assert client.get(f"/sessions/{session.id}/{part}").status_code == 200

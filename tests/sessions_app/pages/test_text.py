@@ -1,5 +1,3 @@
-import re
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,7 +6,7 @@ from sessions_app.pages.blocks import relative
 from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.excerpts import MAX_CHUNK_CHARS, excerpt, next_chunk
 from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS, render_markdown
-from sessions_app.pages.text.marking import mark_matches
+from sessions_app.pages.text.marking import Marker
 from sessions_app.templatetags import display
 
 
@@ -65,7 +63,7 @@ def test_terminal_colours_are_kept_and_other_escapes_dropped(output, html):
 
 
 def test_marks_go_around_text_and_never_into_markup():
-    html = mark_matches(render_ansi("\x1b[31mspan & amp"), re.compile("span|amp|ansi"))
+    html = Marker("span amp ansi").mark(render_ansi("\x1b[31mspan & amp"))
     assert html == '<span class="ansi-1"><mark>span</mark> &amp; <mark>amp</mark></span>'
 
 
@@ -74,7 +72,7 @@ def test_marks_go_around_text_and_never_into_markup():
 def test_an_excerpt_covers_the_text_and_shows_the_match(line_lengths, share):
     text = "".join("x" * length + "\n" for length in line_lengths)
     match = int(len(text) * share)
-    spans = excerpt(text, 14, 8, match)
+    spans = excerpt(text, 14, 8, [match])
     assert "".join(text[span.start : span.stop] for span in spans) == text
     assert any(span.shown and span.start <= match < span.stop for span in spans)
     assert sum(span.stop - span.start for span in spans if span.shown) < 6000
