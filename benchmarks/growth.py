@@ -1,0 +1,163 @@
+"""Measure Sessionyard on a store and on one ten times as large, and hold it to the targets.
+
+Needs Linux, iproute2, and root or user namespaces; by default also 12 GB of disk.
+"""
+
+import argparse
+import random
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from functools import partial
+from statistics import median
+
+from benchmarks import machine, measures
+from benchmarks.accounting import metered, so_far
+from benchmarks.appending import delays, transcript_appender
+from benchmarks.measures import Effort, Figures
+from benchmarks.opencode_store import OpenCodeStore
+from benchmarks.report import Row, table
+from benchmarks.sessionyard import Sessionyard
+from benchmarks.store.calls import Json
+from benchmarks.workload import Workload, note
+
+WRITERS = 20
+ROWS = (
+    Row("store", "Store", "MB"),
+    Row("index_wall", "Full index, wall time", "s"),
+    Row("index_rate", "Full index, wall time for each GB", "s", ratio=1),
+    Row("wrong_totals", "Token totals that are wrong, of 4", "", limit=0),
+    Row("index_memory", "Peak memory while indexing", "MB", ratio=1.25),
+    Row("history", "History page", "ms", ratio=2),
+    Row("session_page", "Session page", "ms", ratio=2),
+    Row("rare_word", "Search for a rare word", "ms", ratio=2),
+    Row("missed_needles", "Needles not found, of 40", "", limit=0),
+    Row("append_median", "Append to the open page", "ms", ratio=2),
+    Row("restart_wall", "Restart, until the index is current", "s"),
+    Row("restart_read", "Restart, bytes read beyond an empty start", "% of the store", limit=1),
+    Row("cold_page_median", "History page during a cold index, median", "ms", limit=200),
+    Row("cold_page_worst", "History page during a cold index, worst", "ms", limit=1000),
+    Row("crowd_append_median", f"{WRITERS} writers and tabs: append, median", "ms", limit=500),
+    Row("crowd_append_worst", f"{WRITERS} writers and tabs: append, worst", "ms", limit=2000),
+    Row("crowd_page_median", f"{WRITERS} writers and tabs: history page", "ms", limit=200),
+    Row("crowd_cpu", f"{WRITERS} writers and tabs: CPU", "% of a core"),
+    Row("opencode_size", "OpenCode database", "MB"),
+    Row("opencode_median", "OpenCode message to the open page", "ms", ratio=2),
+    Row("opencode_read", "OpenCode message, bytes read", "kB", ratio=2),
+    Row("opencode_cpu", "OpenCode message, CPU time", "ms", ratio=2),
+)
+
+
+def scale(workload: Workload, effort: Effort) -> Figures:
+    """A cold index, a restart, then pages, search, appends and a crowd."""
+    size_mb = workload.total("bytes") / 1e6
+    overhead_mb = _read_by_an_empty_start()
+    with machine.scratch_home() as home:
+        workload.copy_to(home)
+        with Sessionyard(home) as server:
+            figures = measures.cold_index(server, workload)
+        figures |= {"store": size_mb, "index_rate": figures["index_wall"] * 1000 / size_mb}
+        with Sessionyard(home) as server:
+            figures["restart_wall"] = server.wait_until(lambda: server.has_indexed(workload))
+            server.settle()
+            read_mb = so_far(server.process.pid).read_mb - overhead_mb
+            figures["restart_read"] = 100 * max(0, read_mb) / size_mb
+            sample = random.Random(0).sample(workload.sessions, min(50, len(workload.sessions)))
+            pages = [server.page_path(session) for session in sample]
+            figures["session_page"] = median(map(server.timed, pages))
+            for take in (measures.history, measures.search, measures.append, crowd):
+                figures |= take(server, workload, effort)
+    return figures
+
+
+def cold_pages(workload: Workload) -> Figures:
+    """An index of its own, since asking for pages all the while would slow the timed one."""
+    taken: list[float] = []
+
+    def indexed() -> bool:
+        taken.append(server.timed(server.history_path))
+        return server.has_indexed(workload)
+
+    with machine.scratch_home() as home:
+        workload.copy_to(home)
+        with Sessionyard(home) as server:
+            server.wait_until(lambda: server.json("/api/index"))  # starting is not counted
+            server.wait_until(indexed, interval=0.25)
+    return {"cold_page_median": median(taken), "cold_page_worst": max(taken)}
+
+
+def crowd(server: Sessionyard, workload: Workload, effort: Effort) -> Figures:
+    """Many agents write, each to a session with an open page, while the history is asked for."""
+
+    def write(session: Json) -> list[float]:
+        append = transcript_appender(server.home / session["path"])
+        return delays(server, session, append, effort.appends)
+
+    with ThreadPoolExecutor(WRITERS) as pool, metered(server.process.pid) as cost:
+        writers = [pool.submit(write, session) for session in workload.typical(WRITERS)]
+        pages = []
+        while wait(writers, timeout=0.5).not_done:
+            pages.append(server.timed(server.history_path))
+    taken = [delay for writer in writers for delay in writer.result()]
+    return {
+        "crowd_append_median": median(taken),
+        "crowd_append_worst": max(taken),
+        "crowd_page_median": median(pages),
+        "crowd_cpu": 100 * cost.cpu_seconds / cost.seconds,
+    }
+
+
+def opencode(sessions: int, effort: Effort) -> Figures:
+    """What a new message costs in a database with this many sessions."""
+    with machine.scratch_home() as home, closing(OpenCodeStore(home)) as store:
+        *_, newest = (store.add_session(hours_ago) for hours_ago in range(sessions, 0, -1))
+        with Sessionyard(home) as server:
+            server.wait_until(server.is_current)
+            server.settle()
+            with metered(server.process.pid) as cost:
+                taken = delays(server, {"id": newest}, partial(store.say, newest), effort.appends)
+        return {
+            "opencode_size": store.size() / 1e6,
+            "opencode_median": median(taken),
+            "opencode_read": cost.read_mb * 1000 / len(taken),
+            "opencode_cpu": cost.cpu_seconds * 1000 / len(taken),
+        }
+
+
+def _read_by_an_empty_start() -> float:
+    """Megabytes, mostly of Python's own files."""
+    with machine.scratch_home() as home, Sessionyard(home) as server:
+        server.wait_until(server.is_current)
+        return so_far(server.process.pid).read_mb
+
+
+def measure(sessions: int, names: list[str], effort: Effort) -> Figures:
+    figures: Figures = {}
+    for name in names:
+        note(f"{sessions:,} sessions: {name}")
+        if name == "scale":
+            figures |= scale(Workload.generated(sessions, giant_mb=0), effort)
+        elif name == "cold-pages":
+            figures |= cold_pages(Workload.generated(sessions, giant_mb=0))
+        else:
+            figures |= opencode(max(1, sessions // 4), effort)
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.growth", description=__doc__)
+    add, names = parser.add_argument, ["scale", "cold-pages", "opencode"]
+    add("--sessions", type=int, default=1000, help="in the smaller store (default: %(default)s)")
+    add("--quick", action="store_true", help="append for a shorter time")
+    add("--measures", nargs="+", choices=names, default=names, help="take only these")
+    options = parser.parse_args()
+    machine.leave_the_network()
+    hardware = machine.description()
+    effort = measures.QUICK if options.quick else measures.FULL
+    sizes = (options.sessions, options.sessions * 10)
+    small, large = (measure(sessions, options.measures, effort) for sessions in sizes)
+    print(f"{hardware}.\n")
+    print(table(ROWS, small, large, (f"{sizes[0]:,} sessions", f"{sizes[1]:,} sessions")))
+
+
+if __name__ == "__main__":
+    main()
