@@ -28,6 +28,7 @@ _FOLDED_LABELS = {
     Kind.INTERRUPTION: ("stop", "Interrupted"),
 }
 _LITERAL_SUBJECTS = ("command", "read", "edit", "search", "fetch")
+_MCP_NAME = re.compile(r"^mcp__(.+?)__(.+)")  # a server and its tool
 _MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#{1,6} ")
 _SUBJECT_FITS_CHARS = 60
 _MAX_ARGUMENT_DEPTH = 6
@@ -79,7 +80,7 @@ class Block:
     @property
     def name(self) -> str:
         if self.entry.tool:
-            return one_line(self.entry.tool.name)
+            return _MCP_NAME.sub(r"\2 (\1)", one_line(self.entry.tool.name))
         return _FOLDED_LABELS.get(self.entry.kind, ("", "Call"))[1]
 
     @cached_property

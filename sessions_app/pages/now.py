@@ -1,5 +1,6 @@
 """The home page: what needs the user, what is running, and what ended lately."""
 
+from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
@@ -9,7 +10,7 @@ from django.shortcuts import render
 from sessions_app.http import allow
 from sessions_app.indexing import report
 from sessions_app.indexing.service import indexer
-from sessions_app.models import Session
+from sessions_app.models import Session, SourceRow
 from sessions_app.pages import trees
 from sessions_app.pages.listing import listed
 from sessions_app.stores import registry
@@ -35,7 +36,9 @@ def now_context() -> dict[str, Any]:
         groups[_group(top)].append(top)
     if any(groups.values()):
         return {"groups": [(title, listed(members)) for title, members in groups.items()]}
+    troubled = SourceRow.objects.exclude(error="", skipped_lines=0, unknown_types={})
     return {
+        "troubled_roots": {Path(root) for root in troubled.values_list("root", flat=True)},
         "indexing": indexer.progress().busy,
         "places": [place for place in report.places() if place.reader in registry.AGENTS],
     }

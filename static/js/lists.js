@@ -22,14 +22,15 @@ export function updateList(html) {
   if (!pointedAt || idsDownTo(list, pointedAt) === idsDownTo(next, pointedAt)) return show(html);
   heldBack = html;
   notice.hidden = false;
-  const row = document.getElementById(pointedAt);
-  const top = row.getBoundingClientRect().top;
-  for (const changed of next.querySelectorAll(".row")) {
-    const old = document.getElementById(changed.id);
-    if (!old || (old !== row && old.children.length !== changed.children.length)) continue;
-    morph(old, changed.innerHTML);
+  let isAbovePointer = true;
+  for (const row of list.querySelectorAll(".row")) {
+    isAbovePointer &&= row.id !== pointedAt;
+    const changed = next.getElementById(row.id);
+    if (!changed) continue;
+    // A row above the pointer must keep its height, so only its status changes.
+    if (isAbovePointer) morph(row.querySelector(".row-status"), changed.querySelector(".row-status").innerHTML);
+    else morph(row, changed.innerHTML);
   }
-  scrollBy(0, row.getBoundingClientRect().top - top);
 }
 
 function release() {
@@ -42,5 +43,5 @@ if (list) {
     if (pointerType === "mouse") pointedAt = target.closest("li")?.querySelector(".row")?.id ?? pointedAt;
   });
   list.addEventListener("pointerleave", release);
-  document.addEventListener("visibilitychange", release);
+  addEventListener("blur", release);
 }

@@ -131,7 +131,8 @@ addEventListener("scroll", () => unseen && distanceToEnd() < NEAR_END_PX && coun
 
 measureTop();
 new ResizeObserver(measureTop).observe(page.querySelector(".session-top"));
-page.querySelector(".branch[aria-current]")?.scrollIntoView({ block: "nearest" });
+const tree = page.querySelector("#session-tree nav");
+tree.scrollTop = tree.querySelector("[aria-current]").offsetTop - tree.clientHeight / 2;
 if (entries) {
   const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
   // The browser's own jump to the fragment would land on the entry, and not on the match in it.

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import screenshot
+from tests.support.browser import screenshot, serious_violations
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
 
@@ -85,6 +85,7 @@ def test_now_fills_live_and_holds_still_under_the_pointer(yard, visit):
     page = visit(yard.serve())
     expect(page.get_by_text("No sessions yet")).to_be_visible()
     screenshot(page, "first-run")
+    assert serious_violations(page) == []
     first = Transcript(yard.home).prompt("Harvest")
     first.subagent("Count", description="Count the crates")
     expect(page.locator(".row-title")).to_have_text(["Harvest", "Count the crates"])

@@ -80,6 +80,8 @@ def test_rename_star_and_delete(yard, past, open_session, console_errors):
     page.get_by_label("More actions").click()
     page.get_by_text("Delete…").click()
     expect(page.get_by_role("dialog")).to_contain_text("The agent’s own file stays")
+    screenshot(page, "delete")
+    assert serious_violations(page) == []
     other_tab = page.context.new_page()
     other_tab.goto(page.url)
     expect(other_tab.locator(".lane")).to_have_count(2)
@@ -114,3 +116,19 @@ def test_pages_are_accessible_and_fit_the_screen(past, open_session, scheme, wid
         screenshot(page, f"{name}-{scheme}-{width}")
         assert serious_violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_frame_searches_lists_its_keys_and_keeps_the_theme(past, open_session):
+    page = open_session(past().prompt("Plant").bash("dig", "found a truffle"))
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_contain_text("Next and previous error")
+    page.keyboard.press("Escape")
+    page.get_by_label("Settings and help").click()
+    page.get_by_text("Switch light and dark").click()
+
+    page.keyboard.press("/")
+    page.keyboard.type("truffle")
+    expect(page.locator("#search-results mark")).to_have_text("truffle")
+    page.locator("#search-results mark").click()
+    expect(page.locator(".target mark")).to_be_in_viewport()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -140,3 +140,9 @@ def test_history_shows_a_change_at_once(past, indexed, client):
     child.bash("ls").bash("ls")
     indexed()
     assert "2 calls" in client.get("/sessions/").text
+
+
+def test_a_store_that_cannot_be_read_is_not_called_empty(past, indexed, client):
+    past().write({"type": "from-a-later-version"})
+    indexed()
+    assert "Files that cannot be read" in client.get("/").text
