@@ -35,6 +35,11 @@ class _Pipes(asyncio.SubprocessProtocol):
         self.stderr = bytearray()
         self.exited = asyncio.Event()
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        if pipe := transport.get_pipe_transport(1):
+            self.stdout.set_transport(pipe)  # so that what is not read holds the agent up
+
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
         if fd == 1:
@@ -85,6 +90,10 @@ class AgentProcess:
         if not isinstance(stdin, asyncio.WriteTransport) or stdin.is_closing():
             raise ConnectionError("The agent's stdin is closed")
         stdin.write(data)
+
+    def stop_reading(self) -> None:
+        if self._transport and (pipe := self._transport.get_pipe_transport(1)):
+            pipe.close()
 
     def log(self, line: str) -> None:
         """Keep a line with its stderr."""

@@ -8,6 +8,7 @@ from django.db import DatabaseError
 
 from agents_app import indexed, records
 from agents_app.background import query, spawn
+from sessions_app import paths
 from sessions_app.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -37,16 +38,26 @@ class Keeper:
             try:
                 await _save(session_id)
             except (Refusal, OSError, DatabaseError) as error:
-                logger.warning("Could not save the session %s: %s", session_id, error)
+                if not _is_deleted(session_id):
+                    logger.warning("Could not save the session %s: %s", session_id, error)
+
+
+def _is_deleted(session_id: str) -> bool:
+    return not paths.journal(session_id).exists()
 
 
 async def _save(session_id: str) -> None:
+    if _is_deleted(session_id):
+        return
     session = await indexed.current(session_id, store=False)
 
     def write() -> None:
         from sessions_app.bundles.keep import keep_bundle
 
         records.save(session)
-        keep_bundle(session_id)
+        if _is_deleted(session_id):
+            records.remove(session_id)
+        else:
+            keep_bundle(session_id)
 
     await query(write, _thread)

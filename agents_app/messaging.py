@@ -1,6 +1,7 @@
 """What a message or a resume sends to a session."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from agents_app import lifecycle, standing
 from agents_app.delegation import context
@@ -27,8 +28,8 @@ def message_of(given: MessageInput) -> Message | None:
     return compose(text, given.images) if text or given.images else None
 
 
-def require_sole_writer(session: Session, runner: Runner | None, force: bool) -> None:
-    """Only Codex refuses a second writer itself."""
+def require_resumable(session: Session, runner: Runner | None, force: bool) -> None:
+    """Refuse now what would fail later, and a second writer, which only Codex refuses itself."""
     if runner and runner.conversation.agent:
         return
     if reason := standing.why_not_resume(session):
@@ -38,6 +39,9 @@ def require_sole_writer(session: Session, runner: Runner | None, force: bool) ->
         raise Conflict(f'{suspicion} To go on all the same, send "force": true.')
     if problem := profile(session.agent).missing():
         raise Conflict(problem)
+    can_be_made_again = runner and runner.state.opened.workspace.get("worktree")
+    if not (can_be_made_again or Path(session.cwd).is_dir()):
+        raise Conflict(f"The session's directory {session.cwd} no longer exists")
 
 
 async def send(runner: Runner, message: Message) -> None:

@@ -180,5 +180,5 @@ async def _drivable(session: Session, force: bool) -> Runner:
     if not (runner and runner.conversation.agent):
         session = await indexed.current(session.id, store=True)
         runner = await supervisor.load(session.id)
-    messaging.require_sole_writer(session, runner, force)
+    messaging.require_resumable(session, runner, force)
     return runner or starting.take_over(session)

@@ -117,7 +117,7 @@ async def _usable_chat(agent: str, project_path: str) -> Runner | None:
     session = await indexed.current(chat.id, store=False)
     if standing.why_not_drive(session):  # the agent has deleted it
         return None
-    messaging.require_sole_writer(session, chat, force=False)
+    messaging.require_resumable(session, chat, force=False)
     return chat
 
 

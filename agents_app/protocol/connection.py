@@ -33,10 +33,6 @@ _CAPABILITIES = {
 }
 
 
-class Declined(AgentFailure):
-    """The agent answered with an error, and still runs."""
-
-
 class _Lines:
     """The SDK's transport has no limit on a line, and would hide what is not JSON."""
 
@@ -51,15 +47,15 @@ class _Lines:
 
     async def receive(self) -> Json | None:
         """A banner is let pass. A flood of stray lines, or silence after one, is the end."""
-        strays = 0
-        while strays < _STRAY_LINES:
+        patience = None
+        for _ in range(_STRAY_LINES):
             try:
-                async with asyncio.timeout(_SILENCE_AFTER_STRAY_SECONDS if strays else None):
+                async with asyncio.timeout(patience):
                     line = await self._process.stdout.readline()
             except TimeoutError:
                 if self._is_awaited():
                     break
-                strays = 0
+                patience = None
                 continue
             except ValueError:
                 self._end(f"sent a message of more than {MAX_MESSAGE_BYTES >> 20} MB")
@@ -71,13 +67,14 @@ class _Lines:
                 self._end("")
                 return None
             if line.strip():
-                strays += 1
+                patience = _SILENCE_AFTER_STRAY_SECONDS
                 self._process.log(f"[stdout] {line[:500].decode(errors='replace').rstrip()}")
         self._end("printed something other than ACP")
         return None
 
     def _end(self, problem: str) -> None:
         self.problem = problem
+        self._process.stop_reading()
         self.ended.set()
 
     async def close(self) -> None:
@@ -111,7 +108,7 @@ class AgentConnection:
             async with asyncio.timeout(seconds):
                 answer = await self._rpc.send_request(method, params)
         except RequestError as error:
-            raise Declined(self._explain(error)) from None
+            raise AgentFailure(self._explain(error)) from None
         except TimeoutError:
             problem = f"{self._label} did not answer `{method}` within {seconds:g} seconds"
             raise AgentFailure(problem) from None

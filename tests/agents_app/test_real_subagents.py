@@ -54,11 +54,15 @@ def test_a_child_that_takes_ninety_seconds_reaches_its_parent(real):
     assert real.texts(root, "prompt")[-1].endswith("at last")
 
 
-@each_of("claude-code", "codex")
-def test_a_native_subagent_streams_live_and_is_cancelled_alone(real):
-    root = real.start("SUBAGENT SLOW 400")
+@pytest.mark.parametrize(
+    ("real", "shown"),
+    [("claude-code", "42 so far"), ("codex", "chunk2")],  # Claude Code sends only whole messages
+    indirect=["real"],
+)
+def test_a_native_subagent_shows_live_and_is_cancelled_alone(real, shown):
+    root = real.start("SUBAGENT RUN echo $((6 * 7)) so far ;; SLOW 400")
     child = real.child(root)
-    until(lambda: "chunk2" in real.server.http.get(f"/sessions/{child}/").text, 60)
+    until(lambda: shown in real.server.http.get(f"/sessions/{child}/").text, 60)
     assert root in real.act(child, "resume", 409)["error"]
 
     assert real.act(child, "cancel")["status"] == "aborted"
@@ -136,3 +140,12 @@ def test_a_suspected_writer_needs_force_and_a_fork_does_not(real, real_agents):
 
     real.wait(fork, "completed")
     assert "SAY damson" in real.texts(fork)[-1]
+
+
+@each_of("claude-code", "gemini-cli")
+def test_a_missing_login_says_what_to_run(real):
+    del real.yard.env["ANTHROPIC_API_KEY"], real.yard.env["GEMINI_API_KEY"]
+
+    session = real.wait(real.start("SAY hi"), "aborted")
+
+    assert "To log in, run `" in session["evidence"]

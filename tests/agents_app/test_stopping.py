@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from tests.support.repositories import make_repository
 from tests.support.yard import until
 
 LONG_COMMAND = "RUN sleep 600"
@@ -78,6 +79,20 @@ def test_an_agent_that_cannot_reload_a_session_is_given_a_summary(driver):
     assert driver.texts(task, "prompt") == ["SAY apple", "ECHO"]
 
 
+def test_a_removed_worktree_is_made_again_and_a_removed_directory_is_named(driver):
+    repository = make_repository(driver.project / "repository")
+    tasks = [driver.start("SAY hi", cwd=str(repository), worktree=each) for each in (True, False)]
+    worktree, _ = (driver.wait(task, "completed")["cwd"] for task in tasks)
+    shutil.rmtree(worktree)
+
+    driver.act(tasks[0], "resume", text="RUN git rev-parse --show-toplevel")
+
+    driver.wait(tasks[0], "completed")
+    assert driver.texts(tasks[0], "result") == [f"{worktree}\n"]
+    shutil.rmtree(repository)
+    assert str(repository) in driver.act(tasks[1], "resume", 409)["error"]
+
+
 def test_a_fork_is_a_new_root_with_the_context(driver):
     task = driver.start("SAY apple")
     driver.wait(task, "completed")
@@ -103,6 +118,8 @@ def test_a_faulty_agent_ends_only_its_own_session_and_shows_why(driver):
     driver.configure("""
         [agents.mute]
         command = ["sh", "-c", "echo warming up >&2; sleep 600"]
+        [agents.flood]
+        command = ["yes"]
         [limits]
         start_seconds = 5
     """)
@@ -110,6 +127,7 @@ def test_a_faulty_agent_ends_only_its_own_session_and_shows_why(driver):
     faults = {
         driver.start("SAY half\nCRASH"): ("exited with status 3", "scripted crash"),
         driver.start("GARBAGE"): ("something other than ACP", "scripted garbage"),
+        driver.start("SAY hi", agent="flood"): ("something other than ACP", "[stdout] y"),
         driver.start("FAIL -32603"): ("scripted failure", ""),
         driver.start("SAY hi", agent="mute"): ("did not answer `initialize`", "warming up"),
     }

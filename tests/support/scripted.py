@@ -112,7 +112,7 @@ class Driver:
             with suppress(psutil.Error):
                 if process.pid in servers or process.environ().get("HOME") != str(self.yard.home):
                     continue
-                indexes = process.ppid() in servers and "multiprocessing" in str(process.cmdline())
+                indexes = process.ppid() in servers and "sessions_app" in str(process.cmdline())
                 if not indexes and name in (None, process.name()):
                     found.append(process)
         return found
