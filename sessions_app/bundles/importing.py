@@ -33,6 +33,7 @@ _FOREIGN_READER = "openagents"
 class Imported:
     session_ids: list[str]
     top_ids: list[str]
+    own: bool  # False for another program's bundles
     changed: bool
     warnings: list[str]
 
@@ -60,7 +61,7 @@ def import_package(package: Package) -> Imported:
         for shown_id, each in zip(ids, sessions, strict=True)
         if not (each.receipt and each.receipt.parent_id in ids)
     ]
-    return Imported(ids, tops, changed or bool(deleted), report.warnings)
+    return Imported(ids, tops, bool(own), changed or bool(deleted), report.warnings)
 
 
 def finish_interrupted_import() -> None:
@@ -167,7 +168,8 @@ class _Versioned(msgspec.Struct):
 
 
 def _earlier_descendants(session_ids: set[str]) -> set[str]:
-    found, pending = set(), list(session_ids)
+    found: set[str] = set()
+    pending = list(session_ids)
     while pending:
         path = paths.imports() / pending.pop() / layout.RECEIPT
         with suppress(FileNotFoundError, msgspec.DecodeError):

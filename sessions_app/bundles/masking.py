@@ -11,8 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from sessions_app import paths
+from sessions_app.bundles.assignments import is_secret_member
 from sessions_app.bundles.layout import Privacy
-from sessions_app.bundles.secrets import PRIVATE_KEY, Span, find_secrets, is_secret_member
+from sessions_app.bundles.secrets import ASSIGNED, PRIVATE_KEY, Span, find_secrets
 from sessions_app.errors import TooLarge
 from sessions_app.stores.entries import Change, Entry, Step, Tool
 from sessions_app.text import without_escapes
@@ -107,7 +108,7 @@ class Masker:
     def _value(self, value: Any, depth: int, name: str = "") -> Any:
         if isinstance(value, str):
             if self._redacting and is_secret_member(name, value):
-                self._note("assigned secret", value)
+                self._note(ASSIGNED, value)
                 return MASK
             return self.text(value)
         if not isinstance(value, dict | list):
@@ -137,10 +138,12 @@ class Masker:
         key = (kind, hash(secret))
         if key not in self.redactions and len(self.redactions) < MAX_LISTED:
             self.redactions[key] = Redaction(kind, _hint(kind, secret), *self.place)
-        if key in self.redactions:
-            self.redactions[key].count += 1
-        else:
+        if (listed := self.redactions.get(key)) is None:
             self.unlisted += 1
+            return
+        listed.count += 1
+        if listed.seq is None:
+            listed.session_id, listed.seq = self.place
 
 
 def checked_words(words: Sequence[str]) -> list[str]:

@@ -127,7 +127,8 @@ def _row_and_entry(event: events.EntryEvent, pair: int | None) -> Loaded:
         failed=event.failed,
         abandoned=event.abandoned,
     )
-    text = _shortened(entry.text)
+    is_withheld = isinstance(event, events.ToolOutput) and event.output is None
+    text = "" if is_withheld else _shortened(entry.text)  # else it would count as one line
     if event.images_omitted:
         text += f"\n\n(Images left out: {event.images_omitted})"
     return Loaded(row, replace(entry, text=text))

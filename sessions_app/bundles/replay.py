@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from sessions_app.bundles.account import Account
 from sessions_app.bundles.hashing import value_hash
 from sessions_app.bundles.layout import FORMAT_VERSION, POLICY_BUNDLE_ID, PRODUCER, Privacy
 from sessions_app.bundles.masking import Masker
-from sessions_app.models import EntryRow, Session
+from sessions_app.models import EntryRow, ModelCall, Session
 from sessions_app.serializers import rfc3339
 from sessions_app.stores.entries import Entry, Json, Kind, Tool
 
@@ -80,7 +79,7 @@ class Replay:
             session=described,
         )
         own_calls = session.model_calls.filter(position__lte=session.entry_count)
-        model_calls = deque(own_calls.order_by("position", "time", "key").values_list(named=True))
+        model_calls = deque(own_calls.order_by("position", "time", "key"))
         for loaded in transcript.stream(session):
             while model_calls and model_calls[0].position <= loaded.row.seq:
                 yield self._model_call(model_calls.popleft())
@@ -166,7 +165,7 @@ class Replay:
             **common,
         )
 
-    def _model_call(self, call: Any) -> events.ModelCall:
+    def _model_call(self, call: ModelCall) -> events.ModelCall:
         return events.ModelCall(
             t=rfc3339(call.time),
             model=self._masker.text(call.model),

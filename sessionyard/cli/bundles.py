@@ -53,6 +53,11 @@ def import_bundle(arguments: Namespace) -> None:
     with open_package(arguments.path.expanduser()) as package:
         imported = import_package(package)
     bring_up_to_date()
+    from sessions_app.models import Session
+
+    local = Session.objects.filter(id__in=imported.top_ids).exclude(held_in="import")
+    shadowed = [each.id for each in local] if imported.own else []
+    _warn([f"{each} is here already, and that copy is the one shown" for each in shadowed])
     _warn(imported.warnings)
     count, tops = counted(len(imported.session_ids), "session"), ", ".join(imported.top_ids)
     print(f"Imported {count}: {tops}" if imported.changed else f"Already imported: {tops}")

@@ -49,7 +49,7 @@ def test_export_previews_downloads_and_imports(yard, visit):
     screenshot(page, "import")
     assert serious_violations(page) == []
     page.get_by_label("Zip file").set_input_files(download.value.path())
-    page.get_by_role("button", name="Import").click()
+    page.get_by_role("button", name="Import", exact=True).click()
     page.wait_for_url(f"**/sessions/{session_id}/")
 
 

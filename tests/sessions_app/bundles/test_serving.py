@@ -47,7 +47,7 @@ def test_an_upload_is_verified_and_then_shown_read_only(top, out, yard):
     assert len(server.sessions()) == 3
     assert server.http.post(f"/api/sessions/{top.name}/resume").status_code == 409
 
-    server.http.post(f"/api/sessions/{top.name}/delete").raise_for_status()
+    assert server.http.post(f"/sessions/{top.name}/delete/").is_redirect
     assert server.sessions() == []
     upload(files(out))
     assert len(server.sessions()) == 3
