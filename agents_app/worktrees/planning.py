@@ -11,6 +11,7 @@ from sessions_app import paths
 from sessions_app.errors import Refusal
 
 BRANCH_FOLDER = "sessionyard"
+SLUG_WORDS = 4
 SLUG_LENGTH = 32
 
 
@@ -140,4 +141,4 @@ def plan(
 def _slug(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text[:200]).encode("ascii", "ignore").decode()
     words = re.findall(r"[a-z0-9]+", plain.lower())
-    return "-".join(words)[:SLUG_LENGTH].rstrip("-") or "task"
+    return "-".join(words[:SLUG_WORDS])[:SLUG_LENGTH].rstrip("-") or "task"

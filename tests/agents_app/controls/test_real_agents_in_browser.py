@@ -42,13 +42,13 @@ def test_browse_watch_cancel_resume_and_export(driver, real_agents, visit, agent
         page.locator(f'main a[href="{session["url"]}"]').first.click()
         shows(page, reply)
 
-    prompt = "Survey the code\nSAY Asking a subagent.\nSUBAGENT RUN echo $((6*7))nd ;; SLOW 900"
+    prompt = "Survey the code\nSAY Asking a subagent.\nSUBAGENT RUN echo surveying ;; SLOW 900"
     root = start_from_form(page, agent, real_agents.repository, prompt, "Allow everything")
     [child] = until(lambda: server.session(root)["children"], 90)
     page.locator(f'main a[href="/sessions/{child}/"]').first.wait_for()
     screenshot(page, f"loop-{agent}-parent")
     below = visit(server, f"/sessions/{child}/")
-    shows(below, "echo $((6*7))nd")
+    expect(below.locator(".entry.call")).to_contain_text("echo surveying", timeout=AGENT_MS)
     expect(below.locator("#session-heading [data-status=active]").first).to_be_visible()
     screenshot(below, f"loop-{agent}-child")
 

@@ -91,8 +91,8 @@ def named_calls(request, arg):
     suffix, _, raw = arg.partition(" ")
     args = json.loads(raw or "{}")
     tool = request.tool(suffix) or next((t for t in request.tools if t.name.endswith(suffix)), None)
-    # Claude Code and Qwen Code hold MCP tools back until the model has searched for them.
-    pattern = rf"mcp__[\w-]*{re.escape(suffix)}\b"
+    # Claude Code and Qwen Code list some tools by name alone, until the model searches for them.
+    pattern = rf"(?m)mcp__[\w-]*{re.escape(suffix)}\b|^{re.escape(suffix)}$"
     seen = [
         name
         for item in request.items
