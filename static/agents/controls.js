@@ -15,6 +15,11 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// Until the new directory's branches arrive, the old one's must not be sent.
+document.getElementById("cwd")?.addEventListener("input", () => {
+  document.getElementById("base")?.setAttribute("disabled", "");
+});
+
 // A form with a place for its refusal keeps it in view, where a toast would fade.
 document.body.addEventListener("htmx:responseError", (event) => {
   const { elt, xhr } = event.detail;
