@@ -10,7 +10,7 @@ from sessions_app.insights.spend import Line, Measure, ranked, totals_by
 
 MOST_BARS = 126
 MOST_SERIES = 6  # the stylesheet has this many colours, and grey for the rest
-MOST_DATE_LABELS = 5
+MOST_DATE_LABELS = 4  # as many as fit a phone
 _BAR_FILL = 0.8
 
 
@@ -79,7 +79,7 @@ def stacked_bars(
     marks = _round_marks(max(map(sum, stacks)))
 
     slot = 100 / len(starts)
-    label_every = math.ceil(len(starts) / MOST_DATE_LABELS)
+    label_every = 1 if len(starts) <= 7 else math.ceil(len(starts) / MOST_DATE_LABELS)
     bars = [
         Bar(
             first=date.fromordinal(max(start, first.toordinal())),

@@ -82,7 +82,8 @@ def _matching_files(text: str, window: Window) -> list[Json]:
         touched=Max("time"),
     )
     ordered = files.order_by(F("edited").desc(nulls_last=True), "-touched", "path")
-    return [dict(file) for file in ordered[window.offset : window.end + 1]]
+    shown = ordered[window.offset : window.end + 1]
+    return [{**file, "pure": PurePosixPath(file["path"])} for file in shown]
 
 
 def _visits(path: str) -> list[Visit]:

@@ -53,6 +53,8 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     context = {
         "periods": named_periods(today),
         "period": period,
+        "first": period.first,
+        "last": period.last,
         "only": {name: labels[name].get(value, value) for name, value in only.items()},
         "measures": MEASURES,
         "shown": shown,

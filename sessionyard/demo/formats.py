@@ -105,9 +105,10 @@ def codex(story: Story, start: float, cwd: Path) -> Iterator[StoreFile]:
     total = {"input_tokens": 0, "cached_input_tokens": 0, "output_tokens": 0}
     beats = list(play(story, start, cwd))
     for beat in beats:
-        times = {"started_at_ms": int(beat.start * 1000), "completed_at_ms": int(beat.end * 1000)}
+        if beat.step.do not in ("ask", "say"):
+            records.append(record("response_item", beat.start, **_codex_call(beat)))
         item = {"id": beat.id, **_codex_item(beat, cwd)}
-        records.append(record("event_msg", beat.end, type="item_completed", item=item, **times))
+        records.append(record("event_msg", beat.end, type="item_completed", item=item))
         if beat.step.do != "ask":
             last = {
                 "input_tokens": beat.cached_tokens + beat.fresh_tokens,
@@ -124,6 +125,15 @@ def codex(story: Story, start: float, cwd: Path) -> Iterator[StoreFile]:
     yield path, _lines(records), end
 
 
+def _codex_call(beat: Beat) -> Json:
+    step, call = beat.step, {"call_id": beat.id}
+    if step.do == "edit":
+        patch = f"*** Begin Patch\n*** Update File: {step.path}\n{step.patch()}*** End Patch\n"
+        return call | {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+    arguments = json.dumps({"cmd": step.command()})
+    return call | {"type": "function_call", "name": "exec_command", "arguments": arguments}
+
+
 def _codex_item(beat: Beat, cwd: Path) -> Json:
     step = beat.step
     if step.do == "ask":
@@ -135,7 +145,7 @@ def _codex_item(beat: Beat, cwd: Path) -> Json:
         return {"type": "FileChange", "changes": changes, "status": "completed"}
     return {
         "type": "CommandExecution",
-        "command": ["/bin/bash", "-lc", step.text or f"cat {step.path}"],
+        "command": ["/bin/bash", "-lc", step.command()],
         "aggregated_output": step.output,
         "exit_code": step.exit_code,
         "status": "failed" if step.exit_code else "completed",

@@ -25,6 +25,10 @@ class Step(Struct, forbid_unknown_fields=True):
     child: "Story | None" = None
     seconds: int = 4
 
+    def command(self) -> str:
+        """For an agent that reads files through the shell."""
+        return f"cat {self.path}" if self.do == "read" else self.text
+
     def patch(self) -> str:
         lines = difflib.unified_diff(self.old.splitlines(), self.new.splitlines(), lineterm="")
         return "\n".join(list(lines)[2:]) + "\n"
