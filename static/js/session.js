@@ -11,6 +11,7 @@ const newEntries = document.getElementById("new-entries");
 const { sessionId, view, events } = page.dataset;
 const cursor = { page: "session", session: sessionId, view, events, ...entries?.dataset };
 const NEAR_END_PX = 48;
+const TIMELINE_PAUSE_MS = 2500;
 let unseen = 0;
 
 function measureTop() {
@@ -68,11 +69,11 @@ async function seek({ seek: kind, back }) {
   else jump(seq);
 }
 
-// The timeline costs what the whole tree holds, so a large one is drawn less often.
+// The timeline costs what the whole tree holds, so a large one waits a millisecond for each entry.
 let timelineDue = null;
 let timelineDrawnAt = -Infinity;
 function redrawTimeline(treeEntries) {
-  const delay = timelineDrawnAt + Math.max(1000, treeEntries) - performance.now();
+  const delay = timelineDrawnAt + Math.max(TIMELINE_PAUSE_MS, treeEntries) - performance.now();
   timelineDue ??= setTimeout(() => requestAnimationFrame(drawTimeline), Math.max(0, delay));
 }
 

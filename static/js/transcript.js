@@ -47,7 +47,8 @@ async function fill(gap) {
   if (!gap.isConnected || !gap.checkVisibility()) return;
   // A gap that comes in at the top is filled from its end, since the reader is going back.
   const below = gap.nextElementSibling;
-  const fromEnd = Boolean(below) && gap.getBoundingClientRect().top < innerHeight / 2;
+  const { top, bottom } = gap.getBoundingClientRect();
+  const fromEnd = Boolean(below) && top + bottom < innerHeight;
   const html = await load("gap/", { start: gap.dataset.seq, stop: gap.dataset.stop, from_end: fromEnd, view });
   const parent = gap.parentElement;
   keepingPlace(fromEnd ? below : null, () => gap.replaceWith(parse(html)));

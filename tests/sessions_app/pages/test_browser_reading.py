@@ -23,6 +23,12 @@ def test_scrolling_keys_and_search_reach_the_middle_of_a_long_session(past, open
     page.mouse.wheel(0, 300)
     expect(page.get_by_text("Step 15.", exact=True)).to_be_attached()
 
+    page.keyboard.press("G")
+    page.mouse.wheel(0, -1200)
+    expect(page.get_by_text("Step 105.", exact=True)).to_be_attached()
+    expect(page.get_by_text("Step 108.", exact=True)).to_have_count(1)
+
+    page.keyboard.press("g")
     page.keyboard.press("e")
     expect(page.locator(".target")).to_contain_text("make 70")
     expect(page.locator(".target")).to_be_in_viewport()
