@@ -71,12 +71,14 @@ class Agent:
     def takes_images(self) -> bool:
         return bool((self._capabilities.get("promptCapabilities") or {}).get("image"))
 
+    async def prepare_workspace(self) -> None:
+        await prepare(self._workspace, driving().projects, self.process.environment)
+
     async def launch(self) -> None:
         profile = self._profile
         program = profile.program()
         if program is None:
             raise AgentFailure(profile.missing())
-        await prepare(self._workspace, driving().projects, self.process.environment)
         await self.process.launch([program, *profile.command[1:]], self._workspace.cwd)
         module = await asyncio.to_thread(importlib.import_module, "agents_app.protocol.connection")
         handlers = {

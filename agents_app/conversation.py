@@ -1,5 +1,9 @@
 """A session's talk with its agent: taking a process, running turns, and giving the process up."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from agents_app import indexed
 from agents_app.agent import Agent
 from agents_app.agent_process import AgentFailure
@@ -21,6 +25,20 @@ _EARLY_STOPS = {
     "max_turn_requests": "The agent reached its limit on model requests in a turn",
     "refusal": "The model refused to go on",
 }
+_first_starts: dict[str, asyncio.Event] = {}  # by store; set once that start is over
+
+
+@asynccontextmanager
+async def _first_goes_alone(store: str) -> AsyncIterator[None]:
+    """Two OpenCodes that create or upgrade their database at once make one of them crash."""
+    is_first = store not in _first_starts
+    over = _first_starts.setdefault(store, asyncio.Event())
+    if store and not is_first:
+        await over.wait()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class Conversation:
@@ -50,13 +68,15 @@ class Conversation:
         await self.release()
         launch_profile = profile(self._state.opened.agent)
         agent = self.agent = Agent(launch_profile, self._state, self.recorder, self.approvals)
-        await agent.launch()
-        if self._state.native_id:
-            await self._reopen(agent, self._state.native_id)
-        elif self._state.opened.fork_of:
-            await agent.open_fork(self._state.opened.fork_of)
-        else:
-            await agent.open_new()
+        await agent.prepare_workspace()
+        async with _first_goes_alone(launch_profile.reader):
+            await agent.launch()
+            if self._state.native_id:
+                await self._reopen(agent, self._state.native_id)
+            elif self._state.opened.fork_of:
+                await agent.open_fork(self._state.opened.fork_of)
+            else:
+                await agent.open_new()
         self._journal.append(Attached(native_id=agent.session_id, pid=agent.process.pid))
         return agent
 

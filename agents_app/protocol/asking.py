@@ -76,7 +76,14 @@ def form_answer(option_id: str | None, answers: Mapping[str, object]) -> Json:
 def _choices(field: Json) -> dict[str, str]:
     titled = field.get("oneOf") or field.get("anyOf") or []
     plain = {str(value): str(value) for value in field.get("enum") or []}
-    return plain | {str(each["const"]): str(each.get("title") or each["const"]) for each in titled}
+    return plain | {
+        str(each["const"]): _label(each.get("title") or each["const"], each) for each in titled
+    }
+
+
+def _label(title: object, choice: Json) -> str:
+    description = choice.get("description")
+    return f"{title}: {description}" if description and description != title else str(title)
 
 
 def _qwen_question(number: int, asked: Json) -> Question:
@@ -85,5 +92,7 @@ def _qwen_question(number: int, asked: Json) -> Question:
         type="array" if asked.get("multiSelect") else "string",
         title=str(asked.get("header") or ""),
         description=str(asked["question"]),
-        choices={str(each["label"]): str(each["label"]) for each in asked.get("options") or []},
+        choices={
+            str(each["label"]): _label(each["label"], each) for each in asked.get("options") or []
+        },
     )
