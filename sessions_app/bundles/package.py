@@ -18,6 +18,7 @@ from sessions_app.errors import NotFound, Refusal, TooLarge
 from sessions_app.stores.files import MAX_LINE_BYTES
 
 _CHUNK_BYTES = 2**20
+_MAX_DIRECTORY_BYTES = 8 * 2**20
 _ENCRYPTED = 0x1
 # zipfile unpacks its other methods without a bound on memory.
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -36,6 +37,7 @@ class Package:
     sizes: dict[str, int]  # by path, with forward slashes
     opener: Callable[[str], IO[bytes]]
     chosen: str | None = None  # the one session's folder that the user named
+    lines_read: int = 0
 
     def chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
@@ -46,6 +48,9 @@ class Package:
             while line := file.readline(MAX_LINE_BYTES + 1):
                 if len(line) > MAX_LINE_BYTES:
                     raise Damaged(name, f"a line is past the limit of {MAX_LINE_BYTES >> 20} MB")
+                self.lines_read += 1
+                if self.lines_read > layout.MAX_LINES:
+                    raise TooLarge(f"{name}: past the limit of {layout.MAX_LINES:,} lines.")
                 yield line
 
     def receipt(self, name: str) -> bytes:
@@ -60,6 +65,19 @@ class Package:
                 yield file
         except _READ_ERRORS as error:
             raise Damaged(name, f"cannot be read ({error})") from None
+
+
+class _Sipped:
+    """zipfile reads its whole directory at once, before the files in it can be counted."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1) -> bytes:
+        if size > _MAX_DIRECTORY_BYTES:
+            raise TooLarge(f"The zip lists more files than the limit of {layout.MAX_FILES:,}.")
+        return self._file.read(size)
 
 
 @contextmanager
@@ -77,7 +95,7 @@ def open_package(path: Path) -> Iterator[Package]:
 
 def zip_package(file: IO[bytes], label: str) -> Package:
     try:
-        archive = zipfile.ZipFile(file)
+        archive = zipfile.ZipFile(_Sipped(file))
     except _READ_ERRORS as error:
         raise Refusal(f"{label} is not a readable zip file ({error}).") from None
     return Package(_limited(_zip_members(archive)), archive.open)

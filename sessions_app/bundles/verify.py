@@ -19,6 +19,7 @@ from sessions_app.stores.entries import Json
 from sessions_app.stores.records import milliseconds
 
 _FINDER_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.DS_Store$)")
+_MAX_SEQ_GAP = 10_000  # reading a session takes time for its gaps too
 _OWN_MARK = re.compile(rb'"producer": ?"sessionyard"|"bundle_version"')
 
 
@@ -151,6 +152,8 @@ def _check_event(event: events.Event, number: int, last_seq: int, receipt: Recei
         raise ValueError("parent_id differs from that in the receipt")
     if isinstance(event, events.EntryEvent) and event.seq <= last_seq:
         raise ValueError("seq does not rise")
+    if isinstance(event, events.EntryEvent) and event.seq > 2 * number + _MAX_SEQ_GAP:
+        raise ValueError("seq is far past the number of events")
     if isinstance(event, events.EntryEvent) and not event.undated and not milliseconds(event.t):
         raise ValueError("t is not a time")
 

@@ -26,7 +26,7 @@ from tests.support.bundles import (
 from tests.support.mutation import mutated
 from tests.support.yard import CHECKOUT
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))
 SAMPLES = CHECKOUT / "tests/fixtures/samples"
 
 

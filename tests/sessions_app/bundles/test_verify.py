@@ -181,6 +181,28 @@ def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
     assert "limit of 1 MB" in problems(zipped(tmp_path / "b.zip", members))[0]
 
 
+def test_endless_blank_lines_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("sessions_app.bundles.layout.MAX_LINES", 1000)
+
+    with pytest.raises(TooLarge, match="limit of 1,000 lines"):
+        problems(zipped(tmp_path / "b.zip", {"a/REPLAY.jsonl": b"\n" * 10**6}))
+
+
+def test_a_huge_list_of_files_is_refused_unread(tmp_path):
+    folders = {f"{number}{'x' * 60_000}/": b"" for number in range(150)}
+
+    with pytest.raises(TooLarge, match="lists more files"):
+        problems(zipped(tmp_path / "b.zip", folders))
+
+
+def test_a_huge_gap_in_the_entries_is_refused(top, out):
+    events = replay(top)
+    next(event for event in reversed(events) if "seq" in event)["seq"] = 9_000_000
+    reseal(top, events)
+
+    assert "seq is far past" in problems(out)[0]
+
+
 def test_what_is_no_bundle_is_said_to_be_none(tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.zip").write_text("notes")
