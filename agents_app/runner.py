@@ -113,10 +113,11 @@ class Runner:
                 await self._end(reason, evidence)
 
     async def interrupt(self, evidence: str) -> None:
-        """The server is going, or has gone. A paused or long-idle session loses nothing by it."""
+        """The server is going, or has gone. A paused session or dormant chat loses nothing."""
         async with self.lock:
             state = self.state
-            if state.phase == "paused" or (state.phase == "idle" and not state.pid):
+            dormant = state.phase == "idle" and not state.pid and state.opened.kind == "chat"
+            if state.phase == "paused" or dormant:
                 await stop(self._loop)
                 await self.conversation.close()
             elif not state.ended:
@@ -209,7 +210,8 @@ class Runner:
     async def _notice_loss(self) -> None:
         agent, loss = self.conversation.agent, self.conversation.loss
         if agent and loss:
-            if agent.process.exit_code != 0 and self.state.phase != "paused":
+            needed = not lifecycle.is_done(self.state, len(self.open_children()))
+            if needed and agent.process.exit_code != 0 and self.state.phase != "paused":
                 raise AgentFailure(loss)
             await self.conversation.close()
 

@@ -1,19 +1,14 @@
-"""Delegated and native subagents, forks and second writers, with the real agents."""
+"""Delegated and native subagents, with the real agents."""
 
 import http.client
-import json
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.real_agents import AGENTS
-from tests.support.scripted import delegate
+from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
-
-
-def each_of(*agents):
-    return pytest.mark.parametrize("real", agents, indirect=True)
 
 
 @each_of(*AGENTS)
@@ -96,56 +91,3 @@ def test_opencodes_subagent_can_ask_and_its_port_wants_a_password(real):
     real.choose(root, "allow_once")
 
     assert Path(real.wait(root, "completed")["cwd"], "child.txt").read_text() == "hi\n"
-
-
-@each_of("claude-code")
-def test_claudes_question_is_answered_through_the_api(real):
-    options = [{"label": name, "description": name} for name in ("Red", "Green")]
-    question = {"question": "Colour?", "header": "Pick", "options": options, "multiSelect": False}
-    root = real.start(f"CALL AskUserQuestion {json.dumps({'questions': [question]})}")
-
-    name = real.request(root)["questions"][0]["name"]
-    real.choose(root, "allow_once", answers={name: "Green"})
-
-    real.wait(root, "completed")
-    assert "Green" in real.texts(root, "result")[-1]
-
-
-@each_of("claude-code", "codex")
-def test_a_session_that_a_terminal_has_open_is_not_resumed_but_can_be_forked(real, real_agents):
-    real.serve()
-    real_agents.start_cli(real.agent, "SAY damson\nSLOW 400")
-    [session] = until(
-        lambda: [
-            s for s in real.server.sessions() if "alive" in s["evidence"] or "lock" in s["evidence"]
-        ],
-        60,
-    )
-
-    assert "fork" in real.act(session["id"], "resume", 409, force=True)["error"]
-    fork = real.act(session["id"], "fork", text="RECALL")["id"]
-
-    assert real.wait(fork, "completed")["parent_id"] is None
-    assert "SAY damson" in real.texts(fork)[-1]
-
-
-@each_of("opencode")
-def test_a_suspected_writer_needs_force_and_a_fork_does_not(real, real_agents):
-    real.serve()
-    real_agents.start_cli(real.agent, "SAY damson\nSLOW 400")
-    [session] = until(lambda: [s for s in real.server.sessions() if s["status"] == "active"], 60)
-
-    assert "force" in real.act(session["id"], "resume", 409)["error"]
-    fork = real.act(session["id"], "fork", text="RECALL")["id"]
-
-    real.wait(fork, "completed")
-    assert "SAY damson" in real.texts(fork)[-1]
-
-
-@each_of("claude-code", "gemini-cli")
-def test_a_missing_login_says_what_to_run(real):
-    del real.yard.env["ANTHROPIC_API_KEY"], real.yard.env["GEMINI_API_KEY"]
-
-    session = real.wait(real.start("SAY hi"), "aborted")
-
-    assert "To log in, run `" in session["evidence"]

@@ -3,12 +3,11 @@
 import signal
 from pathlib import Path
 
-import pytest
-
 from tests.support.real_agents import AGENTS
+from tests.support.scripted import each_of
 from tests.support.yard import until
 
-pytestmark = pytest.mark.parametrize("real", AGENTS, indirect=True)
+pytestmark = each_of(*AGENTS)
 
 
 def held_until(gate, name):

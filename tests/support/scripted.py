@@ -162,8 +162,12 @@ def driver(lasting_driver):
     assert server.log.read_bytes()[logged:].decode() == ""
 
 
+def each_of(*agents):
+    return pytest.mark.parametrize("real", agents, indirect=True)
+
+
 @pytest.fixture
 def real(request, yard, real_agents):
-    """A Driver of the real agent that the test is parametrised with, indirectly."""
+    """A Driver of the real agent that `each_of` names."""
     yard.write_config(CONFIG)
     return Driver(yard, real_agents.repository, request.param)
