@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.support.bundles import START, files, problems, receipt, shop_session, zipped
 from tests.support.claude_store import Transcript
 from tests.support.repositories import git, make_repository
+from tests.support.scripted import delegate
 from tests.support.yard import require, until
 
 
@@ -88,3 +89,24 @@ def test_a_task_keeps_its_bundle_and_exports_the_patch_of_its_worktree(scripted,
     assert receipt(out / task)["head_commit"] == git(repository, "rev-parse", "HEAD")
     git(repository, "apply", str(out / task / "PATCH.diff"))
     assert (repository / "made.txt").read_text() == "by-shell\n"
+
+
+def test_a_cancelled_delegation_imports_with_the_same_messages(scripted, yard, out):
+    root = scripted.start(f"SAY Asking.\n{delegate('SLOW 400')}")
+    child = scripted.child(root)
+    scripted.wait_for_chunk(child)
+    scripted.act(root, "cancel")
+    scripted.wait(root, "aborted")
+    scripted.server.stop()
+
+    def shown():
+        sessions = [yard.json("session", "show", each) for each in (root, child)]
+        names = ("agent", "title", "children", "status", "reason", "tool_calls", "messages")
+        return [{name: session[name] for name in names} for session in sessions]
+
+    before = shown()
+    yard.run("session", "export", root, "--output", out, "--privacy", "full")
+    yard.env["OPENAGENTS_HOME"] = str(yard.folder / "other")
+    yard.run("session", "import", out)
+
+    assert shown() == before
