@@ -4,10 +4,9 @@ import hashlib
 import time
 from collections.abc import Mapping
 from functools import cached_property
-from importlib.metadata import version
 
 from sessions_app.config import Price
-from sessions_app.pricing.lookup import published_tariffs
+from sessions_app.pricing.lookup import PriceList
 from sessions_app.pricing.rates import Rates
 from sessions_app.stores.items import Usage
 
@@ -15,11 +14,12 @@ from sessions_app.stores.items import Usage
 class Prices:
     def __init__(self, overrides: Mapping[str, Price]) -> None:
         self._overrides = {model.lower(): _rates(price) for model, price in overrides.items()}
+        self._published = PriceList()
 
     @cached_property
     def fingerprint(self) -> str:
         """Differs whenever some call's cost may differ."""
-        inputs = (version("genai-prices"), sorted(self._overrides.items()))
+        inputs = (self._published.edition, sorted(self._overrides.items()))
         return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
     def cost(self, usage: Usage) -> float | None:
@@ -31,7 +31,7 @@ class Prices:
         override = self._overrides.get(model) or self._overrides.get(model.rpartition("/")[2])
         if override:
             return override.cost(usage)
-        tariffs = published_tariffs(model)
+        tariffs = self._published.tariffs(model)
         if not tariffs:
             return None
         moment = usage.time or int(time.time() * 1000)

@@ -4,14 +4,19 @@ import atexit
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import version
 
 import msgspec
 
+from sessions_app import paths
 from sessions_app.pricing.rates import Tariff
 
 _COMMAND = [sys.executable, "-P", "-m", "sessions_app.pricing.catalogue"]
 _LINGER_SECONDS = 3
+_FORMAT_VERSION = 1
+_MOST_SAVED = 200  # models; the whole file is written for each
 
 
 class _Catalogue:
@@ -51,6 +56,25 @@ _catalogue = _Catalogue()
 atexit.register(_catalogue.stop)
 
 
-@lru_cache(maxsize=1024)
-def published_tariffs(model: str) -> list[Tariff]:
+class PriceList:
+    """Each model's published tariffs. Answers are kept in the cache, for the next start too."""
+
+    def __init__(self) -> None:
+        self.edition = version("genai-prices")
+        self._path = paths.cache() / f"prices-v{_FORMAT_VERSION}-{self.edition}.json"
+        self._known: dict[str, list[Tariff]] = {}
+        with suppress(OSError, msgspec.DecodeError):
+            self._known = msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Tariff]])
+
+    def tariffs(self, model: str) -> list[Tariff]:
+        if model not in self._known:
+            self._known[model] = _ask(model)
+            if len(self._known) <= _MOST_SAVED:
+                with suppress(OSError):  # the next start asks again
+                    paths.write_atomically(self._path, msgspec.json.encode(self._known))
+        return self._known[model]
+
+
+@lru_cache(maxsize=_MOST_SAVED)
+def _ask(model: str) -> list[Tariff]:
     return _catalogue.ask(model) if model else []

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
+from sessions_app import paths
 from sessions_app.config import Price
 from sessions_app.pricing import Prices
 from sessions_app.stores.items import Usage
@@ -97,3 +98,20 @@ def test_the_price_list_stays_out_of_memory_once_it_has_answered():
         assert process.stdout.readline() == "True False\n"
         until(lambda: not psutil.Process(process.pid).children())
         process.communicate("\n")
+
+
+def test_a_restart_prices_known_models_without_starting_a_process():
+    program = (
+        "import psutil; from sessions_app.pricing import Prices, Usage;"
+        "print(Prices({}).cost(Usage('', 'claude-haiku-4-5', input=10**6)),"
+        " len(psutil.Process().children()))"
+    )
+
+    def start():
+        return subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+    assert start() == ["1.0", "1"]
+    assert start() == ["1.0", "0"]
+    [saved] = paths.cache().iterdir()
+    saved.write_text("{damaged")
+    assert start() == ["1.0", "1"]
