@@ -29,7 +29,7 @@ def install() -> None:
     if not (_VENV / "bin" / "agentsview").exists():
         note(f"Installing agentsview {VERSION} in {_VENV}")
         subprocess.run([sys.executable, "-m", "venv", _VENV], check=True)
-        pip = [_VENV / "bin" / "pip", "install", "--quiet", f"agentsview=={VERSION}"]
+        pip = [str(_VENV / "bin" / "pip"), "install", "--quiet", f"agentsview=={VERSION}"]
         subprocess.run(pip, check=True)
 
 

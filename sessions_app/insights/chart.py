@@ -10,7 +10,7 @@ from sessions_app.insights.spend import Line, Measure, ranked, totals_by
 
 MOST_BARS = 126
 MOST_SERIES = 6  # the stylesheet has this many colours, and grey for the rest
-MOST_DATE_LABELS = 4  # as many as fit a phone
+MOST_DATE_LABELS = 4  # as many as fit a phone; but each day of a week has its own
 _BAR_FILL = 0.8
 
 
@@ -65,7 +65,8 @@ def stacked_bars(
     lines: list[Line], first: date, last: date, name: Callable[[Line], str], measure: Measure
 ) -> Chart | None:
     """None if there is nothing to draw."""
-    names = [key for key, spend in ranked(totals_by(lines, name), measure) if measure(spend)]
+    lines = [line for line in lines if measure(line.spend) > 0]
+    names = [key for key, _ in ranked(totals_by(lines, name), measure)]
     if not names:
         return None
     series: list[str | None] = [*names[:MOST_SERIES], None][: len(names)]
@@ -74,8 +75,8 @@ def stacked_bars(
     step, starts = _bar_starts(first, last)
     stacks = [[0.0] * len(series) for _ in starts]
     for line in lines:
-        if value := measure(line.spend):
-            stacks[(line.day.toordinal() - starts[0]) // step][places[name(line)]] += value
+        stack = stacks[(line.day.toordinal() - starts[0]) // step]
+        stack[places[name(line)]] += measure(line.spend)
     marks = _round_marks(max(map(sum, stacks)))
 
     slot = 100 / len(starts)

@@ -22,7 +22,7 @@ from sessionyard.demo.samples import write_samples
 
 logger = logging.getLogger(__name__)
 
-_FIRST_TASK = "Look over the demo shop, and have a subagent check the details"
+_FIRST_TASK = "Look over the shop with a subagent"
 # All else is dropped, so that no variable leads to the user's stores, agents or keys.
 _KEPT_VARIABLES = ("LANG", "LC_", "TZ", "TERM", "TMPDIR", "PYTHON", "DJANGO_", "SESSIONYARD_TOKEN")
 _KEPT_PROGRAMS = ("git", "sh", "cat", "ls", "sleep")

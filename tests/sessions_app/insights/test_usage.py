@@ -150,3 +150,12 @@ def test_a_bad_parameter_is_refused_with_its_cause(indexed, client, query, cause
     response = client.get(f"/usage/?{query}")
     assert response.status_code == 400
     assert cause in response.text
+
+
+@pytest.mark.parametrize("count", [-5, 9 * 10**18, 10**30])
+def test_absurd_token_counts_do_not_break_the_pages(yard, page, count):
+    session = spend(yard, 1)
+    session.reply("One.", output_tokens=count).reply("Two.", output_tokens=count)
+
+    assert table(page("/usage/", show="tokens"), "project")[0][0] == "orchard"
+    assert "orchard" in page("/projects/")
