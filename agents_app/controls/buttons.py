@@ -9,6 +9,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Session
 from sessions_app.stores.journal.schema import Message
 from sessions_app.stores.journal.state import State
+from sessions_app.templatetags.display import in_demo
 
 
 class Buttons:
@@ -70,6 +71,8 @@ class Buttons:
     def why_not_drive(self) -> str:
         if isinstance(self._profiles, Refusal):
             return str(self._profiles)
+        if in_demo() and self.state is None and not self.is_native_subagent:
+            return "This is a sample. In the demo, only the scripted agent runs."
         return standing.why_not_drive(self.session, self._profiles)
 
     @property

@@ -48,6 +48,13 @@ def test_a_mistake_in_the_config_disables_resume_and_leaves_the_page(yard, addre
     assert "unknown key &#x27;working_session&#x27;" in shown
 
 
+def test_a_sample_in_the_demo_cannot_be_resumed(yard, address, client):
+    yard.env["SESSIONYARD_DEMO"] = "1"
+    page = client.get(address(Transcript(yard.home).prompt("Build").reply("Done."))).text
+    assert 'data-why-not="This is a sample' in page
+    assert 'id="composer"' not in page
+
+
 def test_a_session_command_that_cannot_work_says_why(scripted):
     chat = scripted.start("SAY hello", kind="chat")
     reasons = {

@@ -1,6 +1,7 @@
 import json
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -148,7 +149,7 @@ def test_claude_codes_question_and_plan_are_answered_from_now(driver, real_agent
     question = {"question": "Which?", "header": "Fruit", "options": fruits, "multiSelect": False}
     script = [
         f"CALL AskUserQuestion {json.dumps({'questions': [question]})}",
-        f"CALL ExitPlanMode {json.dumps({'plan': 'Plant **one** tree.'})}",
+        "CALL ExitPlanMode {}",
     ]
     task = driver.start("\n".join(script), agent="claude-code", permissions="ask", mode="plan")
     page = visit(driver.server)
@@ -156,6 +157,10 @@ def test_claude_codes_question_and_plan_are_answered_from_now(driver, real_agent
     button(page, "Answer").click(timeout=AGENT_MS)
     dialog.get_by_role("radio", name="Medlar").check()
     screenshot(page, "claude-question")
+    # Claude Code tells its model where to write the plan, and shows what is in that file.
+    plan = Path(re.search(r"/[\w/.-]+/plans/[\w-]+\.md", str(real_agents.model.requests))[0])
+    plan.parent.mkdir(exist_ok=True)
+    plan.write_text("Plant **one** tree.")
     dialog.locator(".primary").click()
     button(page, "Review the plan").click()
     expect(dialog.locator("strong")).to_have_text("one")

@@ -163,6 +163,8 @@ def parse_responses(body):
             request.items += [
                 Item(ROLES.get(item["role"], "system"), text) for text in texts(item.get("content"))
             ]
+    if "format" in body.get("text", {}):
+        return request  # Codex asks for a title with all its tools on offer; none may be used
     for spec in specs:
         namespace = spec["name"] if spec["type"] == "namespace" else None
         for tool in spec["tools"] if namespace else [spec]:
