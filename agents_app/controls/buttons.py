@@ -9,7 +9,7 @@ from sessions_app.errors import Refusal
 from sessions_app.models import Session
 from sessions_app.stores.journal.schema import Message
 from sessions_app.stores.journal.state import State
-from sessions_app.templatetags.display import in_demo
+from sessions_app.templatetags.frame import in_demo
 
 
 class Buttons:
