@@ -3,6 +3,7 @@
 import signal
 from pathlib import Path
 
+from agents_app.messaging import GO_ON
 from tests.support.real_agents import AGENTS
 from tests.support.scripted import each_of
 from tests.support.yard import until
@@ -115,3 +116,17 @@ def test_a_failing_model_aborts_the_task(real):
 
     assert session["reason"] == "error" and "scripted failure" in session["evidence"]
     assert real.texts(task, "prompt") == ["FAIL 400"]
+
+
+def test_a_first_turn_that_was_cancelled_goes_on_with_a_bare_resume(real, real_agents):
+    task = real.start("SLOW 400")
+    real.wait_for_chunk(task)
+    real.act(task, "cancel")
+
+    real.act(task, "resume")
+
+    real.wait(task, "completed")
+    assert real.texts(task, "prompt") == ["SLOW 400", GO_ON]
+    assert real.texts(task)[0].startswith("chunk0 chunk1")
+    told = [text for text in map(str, real_agents.model.requests) if GO_ON in text]
+    assert any("SLOW 400" in text for text in told)
