@@ -15,6 +15,7 @@ FIRST_TABLES = f"""
     CREATE TABLE message (id text PRIMARY KEY, session_id text, {_TIMES}, data text);
     CREATE TABLE part (id text PRIMARY KEY, message_id text, session_id text, {_TIMES}, data text);
     CREATE INDEX message_session_idx ON message (session_id, time_created, id);
+    CREATE INDEX part_message_idx ON part (message_id, id);
     CREATE INDEX part_session_idx ON part (session_id);
     CREATE TABLE credential (value text);
     INSERT INTO credential VALUES ('{SECRET}');
@@ -47,12 +48,18 @@ class Database:
     def __init__(self, path, schema=FIRST_TABLES, journal="WAL"):
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
-        self.connection = sqlite3.connect(path, isolation_level=None)
-        self.connection.executescript(
-            f"PRAGMA journal_mode = {journal}; PRAGMA synchronous = OFF; {schema}"
-        )
+        self.connection = sqlite3.connect(path)
+        self.connection.executescript(f"PRAGMA journal_mode = {journal}; {schema}")
+        self.reopen()
+
+    def reopen(self):
+        self.close()
+        self.connection = sqlite3.connect(self.path, isolation_level=None)
         self.run = self.connection.execute
-        self.close = self.connection.close
+        self.run("PRAGMA synchronous = OFF")
+
+    def close(self):
+        self.connection.close()
 
     def insert(self, table, **columns):
         now = next(_clock)

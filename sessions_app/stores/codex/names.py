@@ -1,12 +1,12 @@
 """Thread names, which Codex keeps outside the rollouts."""
 
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from sessions_app.stores import records
+from sessions_app.stores import databases, records
 from sessions_app.stores.fields import text
+from sessions_app.stores.reader import UnreadableSource
 
 INDEX = "session_index.jsonl"
 # Before there was a name column, naming a thread changed its title, else the first prompt.
@@ -30,7 +30,7 @@ def thread_names(root: Path) -> dict[str, str]:
 def _read(versions: tuple[tuple[Path, int, int], ...]) -> dict[str, str]:
     names: dict[str, str] = {}
     for path, _, _ in versions:
-        with suppress(OSError, sqlite3.Error):
+        with suppress(OSError, UnreadableSource):
             if path.name == INDEX and path.is_file():
                 names |= _from_index(path)
             elif path.suffix == ".sqlite" and path.is_file():
@@ -45,10 +45,7 @@ def _from_index(path: Path) -> dict[str, str]:
 
 
 def _from_database(path: Path) -> dict[str, str]:
-    # Even a read-only connection would create the log of a closed database.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    uri = f"{path.absolute().as_uri()}?{mode}"
-    with closing(sqlite3.connect(uri, timeout=0.1, uri=True)) as database:
+    with databases.reading(path) as database:
         columns = {row[1] for row in database.execute("PRAGMA table_info(threads)")}
         rows = database.execute(_QUERIES[0] if "name" in columns else _QUERIES[1])
         return {text(thread): text(name) for thread, name in rows}

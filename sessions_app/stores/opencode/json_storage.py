@@ -33,10 +33,11 @@ class FileSession:
                 return {"id": self._path.stem}  # its messages can do without it
             raise
 
-    def stamps(self) -> list[Stamp]:
-        stamps = []
-        for message_id, own in _json_files(self._messages).items():
-            files = [own, *_json_files(self._parts / message_id).values()]
+    def stamps(self, after: str = "") -> list[Stamp]:
+        stamps, messages = [], _json_files(self._messages)
+        ids = ["", *messages]
+        for message_id in ids[ids.index(after) + 1 :] if after in ids else ():
+            files = [messages[message_id], *_json_files(self._parts / message_id).values()]
             written = max(file.st_mtime_ns for file in files) // 1_000_000
             version = checksum([(file.st_mtime_ns, file.st_size) for file in files])
             stamps.append(Stamp(message_id, len(files) - 1, written, version))

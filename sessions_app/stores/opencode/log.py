@@ -6,7 +6,7 @@ again, and its later record wins.
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -16,10 +16,11 @@ from sessions_app.stores import records
 from sessions_app.stores.entries import Json
 from sessions_app.stores.fields import count, mapping, objects, text
 from sessions_app.stores.opencode import messages
-from sessions_app.stores.reader import Fetched
+from sessions_app.stores.reader import Fetched, Source
 
 # The last messages are compared by content, since two writes can share a millisecond. Earlier
-# ones are settled: only their stamps are looked at, and the cursor holds just two checksums.
+# ones are settled: only their stamps are looked at, now and then, and the cursor holds just two
+# checksums of those.
 OPEN_MESSAGES = 12
 TYPICAL_ROW_BYTES = 1024
 _RUNNING_METADATA = ("sessionId", "sessionID")
@@ -46,8 +47,8 @@ class StoredSession(Protocol):
 
     def info(self) -> Json: ...
 
-    def stamps(self) -> list[Stamp]:
-        """Of its messages, in order."""
+    def stamps(self, after: str = "") -> list[Stamp]:
+        """Of its messages in order, or of those after one; none if that one is gone."""
 
     def rows(self, message_id: str) -> list[Row]:
         """The message's own row, then its parts'."""
@@ -57,11 +58,18 @@ class _Cursor(Struct):
     generation: int
     info: int = 0
     revert: str = ""
+    history: str = ""  # as the source had it when the settled messages were last looked at
+    written: int = 0  # the session's last write at that time
     settled: int = 0
+    last_settled: str = ""
     shape: int = 0  # of the settled messages' ids and numbers of parts
     versions: int = 0
-    written: int = 0
     open: dict[str, dict[str, int]] = {}  # by message and row: the checksum of its last record
+
+    def settle(self, stamp: Stamp) -> None:
+        self.settled, self.last_settled = self.settled + 1, stamp.id
+        self.shape = zlib.crc32(f"{stamp.id} {stamp.parts}".encode(), self.shape)
+        self.versions = zlib.crc32(f"{stamp.version} ".encode(), self.versions)
 
 
 def checksum(value: object) -> int:
@@ -72,47 +80,78 @@ def estimated_size(stamps: list[Stamp]) -> int:
     return sum(1 + stamp.parts for stamp in stamps) * TYPICAL_ROW_BYTES
 
 
-def fetch(session: StoredSession, position: Json, budget: int) -> Fetched:
+def history(source: Source) -> str:
+    """The part of its signature that differs when a settled message may have changed."""
+    return source.signature.partition(" ")[0]
+
+
+def fetch(session: StoredSession, source: Source, position: Json, budget: int) -> Fetched:
     if position.get("generation", session.generation) != session.generation:
         return Fetched(restart="rewritten")
     cursor = msgspec.convert(position, _Cursor) if position else _Cursor(session.generation)
-    info, stamps = session.info(), session.stamps()
-    settled, unsettled = stamps[: cursor.settled], stamps[cursor.settled :]
-    if _shape(settled) != cursor.shape or cursor.open.keys() - {stamp.id for stamp in unsettled}:
-        return Fetched(restart="replaced")
+    info = session.info()
     revert = text(mapping(info.get("revert")).get("messageID"))
-    changed = [] if _versions(settled) == cursor.versions else _written_since(settled, cursor)
-    if changed is None or cursor.revert not in ("", revert):
+    lines = [] if checksum(info) == cursor.info else [msgspec.json.encode({"session": info})]
+
+    if cursor.history == history(source):
+        unsettled, changed = session.stamps(cursor.last_settled), Fetched()
+    else:
+        stamps = session.stamps()
+        unsettled, changed = stamps[cursor.settled :], _recheck(session, stamps, cursor)
+    if changed.restart == "replaced" or cursor.open.keys() - {stamp.id for stamp in unsettled}:
+        return Fetched(restart="replaced")
+    if changed.restart or cursor.revert not in ("", revert):
         return Fetched(restart="rewritten")
 
-    lines = [] if checksum(info) == cursor.info else [msgspec.json.encode({"session": info})]
-    cursor.info = checksum(info)
-    for place in changed:
-        lines += _records(session.rows(stamps[place].id), place).values()
-    more, size = False, 0
-    for place in range(cursor.settled, len(stamps)):
-        if more := size >= budget:
-            break
-        message_id = stamps[place].id
-        now, before = _records(session.rows(message_id), place), cursor.open.pop(message_id, {})
+    cursor.info, cursor.history = checksum(info), history(source)
+    added = _read_on(session, unsettled, cursor, budget)
+    if added.restart:
+        return added
+    lines += changed.lines + added.lines
+    if revert != cursor.revert and not added.more:
+        lines.append(msgspec.json.encode({"revert": revert}))
+        cursor.revert = revert
+    return Fetched(lines=lines, cursor=msgspec.to_builtins(cursor), more=added.more)
+
+
+def _recheck(session: StoredSession, stamps: list[Stamp], cursor: _Cursor) -> Fetched:
+    """The records of the settled messages that have changed."""
+    settled, now = stamps[: cursor.settled], _Cursor(cursor.generation)
+    for stamp in settled:
+        now.settle(stamp)
+    if now.shape != cursor.shape:
+        return Fetched(restart="replaced")
+    lines: list[bytes] = []
+    if now.versions != cursor.versions:
+        for place, stamp in enumerate(settled):
+            if stamp.written > cursor.written:
+                lines += _records(session.rows(stamp.id), place).values()
+        if not lines:  # their times do not tell which
+            return Fetched(restart="rewritten")
+    cursor.versions = now.versions
+    cursor.written = max((stamp.written for stamp in stamps), default=0)
+    return Fetched(lines=lines)
+
+
+def _read_on(session: StoredSession, stamps: list[Stamp], cursor: _Cursor, budget: int) -> Fetched:
+    """The new and changed records of the messages that are not settled."""
+    lines: list[bytes] = []
+    size, first_open = 0, cursor.settled + len(stamps) - OPEN_MESSAGES
+    for place, stamp in enumerate(stamps, cursor.settled):
+        if size >= budget:
+            return Fetched(lines=lines, more=True)
+        now, before = _records(session.rows(stamp.id), place), cursor.open.pop(stamp.id, {})
         if before.keys() - now.keys():
             return Fetched(restart="replaced")
         checksums = {row: zlib.crc32(line) for row, line in now.items()}
         fresh = [line for row, line in now.items() if checksums[row] != before.get(row)]
         lines += fresh
         size += sum(map(len, fresh))
-        if place < len(stamps) - OPEN_MESSAGES:
-            cursor.settled = place + 1
+        if place < first_open:
+            cursor.settle(stamp)
         else:
-            cursor.open[message_id] = checksums
-    if revert != cursor.revert and not more:
-        lines.append(msgspec.json.encode({"revert": revert}))
-        cursor.revert = revert
-
-    settled = stamps[: cursor.settled]
-    cursor.shape, cursor.versions = _shape(settled), _versions(settled)
-    cursor.written = max((stamp.written for stamp in settled), default=0)
-    return Fetched(lines=lines, cursor=msgspec.to_builtins(cursor), more=more)
+            cursor.open[stamp.id] = checksums
+    return Fetched(lines=lines)
 
 
 def export(log: Iterator[Json]) -> Json:
@@ -136,19 +175,6 @@ def export(log: Iterator[Json]) -> Json:
             for message_id, record in ordered
         ],
     }
-
-
-def _shape(stamps: Sequence[Stamp]) -> int:
-    return checksum([stamp[:2] for stamp in stamps]) if stamps else 0
-
-
-def _versions(stamps: Sequence[Stamp]) -> int:
-    return checksum([stamp.version for stamp in stamps]) if stamps else 0
-
-
-def _written_since(settled: list[Stamp], cursor: _Cursor) -> list[int] | None:
-    """The places of the settled messages that changed; None if their times do not tell."""
-    return [n for n, stamp in enumerate(settled) if stamp.written > cursor.written] or None
 
 
 def _records(rows: list[Row], place: int) -> dict[str, bytes]:

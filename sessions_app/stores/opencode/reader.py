@@ -1,21 +1,14 @@
 """OpenCode's store, in which up to four generations lie side by side."""
 
-import math
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from sessions_app.stores import databases
 from sessions_app.stores.entries import Entry, Json
 from sessions_app.stores.items import Facts, Item
-from sessions_app.stores.opencode import (
-    connection,
-    content,
-    conversation,
-    json_storage,
-    log,
-    survey,
-)
+from sessions_app.stores.opencode import content, conversation, json_storage, log, survey
 from sessions_app.stores.opencode.conversation import State
 from sessions_app.stores.opencode.tables import Tables, TableSession
 from sessions_app.stores.reader import (
@@ -29,10 +22,6 @@ from sessions_app.stores.reader import (
 
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
-# How many rows of quiet sessions are checked for changes in place.
-_ROWS_PER_COMMIT = 200
-_ROWS_PER_UNEXPLAINED_COMMIT = 2_000
-_ROWS_PER_SCAN = 10_000
 
 
 class OpenCodeReader(Reader[State]):
@@ -69,7 +58,7 @@ class OpenCodeReader(Reader[State]):
             return
         in_databases: set[str] = set()
         for database in (path for path in found if _is_database_of(root, path)):
-            _, problems = self._look(database, _ROWS_PER_SCAN, keep=True)
+            _, problems = self._look(database, is_scan=True)
             # One that is locked still has the sessions that it had.
             sources = self._surveys[database].sources
             in_databases.update(sources)
@@ -82,9 +71,7 @@ class OpenCodeReader(Reader[State]):
         if _is_database_of(root, database):
             if not database.exists():
                 return []
-            sources, problems = self._look(database, _ROWS_PER_COMMIT)
-            if not (sources or problems):
-                sources, problems = self._look(database, _ROWS_PER_UNEXPLAINED_COMMIT)
+            sources, problems = self._look(database, is_scan=False)
             return [*sources, *problems]
         is_inside = changed != root and changed.is_relative_to(root)
         session = json_storage.session_of(root, changed) if is_inside else ""
@@ -93,9 +80,9 @@ class OpenCodeReader(Reader[State]):
     def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
         path = Path(source.path)
         if source.rank <= json_storage.SHARED:
-            return log.fetch(json_storage.FileSession(path), cursor, budget)
-        with connection.reading(path) as opened:
-            return log.fetch(TableSession(Tables(opened), source.key), cursor, budget)
+            return log.fetch(json_storage.FileSession(path), source, cursor, budget)
+        with databases.reading(path) as opened:
+            return log.fetch(TableSession(Tables(opened), source.key), source, cursor, budget)
 
     def entries(self, record: Json) -> list[Entry]:
         return content.entries(record)
@@ -112,18 +99,18 @@ class OpenCodeReader(Reader[State]):
     def export(self, records: Iterator[Json]) -> object:
         return log.export(records)
 
-    def _look(
-        self, database: Path, row_budget: float, keep: bool = False
-    ) -> tuple[list[Source], list[Problem]]:
+    def _look(self, database: Path, is_scan: bool) -> tuple[list[Source], list[Problem]]:
         with self._lock:
-            if database not in self._surveys:
-                self._surveys[database], row_budget = survey.load(database), math.inf
-            known = self._surveys[database]
+            if known := self._surveys.get(database):
+                look = known.scan if is_scan else known.follow
+            else:
+                known = self._surveys[database] = survey.load(database)
+                look = known.start
             try:
-                changed = known.update(database, row_budget)
+                changed = look(database)
             except (UnreadableSource, OSError) as error:
                 return [], [Problem(str(database), str(error))]
-            if keep:
+            if is_scan:
                 survey.save(database, known)
         if not known.unknown_tables:
             return changed, []

@@ -3,7 +3,6 @@
 import sqlite3
 import zlib
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -23,6 +22,12 @@ _NEEDED = {
     "session_v2": {"id", "time_updated"},
     "session_message": _ROW_COLUMNS | {"type", "seq"},
 }
+# By generation: the table of messages, and the columns that order them.
+_MESSAGES = {
+    FIRST_TABLES: ("message", ("time_created", "id")),
+    SECOND_TABLES: ("session_message", ("seq",)),
+}
+_MINE = "session_id = ? AND typeof(id) = 'text'"
 _JSON_COLUMNS = ("model", "permission", "revert", "metadata", "summary_diffs", "fork_boundary")
 _GROUPS = ("time", "summary", "tokens", "share", "cache")
 
@@ -78,8 +83,21 @@ class TableSession:
             group["".join((words[0], *rest))] = value
         return info
 
-    def stamps(self) -> list[Stamp]:
-        return self._stamps
+    def stamps(self, after: str = "") -> list[Stamp]:
+        """These columns lie before the payload, so SQLite reads none of that."""
+        table, columns = _MESSAGES[self.generation]
+        order = ", ".join(columns)
+        later = f"AND ({order}) > (SELECT {order} FROM {table} WHERE id = ?)" if after else ""
+        query = f"id, time_updated FROM {table} WHERE {_MINE} {later} ORDER BY {order}"
+        found = self._tables.select(query, self._id, *([after] if after else []))
+        parts = {}
+        if self.generation == FIRST_TABLES:
+            parts = self._part_stamps([message_id for message_id, _ in found] if after else None)
+        stamps = []
+        for message_id, time in found:
+            number, latest, total = parts.get(message_id, (0, 0, 0))
+            stamps.append(Stamp(message_id, number, max(latest, _time(time)), total + _time(time)))
+        return stamps
 
     def rows(self, message_id: str) -> list[Row]:
         select, data = self._tables.select, "coalesce(CAST(data AS BLOB), x'')"
@@ -97,18 +115,27 @@ class TableSession:
             ),
         ]
 
-    def source(self, path: str) -> Source:
-        stamps = self.stamps()
-        signature = log.checksum([self.generation, self._columns, stamps])
-        for stamp in stamps[-log.OPEN_MESSAGES :]:
+    def source(self, path: str, earlier: Source | None = None) -> Source:
+        """Given an earlier source, it looks at the last messages alone and trusts the rest."""
+        table, order = _MESSAGES[self.generation]
+        backwards = ", ".join(f"{column} DESC" for column in order)
+        if earlier:
+            query = f"id FROM {table} WHERE {_MINE} ORDER BY {backwards} LIMIT 1 OFFSET ?"
+            found = self._tables.select(query, self._id, log.OPEN_MESSAGES)
+            stamps = self.stamps(found[0][0] if found else "")
+        else:
+            stamps = self.stamps()
+        last = stamps[-log.OPEN_MESSAGES :]
+        recent = log.checksum([self.generation, self._columns, last])
+        for stamp in last:
             for row in self.rows(stamp.id):
-                signature = zlib.crc32(row.data, signature)
+                recent = zlib.crc32(row.data, recent)
         return Source(
             path=path,
             key=self._id,
-            signature=f"{len(stamps)}:{signature}",
+            signature=f"{log.history(earlier) if earlier else log.checksum(stamps)} {recent}",
             modified=max([_time(self._columns["time_updated"]), *(s.written for s in stamps)]),
-            size=log.estimated_size(stamps),
+            size=earlier.size if earlier else log.estimated_size(stamps),
             rank=self.generation,
         )
 
@@ -131,29 +158,20 @@ class TableSession:
         migrated = "1 FROM session_message WHERE session_id = ? LIMIT 1"
         return table == "session_v2" and bool(tables.select(migrated, self._id))
 
-    @cached_property
-    def _stamps(self) -> list[Stamp]:
-        """These columns lie before the payload, so SQLite reads none of that."""
-        select, mine = self._tables.select, "session_id = ? AND typeof(id) = 'text'"
-        if self.generation == SECOND_TABLES:
-            found = select(
-                f"id, time_updated FROM session_message WHERE {mine} ORDER BY seq", self._id
-            )
-            return [Stamp(name, 0, _time(time), _time(time)) for name, time in found]
-        parts = {}
-        for message_id, number, latest, total, rows in select(
+    def _part_stamps(self, message_ids: list[str] | None) -> dict[str, tuple[int, int, int]]:
+        """By message: its number of parts, their last write, and a sum of their writes."""
+        chosen, value = "session_id = ?", self._id
+        if message_ids is not None:
+            chosen = "message_id IN (SELECT value FROM json_each(?))"
+            value = msgspec.json.encode(message_ids).decode()
+        stamps = {}
+        for message_id, number, latest, total, rows in self._tables.select(
             "message_id, count(*), max(time_updated), total(time_updated), group_concat(rowid) "
-            f"FROM part WHERE {mine} GROUP BY +message_id",
-            self._id,
+            f"FROM part WHERE {chosen} AND typeof(id) = 'text' GROUP BY +message_id",
+            value,
         ):
-            parts[message_id] = (number, _time(latest), _time(total % 2**40))
+            stamps[message_id] = (number, _time(latest), _time(total % 2**40))
             self._part_rows[message_id] = rows
-        stamps = []
-        for message_id, time in select(
-            f"id, time_updated FROM message WHERE {mine} ORDER BY time_created, id", self._id
-        ):
-            number, latest, total = parts.get(message_id, (0, 0, 0))
-            stamps.append(Stamp(message_id, number, max(latest, _time(time)), total + _time(time)))
         return stamps
 
 

@@ -4,11 +4,13 @@ import json
 import shutil
 from contextlib import closing
 
+import psutil
 import pytest
 
 from sessions_app.indexing import report
-from sessions_app.stores.opencode import OpenCodeReader, connection, log
-from sessions_app.stores.reader import Problem
+from sessions_app.stores import databases
+from sessions_app.stores.opencode import OpenCodeReader, log, survey
+from sessions_app.stores.reader import Problem, UnreadableSource
 from tests.support import stores
 from tests.support.opencode_store import SECRET, Database, data_folder, text, tool
 from tests.support.yard import until
@@ -25,14 +27,14 @@ def database(yard):
 @pytest.fixture
 def statements(monkeypatch):
     """The SQL that the reader runs."""
-    seen, connect = [], connection._connect
+    seen, connect = [], databases._connect
 
     def traced(address):
         opened = connect(address)
         opened.set_trace_callback(seen.append)
         return opened
 
-    monkeypatch.setattr(connection, "_connect", traced)
+    monkeypatch.setattr(databases, "_connect", traced)
     return seen
 
 
@@ -114,36 +116,106 @@ def test_a_running_tools_output_is_logged_only_when_it_is_final(database):
     assert b"compiled" in line
 
 
-def test_a_new_message_costs_the_same_in_a_larger_database(database, statements):
-    reader, root, costs = OpenCodeReader(), database.path.parent, []
-    for _ in range(2):
-        for _ in range(30):
-            session, _ = session_with(database, 20)
-        source = next(each for each in reader.discover(root) if each.key == session)
-        cursor = reader.fetch(source, {}, 2**20).cursor
-        database.prompt(session, "One more")
-        statements.clear()
+def bytes_read():
+    return psutil.Process().io_counters().read_chars
 
-        [changed] = reader.locate(root, root / "opencode.db-wal")
+
+def grow(database, sessions, turns):
+    """The last of some new sessions, whose every reply fills a page of the file."""
+    for _ in range(sessions):
+        session = database.session()
+        for _ in range(turns):
+            database.turn(session, "More", "crumb " * 600)
+    return session
+
+
+@pytest.mark.parametrize("closed", [False, True], ids=["open", "closed"])
+def test_a_new_message_costs_the_same_in_a_larger_session_and_database(closed, database):
+    reader, root, costs = OpenCodeReader(), database.path.parent, []
+    for sessions, turns in ((3, 20), (12, 200)):
+        session = grow(database, sessions, turns)
+        source = next(each for each in reader.discover(root) if each.key == session)
+        cursor = reader.fetch(source, {}, 2**30).cursor
+        database.prompt(session, "One more")
+        if closed:
+            database.close()
+        before = bytes_read()
+
+        events = [root / f"opencode.db{suffix}" for suffix in ("-wal", "-shm", "")]
+        [changed] = [found for path in events for found in reader.locate(root, path)]
         fetched = reader.fetch(changed, cursor, 2**20)
 
+        costs.append(bytes_read() - before)
         assert len(fetched.lines) == 2
         assert len(json.dumps(fetched.cursor)) < 1500
-        costs.append(len(statements))
-    assert costs[0] == costs[1]
+        database.reopen()
+    assert costs[1] < 2 * costs[0]
+    assert costs[1] < database.path.stat().st_size / 10
+
+
+def test_a_start_after_a_new_message_does_not_read_the_database(database, monkeypatch):
+    monkeypatch.setattr(survey, "_ROWS_PER_SCAN", 100)
+    session, root = grow(database, 100, 20), database.path.parent
+    before = set(OpenCodeReader().discover(root))
+    database.prompt(session, "One more")
+    database.close()
+    start = bytes_read()
+
+    [changed] = set(OpenCodeReader().discover(root)) - before
+
+    assert changed.key == session
+    assert bytes_read() - start < database.path.stat().st_size / 10
+
+
+def test_a_settled_row_that_changes_beside_a_new_one_shows_at_the_next_scan(database):
+    reader, root = OpenCodeReader(), database.path.parent
+    session, rows = session_with(database, 20)
+    [source] = reader.discover(root)
+    cursor = reader.fetch(source, {}, 2**20).cursor
+    database.update("part", rows[-1], text("Focaccia"))
+    for _ in range(log.OPEN_MESSAGES):
+        database.turn(session, "More")
+    [source] = reader.locate(root, database.path)
+    cursor = reader.fetch(source, cursor, 2**20).cursor
+
+    [source] = reader.discover(root)
+
+    assert b"Focaccia" in reader.fetch(source, cursor, 2**20).lines[0]
+
+
+def test_the_end_of_a_turn_shows_while_other_sessions_are_busy(database):
+    reader, root = OpenCodeReader(), database.path.parent
+    sessions = [session_with(database, 0) for _ in range(7)]
+    list(reader.discover(root))
+    (quiet, rows), (busy, _) = sessions[0], sessions[-1]
+    database.update("part", rows[-1], text("Focaccia"))
+    database.prompt(busy, "More")
+
+    assert {source.key for source in reader.locate(root, database.path)} == {quiet, busy}
 
 
 def test_a_change_in_a_quiet_session_of_a_large_database_is_found_in_turn(database):
     reader, root = OpenCodeReader(), database.path.parent
     sessions = [session_with(database, 20) for _ in range(30)]
-    list(reader.discover(root))
+    before = set(reader.discover(root))
     for _, rows in sessions:
         database.update("part", rows[-1], text("Focaccia"))
 
-    looks = [{source.key for source in reader.locate(root, database.path)} for _ in sessions]
+    at_once = list(reader.locate(root, database.path))
+    *_, after_scans = (set(reader.discover(root)) for _ in range(2))
 
-    assert len(looks[0]) < len(sessions)
-    assert set().union(*looks) == {session for session, _ in sessions}
+    assert 0 < len(at_once) < len(sessions)
+    assert {source.key for source in after_scans - before} == {session for session, _ in sessions}
+
+
+def test_a_closed_database_that_is_written_to_during_a_read_is_read_again(database):
+    session, _ = session_with(database, 0)
+    database.close()
+
+    with pytest.raises(UnreadableSource, match="changed while"), databases.reading(database.path):
+        database.reopen()
+        database.turn(session, "crumb " * 2000)
+        database.close()
 
 
 def test_a_restart_with_nothing_new_reads_no_table(database, statements):

@@ -13,33 +13,43 @@ from sessions_app.stores.reader import UnreadableSource
 _LOCK_WAIT_SECONDS = 0.5
 _COPY_SECONDS = 30  # how long a copy serves further reads before its space is given back
 _WAL_VERSION = slice(18, 20)  # in the file's header
+_CHANGED = "the database changed while it was being read"
 
 _copies: dict[Path, tuple[str, sqlite3.Connection]] = {}
 
 
 def file_state(database: Path) -> str:
     """Differs after every commit. In WAL mode a commit leaves the main file as it was."""
-    states = []
-    for path in (database, _beside(database, "-wal")):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            states.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}")
-    return " ".join(states)
+    return f"{_state(database)} {_state(_beside(database, '-wal'))}"
 
 
 @contextmanager
 def reading(database: Path) -> Iterator[sqlite3.Connection]:
     """One short read transaction; a long one would hold back the owner's checkpoints."""
+    address, before = f"{database.absolute().as_uri()}?mode=ro", _state(database)
     try:
-        if _is_closed_wal(database):
+        if not _is_closed_wal(database):
+            with closing(_connect(f"{address}&readonly_shm=1")) as connection:
+                connection.execute("BEGIN")
+                yield connection
+        elif _beside(database, "-wal").exists():
             yield _private_copy(database)
-            return
-        address = f"{database.absolute().as_uri()}?mode=ro&readonly_shm=1"
-        with closing(_connect(address)) as connection:
-            connection.execute("BEGIN")
-            yield connection
+        else:
+            # Without a log the file is the whole database. This takes no lock, hence the check.
+            with closing(_connect(f"{address}&immutable=1")) as connection:
+                yield connection
+            if _state(database) != before:
+                raise UnreadableSource(_CHANGED)
     except sqlite3.Error as error:
         raise UnreadableSource(str(error)) from None
+
+
+def _state(path: Path) -> str:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
 def _beside(database: Path, suffix: str) -> Path:
@@ -63,7 +73,10 @@ def _is_closed_wal(database: Path) -> bool:
 
 
 def _private_copy(database: Path) -> sqlite3.Connection:
-    """The database holds credentials, so the copy is unlinked as soon as it is open."""
+    """For a log without its -shm file, as in a synced store, which SQLite cannot read in place.
+
+    The database may hold credentials, so the copy is unlinked as soon as it is open.
+    """
     state = file_state(database)
     held = _copies.get(database)
     if held and held[0] == state:
@@ -74,7 +87,7 @@ def _private_copy(database: Path) -> sqlite3.Connection:
         with suppress(FileNotFoundError):
             shutil.copyfile(_beside(database, "-wal"), _beside(copy, "-wal"))
         if file_state(database) != state:
-            raise UnreadableSource("the database changed while it was being read")
+            raise UnreadableSource(_CHANGED)
         connection = _connect(copy.as_uri())
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
     _copies[database] = (state, connection)
