@@ -21,6 +21,7 @@ class Check:
     exit_code: int | None
     failed: bool | None  # as the agent's store says; None without a result
     hides_exit_code: bool
+    left_running: bool
 
 
 @dataclass
@@ -107,10 +108,8 @@ class Account:
 
     def _add_command(self, call: events.ToolCall, answer: events.ToolOutput | None) -> None:
         command = call.subject
-        if answer and answer.output:
-            self.head_commit = (
-                checks.commit_made(command, answer.output.content) or self.head_commit
-            )
+        output = answer.output.content if answer and answer.output else ""
+        self.head_commit = checks.commit_made(command, output) or self.head_commit
         if checks.is_check(command):
             self.checks.append(
                 Check(
@@ -119,6 +118,7 @@ class Account:
                     answer.exit_code if answer else None,
                     answer.failed if answer else None,
                     checks.hides_exit_code(command),
+                    checks.left_running(command, output),
                 )
             )
 

@@ -25,6 +25,9 @@ _PROGRAMS = (
 )
 _CHECK = re.compile(rf"[\s(]*+{_WRAPPERS}(?:\S*/)?(?:{_PROGRAMS})(?![\w./-])")
 _ONLY_ASKS = re.compile(r" --(?:version|help|collect-only)\b")
+_STILL_RUNNING = re.compile(
+    r"^(?:Command .{0,100}background|Background shell|(?:Process|Script) running with)", re.M
+)
 _COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
 
 
@@ -37,6 +40,11 @@ def hides_exit_code(command: str) -> bool:
     parts = _parts(command)
     first = next(n for n in range(0, len(parts), 2) if _runs_check(parts[n]))
     return any(separator != "&&" for separator in parts[first + 1 :: 2])
+
+
+def left_running(command: str, output: str) -> bool:
+    """Whether the tool answered before the command had ended."""
+    return command.rstrip().endswith("&") or bool(_STILL_RUNNING.search(output[:500]))
 
 
 def commit_made(command: str, output: str) -> str | None:

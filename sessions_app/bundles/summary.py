@@ -50,12 +50,19 @@ def command_of(check: Check, account: Account) -> str:
 def result_of(check: Check) -> str:
     if check.failed is None:
         return "no result was recorded"
-    if check.exit_code is None:
-        reported = "reported as failed" if check.failed else "no error was reported"
-        return f"exit code not recorded; {reported}"
-    if check.hides_exit_code:
-        return f"exit {check.exit_code}, which is that of the line's last command"
-    return f"exit {check.exit_code}"
+    if check.exit_code is not None:
+        result = f"exit {check.exit_code}"
+    elif check.failed:
+        result = "failed"
+    elif check.left_running:
+        return "left running, so its result is not known"
+    else:
+        result = "ended without an error"  # Claude Code stores only a code that is not 0
+    return (
+        f"{result}, which is the result of the line's last command"
+        if check.hides_exit_code
+        else result
+    )
 
 
 def _task(top: Account) -> Iterator[str]:

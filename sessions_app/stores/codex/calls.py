@@ -7,7 +7,7 @@ from sessions_app.stores import records, tools
 from sessions_app.stores.codex import script
 from sessions_app.stores.codex.messages import images, part_texts
 from sessions_app.stores.entries import Change, Entry, Json, Kind, Tool
-from sessions_app.stores.fields import exit_code, mapping, objects, text
+from sessions_app.stores.fields import count, exit_code, mapping, objects, text
 
 # What Codex puts before a tool's output, for the model.
 _HEADER = re.compile(
@@ -16,6 +16,8 @@ _HEADER = re.compile(
     r"[^\n]*\n){1,8}Output:\n?"
 )
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.MULTILINE)
+# This line is kept, or the output so far would pass for all of it.
+_STILL_RUNNING = re.compile(r"^(?:Process|Script) running.*\n", re.MULTILINE)
 _FAILURE = re.compile(
     r"Script (?:failed|terminated)|(?:Wall time[^\n]*\n)?aborted(?: by user|\Z)"
     r"|apply_patch verification failed|(?:exec command|patch) rejected|exec_command failed"
@@ -97,12 +99,15 @@ def _unwrapped(piece: str, result: Entry) -> str:
     if header := _HEADER.match(piece):
         stated = _EXIT_CODE.search(header[0])
         piece, code = piece[header.end() :], int(stated[1]) if stated else None
+        piece = "".join(_STILL_RUNNING.findall(header[0])) + piece
     elif piece == "{}":
         piece = ""
     elif piece.startswith("{") and (wrapper := records.decode(piece.encode())):
         details = mapping(wrapper.get("metadata")) or wrapper
         if "output" in wrapper and details.keys() & {"exit_code", "wall_time_seconds"}:
             piece, code = text(wrapper["output"]), exit_code(details.get("exit_code"))
+            if code is None and (process := count(details.get("session_id"))):
+                piece = f"Process running with session ID {process}\n{piece}"
         elif wrapper.keys() <= _AGENT_FIELDS and wrapper.keys() - {"message", "status"}:
             piece = "\n".join(_field_lines(wrapper))
     if code is not None and not result.exit_code:  # of several commands, the first that failed

@@ -6,6 +6,7 @@ from sessions_app.stores.codex import calls, messages
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.fields import count, mapping, objects, text
 from sessions_app.stores.records import milliseconds
+from sessions_app.text import counted
 
 Read = Callable[[Json], list[Entry]]
 
@@ -59,8 +60,7 @@ def _aborted(event: Json) -> list[Entry]:
 
 
 def _rolled_back(event: Json) -> list[Entry]:
-    turns = count(event.get("num_turns"))
-    return [Entry(Kind.NOTICE, f"Rewound {turns} turn{'' if turns == 1 else 's'}")]
+    return [Entry(Kind.NOTICE, f"Rewound {counted(count(event.get('num_turns')), 'turn')}")]
 
 
 def _review(event: Json) -> list[Entry]:

@@ -29,7 +29,7 @@ def test_the_summary_says_what_a_reviewer_wants(shop):
     assert "> Round prices in the checkout to €0.05" in summary
     assert "> Prices now round to five cents." in summary
     assert "- `notes.txt` +2 -0, new or rewritten\n- `pay.py` +2 -1\n" in summary
-    assert "- `pytest -q` → exit 1\n- `pytest -q` → exit" in summary
+    assert "- `pytest -q` → exit 1\n- `pytest -q` → ended without an error\n" in summary
     assert re.search(r"^- \*\*Find rounding\*\*.*\n  - \*\*Read pay\*\*", summary, re.MULTILINE)
     assert "| With subagents | 100 | 1,000 | 200 | 50 | $0.00" in summary
     assert "edited after" not in summary
@@ -47,6 +47,21 @@ def test_nothing_is_invented(yard, indexed):
     assert "commit" not in summary
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "result"),
+    [
+        ("pytest | tail", "1 failed", "ended without an error, which is the result of the line's"),
+        ("pytest", "Command running in background with ID: b1", "left running"),
+        ("pytest > log &", "", "left running"),
+    ],
+)
+def test_no_error_is_not_taken_for_a_pass(yard, indexed, command, output, result):
+    session = Transcript(yard.home, start=START).prompt("Fix it").bash(command, output)
+    indexed()
+
+    assert f"`{command}` → {result}" in summary_markdown(find_session(session.id))
+
+
 def test_a_stale_or_piped_check_is_flagged_and_the_commit_is_named(yard, indexed):
     session = Transcript(yard.home, start=START).prompt("Fix it")
     session.bash("npm test 2>&1 | tail -5", "", exit_code=2).edit("a.js", "a", "b")
@@ -55,7 +70,7 @@ def test_a_stale_or_piped_check_is_flagged_and_the_commit_is_named(yard, indexed
 
     summary = summary_markdown(find_session(session.id))
 
-    assert "exit 2, which is that of the line's last command" in summary
+    assert "exit 2, which is the result of the line's last command" in summary
     assert "Files were edited after the last of these." in summary
     assert "Head commit: `1a2b3c4`" in summary
 

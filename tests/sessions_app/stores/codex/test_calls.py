@@ -69,6 +69,18 @@ def test_every_wrapping_of_output_gives_its_text_and_exit_code(work, body):
     assert (result.exit_code, result.failed) == (2, True)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Chunk ID: 1\nWall time: 9 seconds\nProcess running with session ID 7\nOutput:\n..\n",
+        json.dumps({"wall_time_seconds": 9, "session_id": 7, "output": "..\n"}),
+    ],
+)
+def test_the_output_of_a_command_that_is_still_running_says_so(work, body):
+    work(call("exec_command", cmd="pytest"), output(body))
+    assert entries(THREAD)[-1].text == "Process running with session ID 7\n.."
+
+
 def test_output_that_is_json_stays_as_it_is(work):
     printed = '{"output": "dist", "name": "app"}'
     assert work(call("exec_command", cmd="cat a.json"), output(printed))[1] == f"result: {printed}"
