@@ -3,6 +3,7 @@
 from sessions_app.stores.entries import Json
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
+_MAX_DIGITS = len(str(_MAX_COUNT))
 
 
 def text(value: object) -> str:
@@ -18,7 +19,11 @@ def objects(value: object) -> list[Json]:
 
 
 def count(value: object) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < _MAX_COUNT else 0
+    """Some gateways send their token counts as strings, and agents save them so."""
+    if isinstance(value, int | float):
+        return int(value) if 0 < value < _MAX_COUNT else 0
+    is_digits = isinstance(value, str) and value.isdecimal() and len(value) < _MAX_DIGITS
+    return int(str(value)) if is_digits else 0
 
 
 def exit_code(value: object) -> int | None:

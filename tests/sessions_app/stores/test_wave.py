@@ -179,3 +179,10 @@ def test_injected_text_is_no_prompt_and_a_new_block_is_counted(yard, indexed):
     indexed()
     assert stores.said("main") == [("context", "Rules"), ("prompt", "Go"), ("reply", "Hi")]
     assert SourceRow.objects.get().unknown_types == {"block hologram": 1}
+
+
+def test_token_counts_that_a_gateway_sent_as_strings_count(yard, indexed):
+    usage = {"prompt_tokens": "120", "completion_tokens": "7", "cache_read_input_tokens": "20"}
+    write_lines(yard, "main.jsonl", said("user", "Go"), answer("Done", usage=usage))
+    indexed()
+    assert stores.tokens("main") == (100, 20, 7)
