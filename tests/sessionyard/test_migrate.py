@@ -1,9 +1,13 @@
 import shutil
+from itertools import count
+from pathlib import Path
 
 import pytest
 
+from sessions_app.stores.openagents import migration
 from tests.support import stores
 from tests.support.claude_store import Transcript
+from tests.support.killing import was_killed
 
 BUNDLE = ".autopilot/sessions/sess_7f3a91"
 
@@ -53,6 +57,34 @@ def test_a_session_that_has_grown_is_copied_again(yard, project):
     replay.write_bytes(whole)
     assert "Updated" in yard.run("migrate", project).stdout
     assert contents(copy_in(yard)) == contents(project / BUNDLE)
+
+
+@pytest.mark.parametrize("has_grown", [False, True])
+def test_a_killed_migration_leaves_no_part_of_a_file_and_is_finished_later(
+    yard, project, has_grown
+):
+    original = project / BUNDLE
+    whole, earlier = contents(original), {}
+    if has_grown:
+        earlier = {Path("REPLAY.jsonl"): whole[Path("REPLAY.jsonl")][:500]}
+    yard.run("migrate", project)
+    imports = "from pathlib import Path; from sessions_app.stores.openagents import migration"
+    work = f"migration.migrate(Path({str(original)!r}))"
+    for point in count(1):
+        shutil.rmtree(copy_in(yard))
+        for name, content in earlier.items():
+            copy_in(yard).mkdir()
+            (copy_in(yard) / name).write_bytes(content)
+        if not was_killed(yard, imports, work, point):
+            break
+        left = contents(copy_in(yard))
+        if left not in (earlier, whole):
+            assert has_grown and left.items() < whole.items()
+
+        migration.migrate(original)
+        assert contents(copy_in(yard)) == contents(original) == whole
+        assert not (yard.own / "migrating").exists()
+    assert point > 2 * len(whole)
 
 
 def test_another_session_with_the_same_id_is_never_replaced(yard, project):

@@ -2,11 +2,11 @@
 
 import filecmp
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from filelock import FileLock
 
 from sessions_app import paths
 from sessions_app.errors import Conflict, NewerFormat, Refusal
@@ -34,6 +34,16 @@ def legacy_bundles(project: Path) -> list[Path]:
 
 def migrate(original: Path) -> Outcome:
     """Copy one bundle, or bring its earlier copy up to date. No other bundle is replaced."""
+    draft = paths.own() / "migrating"  # so that each file appears whole or not at all
+    with FileLock(paths.lock("migrate")):
+        shutil.rmtree(draft, ignore_errors=True)  # left by a migration that was killed
+        try:
+            return _copy(original, draft)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _copy(original: Path, draft: Path) -> Outcome:
     project, copy = original.parents[2], paths.bundles() / original.name
     names = [
         path.relative_to(original) for path in original.rglob("*") if bundle.is_plain_file(path)
@@ -41,7 +51,10 @@ def migrate(original: Path) -> Outcome:
     noted = _noted_project(original.name)
     if not copy.exists():
         _note(original.name, project)
-        _copy_whole(original, names, copy)
+        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in names:
+            paths.write_atomically(draft / name, (original / name).read_bytes())
+        shutil.move(draft, copy)
         return "copied"
     differing = [name for name in names if not _same(original / name, copy / name)]
     if not differing:
@@ -49,19 +62,12 @@ def migrate(original: Path) -> Outcome:
     replay = (original / bundle.REPLAY).read_bytes()
     if noted != str(project) or not replay.startswith((copy / bundle.REPLAY).read_bytes()):
         raise Conflict(f"{copy} holds a different session with this id, and was left as it is")
-    for name in differing:
-        paths.write_atomically(copy / name, (original / name).read_bytes())
+    # The replay goes first, since a receipt says that the replay is complete.
+    for name in sorted(differing, key=lambda name: name != Path(bundle.REPLAY)):
+        paths.write_atomically(draft / name, (original / name).read_bytes())
+        (copy / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shutil.move(draft / name, copy / name)
     return "updated"
-
-
-def _copy_whole(original: Path, names: list[Path], copy: Path) -> None:
-    """The copy appears whole or not at all."""
-    copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=paths.own(), prefix=".draft-") as scratch:
-        draft = Path(scratch, "bundle")
-        for name in names:
-            paths.write_atomically(draft / name, (original / name).read_bytes())
-        shutil.move(draft, copy)
 
 
 def _same(original: Path, copy: Path) -> bool:

@@ -1,7 +1,4 @@
 import shutil
-import signal
-import subprocess
-import sys
 
 import pytest
 from atif import Trajectory
@@ -26,6 +23,7 @@ from tests.support.bundles import (
     zipped,
 )
 from tests.support.claude_store import Transcript
+from tests.support.killing import was_killed
 from tests.support.yard import CHECKOUT
 
 TREE_AND_TOTALS = (
@@ -130,23 +128,10 @@ def test_a_later_bundle_replaces_the_earlier_import(shop, out, later, yard, inde
     assert list(transcript.stream(find_session(shop.id)))[-1].entry.text == "Done again."
 
 
-# Kills itself before its nth change to the file system.
-KILLED_IMPORT = """
-import os, signal, sys
+IMPORTS = """
 from pathlib import Path
 from sessions_app.bundles.importing import import_package
 from sessions_app.bundles.package import open_package
-
-left = int(sys.argv[2])
-def count(event, arguments):
-    global left
-    creates = event == "open" and arguments[2] & os.O_EXCL
-    if creates or event in ("os.rename", "os.remove", "os.rmdir"):
-        if not (left := left - 1):
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(count)
-with open_package(Path(sys.argv[1])) as package:
-    import_package(package)
 """
 
 
@@ -155,8 +140,8 @@ def test_a_killed_import_is_all_or_nothing(shop, out, later, yard, indexed):
     for point in (3, 10, 11, 14, 19, 24, 28):
         empty_home(yard)
         add(out)
-        command = [sys.executable, "-c", KILLED_IMPORT, later, str(point)]
-        assert subprocess.run(command, env=yard.env).returncode == -signal.SIGKILL
+        work = f"with open_package(Path({str(later)!r})) as package: import_package(package)"
+        assert was_killed(yard, IMPORTS, work, point)
         indexed()
         seen = {session.id for session in Session.objects.listed()}
         last = list(transcript.stream(find_session(shop.id)))[-1].entry.text
