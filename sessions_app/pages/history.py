@@ -3,6 +3,7 @@
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Any, Literal
 
+from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -24,6 +25,22 @@ _STATUS_LABELS = {
     "completed": "Completed",
     "aborted": "Aborted",
 }
+
+# DISTINCT would walk the whole of session_by_project; this hops from each value to the next.
+_FIRST = "(SELECT row FROM session WHERE visible {} ORDER BY project, project_path, agent LIMIT 1)"
+_SAME_PATH = "AND project = s.project AND project_path = s.project_path"
+_PROJECTS_AND_AGENTS = f"""
+    WITH RECURSIVE hop (row) AS (
+        SELECT {_FIRST.format("")}
+        UNION ALL
+        SELECT coalesce(
+            {_FIRST.format(_SAME_PATH + " AND agent > s.agent")},
+            {_FIRST.format("AND project = s.project AND project_path > s.project_path")},
+            {_FIRST.format("AND project > s.project")}
+        ) FROM hop JOIN session AS s USING (row)
+    )
+    SELECT project, agent FROM hop JOIN session USING (row)
+"""
 
 # A session's updated_at and row. Paging from one costs the same on every page.
 Cursor = Annotated[str, Field(pattern=r"^(-?\d{1,16}_\d{1,12})?$")]
@@ -120,7 +137,8 @@ def _midnight(day: date) -> int:
 
 
 def _choices(filters: Filters) -> dict[str, Any]:
-    pairs = Session.objects.filter(visible=True).values_list("project", "agent").distinct()
+    with connection.cursor() as cursor:
+        pairs = cursor.execute(_PROJECTS_AND_AGENTS).fetchall()
     projects = {project for project, _ in pairs} | {filters.project}
     agents = {agent for _, agent in pairs} | {filters.agent}
     return {

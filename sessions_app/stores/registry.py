@@ -31,4 +31,8 @@ def reader(name: str) -> Reader[Any]:
 
 
 def agent_label(agent: str) -> str:
-    return reader(agent).label if agent in AGENTS else agent
+    if agent in AGENTS:
+        return reader(agent).label
+    from sessions_app.stores.labels import configured_label  # index workers need no pydantic
+
+    return configured_label(agent) or agent

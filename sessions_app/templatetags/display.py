@@ -125,9 +125,13 @@ def hue(agent_name: str) -> str:
 
 
 @register.filter
-@lru_cache(maxsize=64)
 def agent(name: str) -> SafeString:
-    return format_html('<span class="agent {}">{}</span>', hue(name), registry.agent_label(name))
+    return _agent(name, registry.agent_label(name))
+
+
+@lru_cache(maxsize=64)
+def _agent(name: str, label: str) -> SafeString:
+    return format_html('<span class="agent {}">{}</span>', hue(name), label)
 
 
 @register.filter

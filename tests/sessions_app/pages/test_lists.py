@@ -1,4 +1,5 @@
 import re
+import shutil
 from html import unescape
 from itertools import pairwise
 
@@ -8,7 +9,11 @@ from django.test.utils import CaptureQueriesContext
 
 from sessions_app.indexing.report import Progress
 from sessions_app.indexing.service import indexer
+from sessions_app.lookup import find_session
+from sessions_app.models import Session
 from sessions_app.pages import history
+from tests.support import bundles, stores
+from tests.support.claude_store import Transcript
 
 
 def titles(html):
@@ -18,6 +23,11 @@ def titles(html):
 def link(html, relation):
     found = re.search(f'rel="{relation}" href="([^"]*)"', html)
     return found and unescape(found[1])
+
+
+def unlock_index():
+    """Only the indexer may write it, but some states are far quicker to make by hand."""
+    connection.cursor().execute("PRAGMA query_only = OFF")
 
 
 @pytest.fixture
@@ -96,6 +106,26 @@ def test_queries_do_not_grow_with_the_rows(past, indexed, client, path):
     assert counts[0] == counts[1] <= 3
 
 
+def test_history_takes_the_same_work_for_ten_times_the_sessions(three_sessions, client):
+    unlock_index()
+    plant = Session.objects.get(title="Plant")
+    steps = []
+    for total in (100, 1000):
+        for number in range(Session.objects.count(), total):
+            plant.row, plant.id, plant.root_id = None, f"copy-{number}", f"copy-{number}"
+            plant.project, plant.agent = f"plot-{number % 3}", ("codex", "wave")[number % 2]
+            plant.save()
+        steps.append([])
+        connection.connection.set_progress_handler(lambda: steps[-1].append(1), 10)
+        html = client.get("/sessions/").text
+        connection.connection.set_progress_handler(None, 0)
+    assert 0 < len(steps[1]) < 1.1 * len(steps[0])
+    assert re.findall(r'<option value="([^"]+)"', html)[:8] == [
+        *("claude-code", "codex", "wave"),
+        *("mill", "orchard", "plot-0", "plot-1", "plot-2"),
+    ]
+
+
 def test_an_empty_home_says_where_it_looked_and_offers_the_demo(yard, indexed, client):
     indexed()
     html = client.get("/").text
@@ -118,6 +148,60 @@ def test_a_session_whose_file_is_gone_is_marked(past, indexed, client, page_of):
     assert ">archived<" in client.get("/sessions/").text
     assert ">archived<" in page_of(session)
     assert "the last copy" in page_of(session, "delete/")
+
+
+def badges(client, session):
+    """Those of its row in History, which its own page must have too."""
+    row = (
+        client.get("/sessions/").text.partition(f'id="row-{session.id}"')[2].partition("</div>")[0]
+    )
+    page = client.get(f"/sessions/{session.id}/").text
+    heading = page.partition('class="session-line"')[2].partition("</div>")[0]
+    in_row, in_heading = (re.findall(r'class="badge"[^>]*>([^<]*)<', h) for h in (row, heading))
+    assert row and in_row == in_heading
+    return in_row
+
+
+def test_a_session_of_an_extra_store_carries_its_label(yard, past, indexed, client):
+    local = past().prompt("Plant")
+    remote = Transcript(yard.folder / "synced").prompt("Grind")
+    yard.write_config(
+        f'[[stores]]\nagent = "claude-code"\npath = "{remote.home}"\nlabel = "laptop"\n'
+    )
+    indexed()
+    assert badges(client, find_session(remote.id)) == ["laptop"]
+    assert badges(client, find_session(local.id)) == []
+
+
+def test_an_imported_session_is_marked(yard, past, indexed, client, page_of):
+    session = past().prompt("Plant").reply("Done")
+    indexed()
+    folder = bundles.export(session, yard.folder / "out")
+    bundles.empty_home(yard)
+    bundles.add(folder)
+    indexed()
+    assert badges(client, find_session(session.id)) == ["imported"]
+    assert "imported from stays where it is" in page_of(session, "delete/")
+
+
+def test_a_guessed_link_is_marked_and_a_known_one_is_not(yard, indexed, client):
+    shutil.copytree(stores.FIXTURES / "samples/home/.wave", yard.home / ".wave")
+    indexed()
+    guessed = stores.session("6b19f0d4-27ce-4853-9fa1-c4e07d3b5a82")
+    assert badges(client, guessed) == ["guessed link"]
+    assert badges(client, stores.session("c47a90b3-e518-4d2c-a6f9-03d89c0d1e2f")) == []
+    assert "· guessed link" in client.get(f"/sessions/{guessed.parent_id}/").text
+
+
+def test_a_configured_agent_is_shown_by_its_label(yard, past, indexed, client):
+    past().prompt("Plant").reply("Done")
+    indexed()
+    unlock_index()
+    Session.objects.update(agent="goose")
+    assert ">goose</span>" in client.get("/").text
+    yard.write_config('[agents.goose]\ncommand = ["goose", "acp"]\nlabel = "Grey Goose"\n')
+    assert ">Grey Goose</span>" in client.get("/").text
+    assert '"goose">Grey Goose</option>' in client.get("/sessions/").text
 
 
 def test_indexing_shows_its_progress_or_its_trouble(indexed, client, monkeypatch):
