@@ -14,6 +14,8 @@ PROSE_KINDS = frozenset((Kind.PROMPT, Kind.REPLY, Kind.THINKING))
 UNSPACED = "\u0e01-\u0e30\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# UTF-8 without these bytes has none of those scripts, which is far quicker to see than to search.
+_OTHER_BYTES = bytes(set(range(256)) - {0xE0, *range(0xE3, 0xEE), 0xF0})
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\))")
 # Control characters but tab and newline, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -35,7 +37,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def spaced(text: str) -> str:
-    if text.isascii():
+    if text.isascii() or not text.encode(errors="replace").translate(None, _OTHER_BYTES):
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
 

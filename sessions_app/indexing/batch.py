@@ -1,8 +1,7 @@
 """What the writer asks of a worker, and what it gets back. Both cross a pipe as msgpack."""
 
-from hashlib import blake2b
-
 from msgspec import Struct, field
+from xxhash import xxh3_64_intdigest
 
 from sessions_app.indexing.archive import Header
 from sessions_app.stores.entries import Json
@@ -11,9 +10,7 @@ from sessions_app.stores.reader import Source
 
 
 def hashed(text: str) -> int | None:
-    if not text:
-        return None
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    return xxh3_64_intdigest(text.encode()) - 2**63 if text else None  # signed, for SQLite
 
 
 class Job(Struct, kw_only=True):

@@ -20,6 +20,7 @@ from sessions_app.indexing.batch import (
 from sessions_app.indexing.content import numbered_entries, without_quoted_context
 from sessions_app.stores import items
 from sessions_app.stores.entries import Change, Entry, Json, Kind
+from sessions_app.stores.journal.delegation import call_key
 from sessions_app.stores.reader import SHAPE_ERRORS, Reader, session_id
 from sessions_app.stores.records import LATEST_TIME
 from sessions_app.text import indexed_text, one_line
@@ -52,11 +53,13 @@ class Collector:
     def finish(self) -> None:
         for item in self.reader.finish(self.state):
             self._add(self.own, item, 0, 0)
+        for portion in self.portions.values():
+            portion.summary.doing = one_line(portion.summary.doing)
 
     def _add_record(self, record: Json, frame: int, start: int) -> bool:
         try:
             entries = numbered_entries(self.reader, record)
-            found = [_checked(item) for item in self.reader.digest(self.state, record, entries)]
+            found = list(map(_checked, self.reader.digest(self.state, record, entries)))
         except (*SHAPE_ERRORS, msgspec.ValidationError):
             return False
         self.record_count += 1
@@ -125,12 +128,15 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
     summary, tool = portion.summary, entry.tool
     summary.saw(entry.time)
     summary.has_conversation |= entry.kind in _CONVERSATION
-    touches = [_touch(change) for change in entry.changes]
+    touches = list(map(_touch, entry.changes))
     if tool:
-        summary.doing = one_line(f"{tool.name}: {tool.subject}" if tool.subject else tool.name)
-        touches += [Touch(path) for path in tool.paths]
+        summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
+        touches += map(Touch, tool.paths)
+        if delegated := hashed(call_key(tool)):
+            claim = Claim(hashed(entry.call_id), "", delegated, summary.updated_at or 0)
+            portion.claims.append(claim)
     elif entry.kind is Kind.REPLY:
-        summary.doing = one_line(entry.text)
+        summary.doing = entry.text
     elif entry.kind is Kind.PROMPT:
         summary.doing = "Thinking"
         summary.prompted_at = max(summary.prompted_at, entry.time or 0)
@@ -139,7 +145,7 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
             summary.prompt_key = hashed(entry.text.strip())
     portion.steps.append(
         Draft(
-            kind=entry.kind.value,
+            kind=int(entry.kind),
             time=entry.time,
             frame=frame,
             start=start,

@@ -14,7 +14,7 @@ from sessions_app.indexing.batch import Batch, Job
 from sessions_app.indexing.database import Database
 from sessions_app.indexing.discovery import Catalogue, Store, configured_stores, project_stores
 from sessions_app.indexing.ledger import Ledger
-from sessions_app.indexing.pool import WORKERS, WorkerPool
+from sessions_app.indexing.pool import WorkerPool
 from sessions_app.indexing.sources import Sources
 from sessions_app.indexing.writer import Writer
 from sessions_app.models import SourceRow
@@ -23,6 +23,7 @@ from sessions_app.stores import registry
 
 JOB_BYTES = 2 * 2**20
 POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
+READ_AHEAD_BYTES = 16 * 2**20  # of sources: enough to keep the workers busy through a commit
 COMMIT_TEXT_BYTES = 8 * 2**20
 COMMIT_SECONDS = 0.5
 
@@ -158,12 +159,14 @@ class Engine:
         self.database.begin()
         if self._pool is None and self.backlog.bytes_left > POOL_WORTH_BYTES:
             self._pool = WorkerPool()
-        while len(self._running) < 3 * WORKERS and (source_id := self.backlog.take()):
+        ahead = sum(_weight(job) for job, _ in self._running.values())
+        while ahead < READ_AHEAD_BYTES and (source_id := self.backlog.take()):
             if job := self._job(source_id):
                 if self._pool is None:
                     self._apply(job, worker.run(job))
                     return
                 self._running[source_id] = (job, self._pool.submit(job))
+                ahead += _weight(job)
         wait([future for _, future in self._running.values()], 0.02, FIRST_COMPLETED)
         for source_id, (job, future) in list(self._running.items()):
             if future.done():
@@ -237,3 +240,8 @@ class Engine:
         if self._pool:
             self._pool.close()
             self._pool = None
+
+
+def _weight(job: Job) -> int:
+    """About how much it will read."""
+    return min(max(job.source.size, JOB_BYTES // 16), job.budget) if job.source else job.budget

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 from pathlib import Path
@@ -121,6 +122,7 @@ def receive(pipe: IO[bytes]) -> bytes:
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the writer decides when to stop
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.nice(10)  # pages and the writer, which cannot be split, get a core first
     gc.set_threshold(100_000)  # parsed JSON has no cycles to look for
     while message := receive(sys.stdin.buffer):
         send(sys.stdout.buffer, run(msgspec.msgpack.decode(message, type=Job)))

@@ -54,7 +54,6 @@ class Writer:
         session.parent_ref = facts.parent_id or parent or ""
         session.held_in, session.store_label = held_in(source), source.label
         self._take_caption(notes, portion)
-        links.add_claims(self.database, session, portion.claims)
         live = max(notes.store.updated_at or 0, notes.modified) >= self.ledger.since
         self._write(source, session, notes, portion, live)
 
@@ -87,6 +86,7 @@ class Writer:
     def _write(
         self, source: SourceRow, session: Session, notes: Notes, portion: Portion, live: bool
     ) -> None:
+        links.add_claims(self.database, session, portion.claims)
         entries = EntryWriter(self.ledger.fulltext, source, session, notes)
         entries.write(portion)
         contested = spend.add_calls(self.database, self.prices, session, notes, entries.spends)
