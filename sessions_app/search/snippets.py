@@ -10,7 +10,8 @@ from sessions_app.text import UNSPACED
 Snippet = list[tuple[str, bool]]  # pieces of text, and whether each is a match
 
 _BEFORE, _AFTER = 70, 170
-_LETTER = f"[^\\W_{UNSPACED}]"
+# Of a script that has spaces. A class that named the others would take 15 ms to compile.
+_LETTER = r"(?-i:(?=[^\W_])[\0-\u0dff\u0e80-\u1fff])"
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -24,8 +25,11 @@ def snippet(text: str, matcher: re.Pattern[str] | None) -> Snippet:
     first = matcher.search(text) if matcher else None
     at, end = first.span() if first else (0, 0)
     start, stop = max(at - _BEFORE, 0), end + _AFTER
-    # From the start of the match's own line, where that is near.
-    start = max(start, text.rfind("\n", start, at) + 1)
+    # From the start of the match's own line, where that is near; else from that of a word.
+    if line_start := text.rfind("\n", start, at) + 1:
+        start = line_start
+    elif start:
+        start = text.find(" ", start - 1, at) + 1 or start
     lead = "…" if start and text[start - 1] != "\n" else ""
     pieces, position = [(lead, False)], start
     for match in matcher.finditer(text, at, stop) if matcher and first else ():

@@ -16,7 +16,7 @@ def search(yard, indexed, client):
     )
     shop.edit("/srv/shop/src/pay.py", "retry_count = 1", "retry_count = 3").title("Shop")
     mail = Transcript(yard.home, "/srv/mail", start=JUNE).prompt("Count each retry, out of time")
-    mail.bash("grep -r smtp", "x " * 20_000 + "\x1b[31mECONNRESET\x1b[0m payment").title("Mail")
+    mail.bash("grep -r smtp", "xyz " * 10_000 + "\x1b[31mECONNRESET\x1b[0m payment").title("Mail")
     indexed()
     return lambda query: client.get("/api/search", {"q": query}).json()
 
@@ -58,7 +58,7 @@ def test_a_query_finds_its_sessions(search, query, titles):
 def test_a_hit_shows_the_match_and_leads_to_it(search):
     [hit] = search("econnreset")["hits"]
 
-    assert "x ECONNRESET payment" in hit["snippet"] and len(hit["snippet"]) < 300
+    assert hit["snippet"] == "…" + "xyz " * 17 + "ECONNRESET payment"
     assert hit["url"] == f"/sessions/{hit['session_id']}/?at=2&q=econnreset#e2"
 
 
