@@ -1,21 +1,45 @@
 """Daphne, with backpressure and an orderly stop. Importing this installs Twisted's reactor."""
 
 import asyncio
+import json
 import logging
 import signal
 import socket
 from collections.abc import Callable
 from typing import Any
 
+from daphne import http_protocol
 from daphne.server import Server, twisted_loop
 
 from agents_app import service
+from sessions_app.bundles.layout import MAX_UPLOAD_BYTES
 from sessionyard.access import Application
 
 logger = logging.getLogger(__name__)
 
 _MAX_UNSENT_BYTES = 2 * 2**20
+_MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 2**20  # with room for a form's other fields
 _STOP_SECONDS = 20
+
+
+class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
+    """Twisted saves a whole body before any view, or the token's check, can refuse it."""
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(length)
+        self._refuse_past_limit(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        super().handleContentChunk(data)
+        self._refuse_past_limit(self.content.tell())
+
+    def _refuse_past_limit(self, size: int) -> None:
+        if size > _MAX_BODY_BYTES and not self.transport.disconnecting:
+            error = f"The request is larger than the limit of {MAX_UPLOAD_BYTES >> 30} GB."
+            head = "HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
+            answer = f"{head}Connection: close\r\n\r\n{json.dumps({'error': error})}"
+            self.transport.write(answer.encode())
+            self.transport.loseConnection()
 
 
 class PacedServer(Server):  # type: ignore[misc]
@@ -41,6 +65,7 @@ def run(
     application: Application, listener: socket.socket, base_url: str, on_ready: Callable[[], None]
 ) -> None:
     """Serve until a signal arrives; then stop the agents, and return."""
+    http_protocol.WebRequest = BoundedRequest  # Daphne has no setting for it
     server = PacedServer(
         application,
         endpoints=[f"fd:fileno={listener.detach()}"],

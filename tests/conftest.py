@@ -1,16 +1,11 @@
 import os
-from importlib.util import find_spec
 
 import pytest
 from django.db import connection
 
 from tests.support.yard import CHECKOUT, Yard
 
-pytest_plugins = [
-    name
-    for name in ("tests.support.browser", "tests.support.real_agents", "tests.support.scripted")
-    if find_spec(name)
-]
+pytest_plugins = ["tests.support.browser", "tests.support.real_agents", "tests.support.scripted"]
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from sessions_app import clock, paths
+from sessions_app.bundles.layout import INCOMING
 from sessions_app.indexing import spend
 from sessions_app.indexing.content import RecordLoader
 from sessions_app.indexing.database import listed
@@ -98,7 +99,8 @@ def _remove_files(session_id: str) -> None:
             files += folder.glob(f"*/{name}.*")
     if paths.journal(session_id).exists():
         shutil.rmtree(paths.bundles() / session_id, ignore_errors=True)
-    shutil.rmtree(paths.imports() / session_id, ignore_errors=True)
+    for folder in (paths.imports(), paths.imports() / INCOMING):
+        shutil.rmtree(folder / session_id, ignore_errors=True)
     for file in files:
         file.unlink(missing_ok=True)
 

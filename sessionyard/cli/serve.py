@@ -53,6 +53,7 @@ def serve(options: Namespace) -> None:
             demo = stack.enter_context(demo_home())
         start_django()
 
+        from sessions_app.bundles.importing import finish_interrupted_import
         from sessions_app.indexing.service import indexer
         from sessionyard.access import load_token
 
@@ -62,6 +63,7 @@ def serve(options: Namespace) -> None:
         stack.enter_context(_only_server())
         address = Address(f"http://127.0.0.1:{listener.getsockname()[1]}", load_token())
         stack.enter_context(published(address))
+        finish_interrupted_import()
         sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
         stack.callback(indexer.stop)
         indexer.start()

@@ -1,10 +1,14 @@
+import json
 import signal
 import socket
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
-from tests.support.yard import CHECKOUT, Server
+from tests.support.claude_store import Transcript
+from tests.support.yard import CHECKOUT, Server, until
 
 
 def test_a_busy_port_is_a_clear_error(yard):
@@ -42,3 +46,27 @@ def test_runserver_gives_the_dashboard(yard):
     server = Server(yard, "runserver", "0", command=(sys.executable, CHECKOUT / "manage.py"))
 
     assert "Sessionyard" in server.http.get("/").text
+
+
+def test_an_import_that_was_cut_short_is_finished_at_the_start(yard):
+    transcript = Transcript(yard.home).prompt("Prune the orchard").reply("Done.")
+    imports, incoming = yard.own / "imports", yard.own / "imports/.incoming"
+    yard.run("session", "export", transcript.id, "--output", yard.folder / "bundle")
+    [exported] = (yard.folder / "bundle").iterdir()
+    imports.mkdir(exist_ok=True)
+    exported.parent.rename(incoming)
+
+    until(yard.serve().sessions)
+
+    assert [folder.name for folder in imports.iterdir()] == [exported.name]
+
+
+def test_an_upload_past_the_limit_is_refused_before_it_is_sent(yard):
+    server = yard.serve()
+    with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=30)) as connection:
+        connection.request("POST", "/import/", headers={"Content-Length": str(2**31)})
+        response = connection.getresponse()
+
+        assert response.status == 413
+        assert "limit of 1 GB" in json.load(response)["error"]
+    assert server.sessions() == []
