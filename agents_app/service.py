@@ -11,7 +11,7 @@ from typing import Any, ParamSpec
 
 from django.dispatch import receiver
 
-from agents_app import indexed, messaging, records, standing, starting, terminal
+from agents_app import indexed, messaging, standing, starting, terminal
 from agents_app.background import query, see_through, spawn
 from agents_app.delegation.gateway import gateway
 from agents_app.inputs import AnswerInput, MessageInput, StartInput
@@ -45,7 +45,6 @@ async def stop() -> None:
 
 @receiver(session_deleted)
 def _forget(session_id: str, **_: object) -> None:
-    records.remove(session_id)
     supervisor.forget(session_id)
 
 

@@ -1,5 +1,6 @@
 import json
 
+from sessions_app import marks
 from tests.support.scripted import receive_until
 from tests.support.yard import until
 
@@ -46,6 +47,7 @@ def test_a_question_reaches_the_user_even_when_all_is_allowed(driver):
     request = driver.request(task)
     assert list(request["questions"][0]["choices"]) == ["red", "green"]
     driver.act(task, f"permissions/{request['id']}", 400, option_id="accept")
+    driver.choose(task, "allow_once", expect=400, answers={"choice": "blue"})
     driver.choose(task, "allow_once", answers={"choice": "green"})
 
     driver.wait(task, "completed")
@@ -132,3 +134,16 @@ def test_an_ended_session_has_a_bundle_and_a_record_that_overwrites_no_other_fil
 
     driver.delete(task)
     assert list(taken.parent.glob(f"*{task}*")) == [taken]
+
+
+def test_a_command_that_finishes_a_deletion_removes_the_record_too(scripted):
+    task = scripted.start("SAY hi")
+    record = scripted.yard.own / "records" / f"session_{task}.json"
+    until(record.exists)
+    scripted.server.stop()
+    with marks.editing() as edited:  # as a crash in mid-deletion leaves it
+        edited.deleted.add(task)
+
+    scripted.yard.run("index")
+
+    assert not record.exists()
