@@ -15,6 +15,7 @@ from agents_app.inputs import Input
 from agents_app.worktrees import landing
 from agents_app.worktrees.changes import Changes, local_base, review
 from agents_app.worktrees.config import config_of
+from agents_app.worktrees.planning import public_title
 from agents_app.worktrees.tasks import owner_of, why_in_use, worktree_of
 from sessions_app.bundles.keep import summary_markdown
 from sessions_app.errors import Conflict, Refusal
@@ -36,6 +37,10 @@ class Task:
         self.worktree = worktree_of(self.session)
         self._copied = config_of(self.worktree.repository, driving().projects).copy_files
         self._patches = patches
+
+    @cached_property
+    def title(self) -> str:
+        return public_title(self.session.title)
 
     @cached_property
     def changes(self) -> Changes:
@@ -64,14 +69,14 @@ class Task:
         }
 
     def commit(self, wanted: LandingInput) -> str:
-        message = wanted.message.strip() or self.session.title
+        message = wanted.message.strip() or self.title
         return landing.commit(self.worktree, message, self._copied)
 
     def merge(self, wanted: LandingInput) -> str:
         return landing.merge(self.worktree, self._copied)
 
     def pull_request(self, wanted: LandingInput) -> str:
-        title = wanted.title.strip() or self.session.title
+        title = wanted.title.strip() or self.title
         return landing.publish(self.worktree, title, self.summary, self._copied)
 
     def clean_up(self, wanted: LandingInput) -> str:

@@ -5,7 +5,7 @@ from django.utils.html import format_html
 
 from agents_app import standing
 from agents_app.controls.buttons import Buttons
-from agents_app.worktrees.tasks import workspace_of
+from agents_app.worktrees.tasks import standing_worktrees, workspace_of
 from sessions_app.models import Session
 from sessions_app.pages import statuses
 from sessions_app.stores.journal.schema import Option, Question, Request
@@ -13,6 +13,7 @@ from sessions_app.stores.journal.state import Milestone
 
 register = template.Library()
 register.filter("workspace", workspace_of)
+register.filter("standing_worktrees", standing_worktrees)
 register.filter("text_in_flight", standing.text_in_flight)
 
 _OPTION_ORDER = ("allow_once", "allow_always", "reject_once", "reject_always")

@@ -132,10 +132,17 @@ def plan(
         cwd=str(top / directory.relative_to(checkout.top)),
         project_path=str(checkout.repository),
         worktree=str(top),
-        branch=f"{BRANCH_FOLDER}{separator}{_slug(title)}-{session_id[-8:]}",
+        branch=f"{BRANCH_FOLDER}{separator}{_slug(public_title(title))}-{session_id[-8:]}",
         base=base,
         base_commit=base_commit,
     )
+
+
+def public_title(title: str) -> str:
+    """A title is often a prompt, and what is named after it may be pushed."""
+    from sessions_app.bundles.masking import Masker  # its patterns are slow to compile
+
+    return Masker("redacted").title(title)
 
 
 def _slug(text: str) -> str:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import msgspec
 
+from agents_app.worktrees.git import branch_tip
 from agents_app.worktrees.planning import Workspace, Worktree
 from sessions_app.errors import Conflict
+from sessions_app.lookup import subtree
 from sessions_app.models import Session
 
 
@@ -30,6 +32,19 @@ def owner_of(session: Session) -> Session:
             break
         session = parent
     return session
+
+
+def standing_worktrees(session: Session) -> list[tuple[Session, Worktree]]:
+    """The tasks of a subtree whose own worktree or branch has not been cleaned up."""
+    found = []
+    for each in subtree(session):
+        workspace = workspace_of(each)
+        worktree = workspace and workspace.own_worktree()
+        if not worktree or owner_of(each) != each:
+            continue
+        if worktree.exists() or branch_tip(worktree.repository, worktree.branch):
+            found.append((each, worktree))
+    return found
 
 
 def why_in_use(worktree: Worktree) -> str:

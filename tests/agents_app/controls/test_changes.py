@@ -57,6 +57,32 @@ def test_clean_up_waits_for_the_session_and_a_confirmation(scripted, repository)
     assert scripted.server.get(f"/api/sessions/{task}/changes")["uncommitted"] == ["again.txt"]
 
 
+def test_a_secret_in_the_prompt_names_no_branch_commit_or_pull_request(scripted, repository):
+    remote, pull_requests = add_remote(repository), install_gh(scripted.yard.bin)
+    secret = "ghp_" + "a1b2c3" * 6
+    task = scripted.start(f"Use {secret} here\nWRITE a.txt a")
+    branch = scripted.wait(task, "completed")["branch"]
+    shown = scripted.server.http.get(f"/sessions/{task}/changes/commit/").text
+
+    scripted.act(task, "commit")
+    scripted.act(task, "pull-request")
+
+    assert git(remote, "log", "-1", "--format=%s", branch).startswith("Use [REDACTED] here")
+    assert "a1b2c3" not in f"{branch} {shown} {pull_requests()}"
+
+
+def test_deleting_a_task_names_the_worktree_that_stays(scripted, repository):
+    task = scripted.start("SAY hi")
+    branch = scripted.wait(task, "completed")["branch"]
+
+    def dialog():
+        return scripted.server.http.get(f"/sessions/{task}/delete/").text
+
+    assert branch in dialog() and f"/sessions/{task}/changes/" in dialog()
+    scripted.act(task, "clean-up")
+    assert branch not in dialog()
+
+
 def test_a_session_without_a_worktree_has_nothing_to_land(scripted, repository):
     (repository / "README.md").write_text("the user's own edit")
     chat = scripted.start("SAY hello", kind="chat")
