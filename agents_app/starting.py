@@ -47,6 +47,7 @@ async def start_child(parent: Runner, wanted: StartInput, *, by_agent: bool) -> 
         workspace = await _plan(wanted, workspace.cwd, session_id, worktree=True)
     opened = _opening(session_id, wanted, agent, workspace, chosen)
     opened.parent_id, opened.depth = parent.id, parent.state.opened.depth + 1
+    opened.by_agent = by_agent
     inherited = ""
     if chosen.inherit_context:
         opened.variables = settings.variables(wanted, parent.state.opened.variables)

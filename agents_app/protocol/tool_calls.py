@@ -5,7 +5,7 @@ import secrets
 
 from agents_app.delegation import SERVER_NAME
 from sessions_app.stores.entries import Change, Entry, Json, Kind, Step, Tool, ToolKind
-from sessions_app.stores.tools import command_line
+from sessions_app.stores.tools import command_line, describe
 
 _KINDS: dict[str, ToolKind] = {
     "execute": "command",
@@ -80,7 +80,9 @@ class ToolCall:
         return name.removeprefix(prefix) if name.startswith(prefix) else ""
 
     def call_entry(self) -> Entry:
-        kind = "subagent" if self.own_tool() == "delegate_task" else _KINDS.get(self.kind, "other")
+        if own := self.own_tool():
+            return Entry(Kind.CALL, call_id=self.id, tool=describe(own, self.input)[0])
+        kind = _KINDS.get(self.kind, "other")
         paths = [str(place["path"]) for place in self.fields.get("locations") or []]
         tool = Tool(
             name=str(self.fields.get("name") or self.kind),
@@ -102,7 +104,8 @@ class ToolCall:
 
 
 def text_of(block: Json) -> str:
-    return str(block.get("text") or block.get("uri") or "")
+    content = block.get("resource") or block
+    return str(content.get("text") or content.get("uri") or "")
 
 
 def plan_entries(update: Json) -> list[Entry]:

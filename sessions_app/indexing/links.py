@@ -4,6 +4,7 @@ from sessions_app.indexing.batch import Claim, hashed
 from sessions_app.indexing.database import Database, listed
 from sessions_app.indexing.notes import Notes, notes_of
 from sessions_app.models import Session
+from sessions_app.stores.journal.delegation import title_key
 
 MAX_DEPTH = 100
 
@@ -48,7 +49,7 @@ def _parent(
             Session, "(id = ?1 OR store_id = ?1) AND visible", session.parent_ref
         )
     if not notes.is_subagent:
-        return named, None, False
+        return named, _delegating_call(database, session, notes, named), False
     call = hashed(notes.store.facts.call_id or "")
     claims = _claims(database, session, "child", session.store_id)
     # A fork holds a copy of the claim. Only a subagent's claim beats the parent that was named:
@@ -64,6 +65,20 @@ def _parent(
         if not session.parent_ref and notes_of(claimant).folder == notes.folder:
             return claimant, claimed_call, True
     return named, None, False
+
+
+def _delegating_call(
+    database: Database, session: Session, notes: Notes, parent: Session | None
+) -> int | None:
+    """The parent's latest call with this title. A child that the user started has none."""
+    if not (parent and notes.driven and notes.driven.details["opened"].get("by_agent")):
+        return None
+    call: int | None = database.value(
+        "SELECT call FROM spawn WHERE session_id = ?1 AND prompt_key = ?2"
+        " ORDER BY time > ?3, abs(time - ?3), call",
+        *(parent.row, hashed(title_key(notes.driven.title)), session.started_at),
+    )
+    return call
 
 
 def _claims(

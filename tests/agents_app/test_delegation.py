@@ -22,6 +22,18 @@ def test_a_childs_final_text_is_the_tools_result_and_pages_switch_there_and_back
     until((driver.yard.own / "records" / f"subagent_session_{child['id']}.json").exists)
 
 
+def test_each_child_stands_at_the_call_that_started_it(driver):
+    calls = [delegate("SAY a"), delegate("SAY b", description="Other"), delegate("SAY c")]
+    root = driver.start("\n".join(calls), kind="chat")
+    driver.wait(root, "idle")
+    children = driver.session(root)["children"]
+
+    driver.start("ASK go", parent_id=root, description="Helper")  # the user's has no call
+
+    assert driver.cards(root) == [[child] for child in children]
+    assert len(children) == 3
+
+
 def test_a_slow_child_is_waited_for_without_asking_and_is_not_starved(driver):
     driver.configure("[limits]\nwait_seconds = 0.2\nworking_sessions = 1")
     deep = delegate(delegate("SLOW 3"), allow_nested_tasks=True)

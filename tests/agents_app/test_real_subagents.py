@@ -21,6 +21,7 @@ def test_each_agent_is_a_parent_and_a_child(real):
     child = real.session(real.child(root))
     assert "quince" in real.texts(root)[-1]
     assert (child["agent"], child["status"], child["title"]) == (other, "completed", "Helper")
+    assert real.cards(root) == [[child["id"]]]
     assert child["cwd"] == real.session(root)["cwd"]
     assert real.texts(child["id"], "prompt") == ["SAY quince"]
     assert any("delegate_task" in text for text in real.texts(child["id"], "context"))
@@ -59,6 +60,7 @@ def test_a_native_subagent_shows_live_and_is_cancelled_alone(real, shown):
     child = real.child(root)
     until(lambda: shown in real.server.http.get(f"/sessions/{child}/").text, 60)
     assert root in real.act(child, "resume", 409)["error"]
+    assert f'id="cancel-{child}"' in real.server.http.get("/").text
 
     assert real.act(child, "cancel")["status"] == "aborted"
 
@@ -71,6 +73,7 @@ def test_a_subagents_text_is_not_taken_for_its_parents(real):
     child = real.child(root)
     until(lambda: "chunk2" in real.server.http.get(f"/sessions/{child}/").text, 60)
     assert "Cancel its parent" in real.act(child, "cancel", 409)["error"]
+    assert f'id="cancel-{child}"' not in real.server.http.get("/").text
 
     real.wait(root, "completed")
 

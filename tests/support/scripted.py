@@ -1,6 +1,7 @@
 """Drive agents through the API. The fixture `scripted` configures the scripted agent."""
 
 import json
+import re
 import shutil
 import signal
 import sys
@@ -95,14 +96,20 @@ class Driver:
         option = next(each["id"] for each in request["options"] if each["kind"] == kind)
         return self.act(session_id, f"permissions/{request['id']}", option_id=option, **body)
 
+    def streamed(self, session_id):
+        """All that has come over ACP, whether or not it is in the transcript yet."""
+        *lines, _ = (self.yard.own / "journal" / f"{session_id}.jsonl").read_bytes().split(b"\n")
+        records = [json.loads(line) for line in lines if line.startswith(b'{"type":"streamed"')]
+        return "".join(record["text"] for record in records)
+
     def wait_for_chunk(self, session_id, text="chunk1"):
-        journal = self.yard.own / "journal" / f"{session_id}.jsonl"
+        until(lambda: text in self.streamed(session_id), 60)
 
-        def streamed():
-            lines = journal.read_text().splitlines()
-            return any(text in line for line in lines if line.startswith('{"type":"streamed"'))
-
-        until(streamed, 60)
+    def cards(self, session_id):
+        """The children that the session's page shows at each call that has any."""
+        page = self.server.http.get(f"/sessions/{session_id}/").text
+        calls = re.findall(r'id="call-\d+">((?:\s*<a class="subagent".*?</a>)+)', page, re.DOTALL)
+        return [re.findall(r'href="/sessions/(\w+)/"', call) for call in calls]
 
     def processes(self, name=None):
         """Whatever runs with the yard's home, apart from servers, their indexers and the tests."""

@@ -57,6 +57,7 @@ class Question(Struct, kw_only=True):
     description: str = ""
     choices: dict[str, str] = {}  # labels by value; none for free text
     required: bool = False
+    default: list[str] = []  # what is filled in, or ticked, at first
 
 
 class Request(Struct, kw_only=True):
@@ -87,6 +88,7 @@ class Opened(Record, kw_only=True):
     workspace: Json  # cwd, project_path, and any of branch, base_commit and a worktree
     settings: Settings = Settings()
     parent_id: str | None = None
+    by_agent: bool = False  # its parent started it, not the user
     depth: int = 0
     subagent_type: str = ""
     variables: dict[str, str] = {}
@@ -147,6 +149,12 @@ class Doing(Record, kw_only=True):
     text: str
 
 
+class Noticed(Record, kw_only=True):
+    """Advice from the agent program, which is no part of the conversation."""
+
+    text: str
+
+
 class Landed(Record, kw_only=True):
     """These segments are in the transcript now, before `position`."""
 
@@ -198,7 +206,7 @@ class Finished(Record, kw_only=True):
 
 AnyRecord = (
     Opened | Configured | Attached | Released | Moved | Queued | Withdrawn | Prompted | Streamed
-    | Doing | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
+    | Doing | Noticed | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
 )  # fmt: skip
 
 

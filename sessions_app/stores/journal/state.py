@@ -23,6 +23,7 @@ MILESTONES = {
     "abort": "session_aborted",
 }
 _HISTORY_LENGTH = 100
+_NOTICES_KEPT = 3
 
 
 class Segment(Struct):
@@ -55,6 +56,7 @@ class State(Struct, kw_only=True):
     reason: Reason | None = None
     evidence: str = ""
     doing: str = ""
+    notices: list[str] = []  # since the latest turn began, or the agent was started for it
     stderr: str = ""
     history: list[Milestone] = []
     queue: list[Message] = []
@@ -114,6 +116,9 @@ def apply(state: State, record: schema.AnyRecord) -> None:
             _stream(state, record)
         case schema.Doing():
             state.doing = record.text
+        case schema.Noticed():
+            earlier = [each for each in state.notices if each != record.text]
+            state.notices = [*earlier, record.text][-_NOTICES_KEPT:]
         case schema.Landed():
             state.tail = [each for each in state.tail if each.id not in record.segments]
             state.tail_position = record.position
@@ -141,7 +146,7 @@ def apply(state: State, record: schema.AnyRecord) -> None:
 
 def _move(state: State, move: Moved) -> None:
     if state.ended:
-        state.turns, state.concluded = 0, False
+        state.turns, state.concluded, state.notices = 0, False, []
     state.phase, state.reason, state.evidence = move.phase, move.reason, move.evidence
     if event := MILESTONES.get(move.trigger):
         state.history.append(Milestone(move.time, event, move.reason, move.evidence))
@@ -153,6 +158,8 @@ def _begin_turn(state: State, record: schema.Prompted) -> None:
     state.queue = [each for each in state.queue if each is not state.prompt]
     state.tail = [Segment(state.prompt.id, Kind.PROMPT, state.prompt.text)] if state.prompt else []
     state.tail_position = state.next_position = record.position
+    if state.turns:
+        state.notices = []
     state.in_turn = True
     state.turns += 1
 

@@ -108,10 +108,7 @@ def named_calls(request, arg):
             Call(search, {"query": suffix}),
             Call(bridge, {"name": (seen or [suffix])[-1], "arguments": args}),
         ]
-    lookup = f"tools[ALL_TOOLS.find(t => t.name.endsWith({json.dumps(suffix)}))?.name]"
-    if call := code_call(
-        request, f"({lookup}?.({json.dumps(args)}) ?? {json.dumps(f'NO TOOL {suffix}')})"
-    ):
+    if call := code_call(request, f"tools.mcp__sessionyard__{suffix}({json.dumps(args)})"):
         return [call]
     raise ScriptError(f"NO TOOL {suffix}")
 
