@@ -41,8 +41,10 @@ async function catchUp() {
   const followed = JSON.parse(sessionStorage.getItem(FOLLOWED));
   sessionStorage.removeItem(FOLLOWED);
   if (followed?.to_id !== here) return;
-  const response = await fetch(`/sessions/${here}/follow/?after=${followed.seq}`);
-  const place = response.ok && (await response.json());
+  // The answer is cut short if the page moves on meanwhile.
+  const place = await fetch(`/sessions/${here}/follow/?after=${followed.seq}`)
+    .then((response) => response.ok && response.json())
+    .catch(() => null);
   if (place && place.to_id !== here) want(place);
 }
 

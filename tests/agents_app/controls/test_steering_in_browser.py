@@ -109,6 +109,7 @@ def test_permissions_and_questions_are_answered_from_now(scripted, repository, v
     screenshot(page, "now-needs-you")
     button(page, "Allow").click()
     button(page, "Answer").click()
+    expect(page.get_by_role("radio", name="red")).to_be_checked()
     page.get_by_role("radio", name="green").check()
     screenshot(page, "question")
     page.locator("dialog .primary").click()
@@ -171,6 +172,17 @@ def test_a_page_returns_from_a_child_that_ends_at_once(scripted, repository, vis
     with page.expect_navigation():
         child = scripted.start("SAY done", parent_id=root)
     scripted.wait(child, "completed")
+    page.wait_for_url(f"**/{root}/")
+
+
+def test_an_answer_that_is_cut_short_does_not_stop_the_following(scripted, repository, visit):
+    server = scripted.serve()
+    root = scripted.start("SAY ready", kind="chat")
+    page = visit(server, f"/sessions/{root}/")
+    page.route("**/follow/*", lambda route: route.fulfill(body="{"))
+    with page.expect_response("**/follow/*"):
+        child = scripted.start("SAY hi", parent_id=root, interactive=True)
+    scripted.act(child, "complete")
     page.wait_for_url(f"**/{root}/")
 
 
