@@ -60,7 +60,7 @@ class Agent:
             }
         )
         self._credential = gateway.admit(state.opened.id)
-        self._updates = Updates(recorder, self.process.log)
+        self._updates = Updates(recorder)
 
     @property
     def _allows_all(self) -> bool:

@@ -75,8 +75,11 @@ def _value(question: Question, given: object) -> object:
         if question.required:
             raise Refusal(f"{label} needs an answer")
         return None
+    chosen = given if isinstance(given, list) else [str(given)]
+    if question.choices and not question.choices.keys() >= set(chosen):
+        raise Refusal(f"The choices for {label} are {', '.join(question.choices)}")
     if question.type == "array":
-        return given if isinstance(given, list) else [str(given)]
+        return chosen
     try:
         return msgspec.convert(given, _TYPES.get(question.type, str), strict=False)
     except msgspec.ValidationError:

@@ -76,4 +76,6 @@ def _go_on(state: State) -> Message:
 
 def _require_interaction(state: State) -> None:
     if not state.settings.allow_user_interaction:
-        raise Conflict(standing.NO_INTERACTION)
+        raise Conflict(
+            "This session was started with allow_user_interaction off, and takes no messages."
+        )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 
-from agents_app.config import AgentConfig, driving
+from agents_app.config import AgentConfig, DrivingConfig, driving
 from sessions_app import paths
 from sessions_app.errors import Refusal
 from sessions_app.stores.journal.schema import Settings
@@ -206,9 +206,9 @@ BUILT_IN = (
 )
 
 
-def profiles() -> dict[str, Profile]:
+def profiles(config: DrivingConfig | None = None) -> dict[str, Profile]:
     known = {profile.name: profile for profile in BUILT_IN}
-    for name, configured in driving().agents.items():
+    for name, configured in (config or driving()).agents.items():
         known[name] = _configured(name, configured, known.get(name))
     return known
 

@@ -27,6 +27,7 @@ _CHECK_SECONDS = 1
 _LANDING_SECONDS = 5
 _STORE_SECONDS = 3  # after its first output, an agent that keeps a store has begun one
 _DOING_LENGTH = 200
+_NOTICE_LENGTH = 1000
 
 
 @dataclass
@@ -112,6 +113,9 @@ class Recorder:
         line = text.strip().partition("\n")[0][:_DOING_LENGTH]
         if line != self._state.doing:
             self._journal.append(schema.Doing(text=line))
+
+    def notice(self, text: str) -> None:
+        self._journal.append(schema.Noticed(text=text[:_NOTICE_LENGTH]))
 
     def subagent(self, name: str, running: bool | None, can_cancel: bool | None = None) -> None:
         """None leaves that as it was."""

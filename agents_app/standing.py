@@ -14,8 +14,6 @@ from sessions_app.stores.entries import Kind
 from sessions_app.stores.journal.state import NativeSubagent, Segment, State
 from sessions_app.stores.registry import agent_label
 
-NO_INTERACTION = "This session was started with allow_user_interaction off, and takes no messages."
-
 
 def state_of(session: Session) -> State | None:
     """None unless Sessionyard has driven it. Long texts are clipped and images are empty."""
@@ -99,14 +97,6 @@ def can_fork(session: Session, known: Mapping[str, Profile] | None = None) -> bo
     if why_not_drive(session, known) or not session.native_id:
         return False
     return known[session.agent].forks or offers.latest(session.agent).forks
-
-
-def why_not_message(session: Session, known: Mapping[str, Profile] | None = None) -> str:
-    """Makes no query."""
-    state = state_of(session)
-    if state and not state.settings.allow_user_interaction:
-        return NO_INTERACTION
-    return why_not_resume(session, known) if state is None or state.ended else ""
 
 
 def why_not_cancel_subagent(session: Session) -> str:

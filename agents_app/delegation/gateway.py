@@ -90,7 +90,7 @@ def _digest(credential: bytes) -> bytes:
 
 
 async def _refuse(send: Any, status: int, message: str) -> None:
-    headers = [(b"content-type", b"application/json")]
+    headers = [(b"content-type", b"application/json"), (b"www-authenticate", b"Bearer")]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": json.dumps({"error": message}).encode()})
 

@@ -1,8 +1,10 @@
 """Serves the delegation tools with the MCP SDK. Import it off the loop: it takes seconds."""
 
+from importlib.metadata import version
 from typing import Any
 
-from mcp import types
+from anyio import CancelScope
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -13,10 +15,11 @@ from agents_app.delegation import SERVER_NAME, tools
 from agents_app.delegation.gateway import CALLER
 from agents_app.runner import Runner
 from agents_app.supervisor import supervisor
-from sessions_app.errors import Conflict, Refusal, describe
+from sessions_app.errors import Refusal, describe
 
 Context = ServerRequestContext[Any, Any]
 _MAX_REQUEST_BYTES = 16 * 2**20
+_running: dict[tuple[str, object], CancelScope] = {}  # by caller and request id
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -33,17 +36,33 @@ class _PlainSchema(GenerateJsonSchema):
 
 
 def session_manager() -> StreamableHTTPSessionManager:
-    server = Server(SERVER_NAME, on_list_tools=_list_tools, on_call_tool=_call_tool)
+    server = Server(
+        SERVER_NAME,
+        version=version("sessionyard"),
+        on_list_tools=_list_tools,
+        on_call_tool=_call_tool,
+    )
+    server.add_notification_handler(
+        "notifications/cancelled", types.CancelledNotificationParams, _cancel_call
+    )
     return StreamableHTTPSessionManager(
-        server, stateless=True, json_response=True, max_request_body_size=_MAX_REQUEST_BYTES
+        server,
+        stateless=True,
+        json_response=True,
+        json_cancel_on_disconnect=True,
+        max_request_body_size=_MAX_REQUEST_BYTES,
     )
 
 
-async def _caller(context: Context) -> Runner:
+def _caller_id(context: Context) -> str:
     assert context.request is not None
-    caller = await supervisor.load(context.request.scope[CALLER])
+    return str(context.request.scope[CALLER])
+
+
+async def _caller(context: Context) -> Runner:
+    caller = await supervisor.load(_caller_id(context))
     if caller is None or caller.state.ended:
-        raise Conflict("Your session has ended")
+        raise MCPError(types.INVALID_REQUEST, "Your session has ended")
     return caller
 
 
@@ -61,17 +80,29 @@ async def _list_tools(context: Context, _: object) -> types.ListToolsResult:
 
 
 async def _call_tool(context: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
+    caller = await _caller(context)
+    offered = tools.offered(caller)
+    if call.name not in offered:
+        problem = f"You are not offered {call.name}; your tools are {', '.join(offered)}"
+        raise MCPError(types.INVALID_PARAMS, problem)
+    tool, key = offered[call.name], (caller.id, context.request_id)
     try:
-        caller = await _caller(context)
-        offered = tools.offered(caller)
-        if call.name not in offered:
-            raise Refusal(f"You are not offered {call.name}; your tools are {', '.join(offered)}")
-        tool = offered[call.name]
-        return _answer(await tool.run(caller, tool.arguments.model_validate(call.arguments or {})))
+        given = tool.arguments.model_validate(call.arguments or {})
+        with CancelScope() as _running[key]:
+            return _answer(await tool.run(caller, given))
+        return _answer("The call was cancelled", is_error=True)
     except ValidationError as error:
         return _answer(describe(error), is_error=True)
     except Refusal as error:
         return _answer(str(error), is_error=True)
+    finally:
+        _running.pop(key, None)
+
+
+async def _cancel_call(context: Context, notice: types.CancelledNotificationParams) -> None:
+    """A stateless SDK server ignores this, and would hand a result to a call that nobody awaits."""
+    if scope := _running.get((_caller_id(context), notice.request_id)):
+        scope.cancel()
 
 
 def _answer(text: str, is_error: bool = False) -> types.CallToolResult:

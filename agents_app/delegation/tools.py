@@ -8,7 +8,7 @@ from pydantic import Field
 
 from agents_app import starting
 from agents_app.background import see_through
-from agents_app.config import driving, last_sound
+from agents_app.config import last_sound
 from agents_app.delegation import outcomes
 from agents_app.inputs import Delegation, Input, StartInput, Text
 from agents_app.profiles import profiles
@@ -80,10 +80,12 @@ def offered(caller: Runner) -> dict[str, Tool]:
 
 
 def _describe_delegation() -> str:
-    agents = ", ".join(name for name, profile in profiles().items() if profile.program())
+    agents = ", ".join(
+        name for name, profile in profiles(last_sound()).items() if profile.program()
+    )
     types = "".join(
         f"\n- {name}: {each.description or each.instructions[:200]}"
-        for name, each in driving().subagent_types.items()
+        for name, each in last_sound().subagent_types.items()
     )
     return (
         "Hand a task to a subagent, which may be another coding agent. Returns its result, or "

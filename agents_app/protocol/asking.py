@@ -45,6 +45,8 @@ def permission_answer(option_id: str | None, answers: Mapping[str, object]) -> J
 
 
 def form_request(params: Json) -> Request:
+    if params.get("mode", "form") != "form":
+        raise ValueError("only forms were offered")
     form = params.get("requestedSchema") or {}
     message = str(params["message"])
     return Request(
@@ -61,6 +63,7 @@ def form_request(params: Json) -> Request:
                 description=str(field.get("description") or ""),
                 choices=_choices(field.get("items") or field),
                 required=name in (form.get("required") or []),
+                default=_as_typed(field.get("default")),
             )
             for name, field in (form.get("properties") or {}).items()
         ],
@@ -71,6 +74,13 @@ def form_answer(option_id: str | None, answers: Mapping[str, object]) -> Json:
     if option_id == "accept":
         return {"action": "accept", "content": answers}
     return {"action": option_id or "cancel"}
+
+
+def _as_typed(default: object) -> list[str]:
+    values = default if isinstance(default, list) else [default]
+    return [
+        each if isinstance(each, str) else json.dumps(each) for each in values if each is not None
+    ]
 
 
 def _choices(field: Json) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The modes and models of an open session. Agents offer them in one of two ways."""
+"""The modes and models of an open session. Config options supersede the older ways."""
 
 from dataclasses import dataclass, field
 
@@ -18,10 +18,12 @@ class Choice:
 
 
 def modes(opened: Json) -> Choice:
+    if option := _config_option(opened, "mode"):
+        return option
     if offered := opened.get("modes"):
         labels = {str(mode["id"]): str(mode["name"]) for mode in offered["availableModes"]}
         return Choice(labels, offered["currentModeId"], "session/set_mode", {}, "modeId")
-    return _config_option(opened, "mode") or Choice()
+    return Choice()
 
 
 def models(opened: Json) -> Choice:
@@ -35,7 +37,7 @@ def models(opened: Json) -> Choice:
 
 def _config_option(opened: Json, category: str) -> Choice | None:
     for option in opened.get("configOptions") or []:
-        if option.get("category") == category:
+        if option.get("category") == category and "options" in option:  # a switch has none
             values = [value for each in option["options"] for value in each.get("options", [each])]
             return Choice(
                 {str(value["value"]): str(value["name"]) for value in values},

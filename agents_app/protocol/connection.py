@@ -6,6 +6,7 @@ Messages stay plain JSON, since the SDK's models reject what newer agents add to
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from importlib.metadata import version
 
 import msgspec
 from acp import PROTOCOL_VERSION, RequestError
@@ -24,6 +25,7 @@ _LOGIN_WORDS = ("authenticat", "api key", "api_key", "log in", "login", "unautho
 _STRAY_LINES = 50
 _SILENCE_AFTER_STRAY_SECONDS = 10
 _LAST_WORDS_SECONDS = 0.3
+_CLIENT = {"name": "sessionyard", "title": "Sessionyard", "version": version("sessionyard")}
 _CAPABILITIES = {
     "fs": {"readTextFile": False, "writeTextFile": False},
     "terminal": False,
@@ -61,7 +63,7 @@ class _Lines:
                 self._end(f"sent a message of more than {MAX_MESSAGE_BYTES >> 20} MB")
                 return None
             message = records.decode(line) or {}
-            if "method" in message or "id" in message:
+            if "method" in message or ("id" in message and message.keys() & {"result", "error"}):
                 return message
             if not line:
                 self._end("")
@@ -95,11 +97,15 @@ class AgentConnection:
         self.lost = spawn(self._watch())
 
     async def initialize(self, seconds: float) -> Json:
-        hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": _CAPABILITIES}
+        hello = {
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": _CAPABILITIES,
+            "clientInfo": _CLIENT,
+        }
         answer = await self.call("initialize", hello, seconds)
-        version = answer.get("protocolVersion", PROTOCOL_VERSION)
-        if version != PROTOCOL_VERSION:
-            raise AgentFailure(f"{self._label} speaks ACP {version}, not {PROTOCOL_VERSION}")
+        spoken = answer.get("protocolVersion", PROTOCOL_VERSION)
+        if spoken != PROTOCOL_VERSION:
+            raise AgentFailure(f"{self._label} speaks ACP {spoken}, not {PROTOCOL_VERSION}")
         return answer.get("agentCapabilities") or {}
 
     async def call(self, method: str, params: Json, seconds: float | None = None) -> Json:

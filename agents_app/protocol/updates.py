@@ -1,7 +1,6 @@
 """Turns an agent's `session/update` notifications into records."""
 
 import secrets
-from collections.abc import Callable
 
 from agents_app.protocol.tool_calls import ToolCall, plan_entries, text_of
 from agents_app.recorder import Recorder
@@ -13,9 +12,8 @@ _SPEECH = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKI
 
 
 class Updates:
-    def __init__(self, recorder: Recorder, log: Callable[[str], None]) -> None:
+    def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._log = log
         self.session_id = ""  # empty while the agent replays what is in the transcript already
         self.received = 0
         self.calls: dict[str, ToolCall] = {}  # those that have not finished
@@ -28,7 +26,8 @@ class Updates:
         update = params["update"]
         name = update["sessionUpdate"]
         if name == "notice":
-            self._log(f"[notice] {update['title']} {update.get('description') or ''}")
+            parts = (update["title"], update.get("description"))
+            self._recorder.notice(": ".join(str(part) for part in parts if part))
         if not self.session_id:
             return
         subagent = self._speaker(str(params.get("sessionId")), update.get("_meta") or {})

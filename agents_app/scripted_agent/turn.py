@@ -102,6 +102,9 @@ class Turn:
             self.wait(_CHUNK_SECONDS)
             self.say(f"{word or 'chunk'}{number} ")
 
+    def notice(self, text: str) -> None:
+        self.update("notice", severity="warning", title=text)
+
     def recall(self, _: str) -> None:
         earlier = [each for prompt in self._session["prompts"][:-1] for each in directives(prompt)]
         self.say("RECALLED: " + " | ".join(" ".join(each).strip() for each in earlier))
@@ -135,7 +138,8 @@ class Turn:
         self.use_tool(call | {"rawInput": {"command": command}}, act, ask=True)
 
     def ask(self, argument: str) -> None:
-        field = {"type": "string", "title": "Choice", "enum": argument.split(",")}
+        choices = argument.split(",")
+        field = {"type": "string", "title": "Choice", "enum": choices, "default": choices[0]}
         form = {"type": "object", "properties": {"choice": field}, "required": ["choice"]}
         params = {"mode": "form", "message": "Which one?", "requestedSchema": form}
         answer = self._wire.request(
@@ -147,6 +151,9 @@ class Turn:
     def tools(self, _: str) -> None:
         offered = self._ask_server("tools/list", {})["tools"]
         self.say("TOOLS: " + " ".join(tool["name"] for tool in offered))
+
+    def server(self, _: str) -> None:
+        self.say(json.dumps(self._session["servers"][0]))
 
     def call(self, argument: str) -> None:
         name, _, arguments = argument.partition(" ")
@@ -172,12 +179,14 @@ VERBS: dict[str, Callable[[Turn, str], None]] = {
     "SAY": Turn.say,
     "SLOW": Turn.slow,
     "THINK": Turn.think,
+    "NOTICE": Turn.notice,
     "RECALL": Turn.recall,
     "ECHO": Turn.echo,
     "WRITE": Turn.write,
     "RUN": Turn.run,
     "ASK": Turn.ask,
     "TOOLS": Turn.tools,
+    "SERVER": Turn.server,
     "CALL": Turn.call,
     "FAIL": Turn.fail,
     "CRASH": Turn.crash,
