@@ -36,7 +36,7 @@ class Supervisor:
             return runner
         written = await asyncio.to_thread(Journal.read, session_id)
         if written is None:
-            return None
+            return self._loaded.get(session_id)  # another request may have just taken it over
         parent_id = written.state.opened.parent_id
         parent = await self.load(parent_id, levels - 1) if parent_id and levels else None
         return self._loaded.get(session_id) or self.add(written, parent)
