@@ -19,7 +19,8 @@ from agents_app.protocol import asking, choices
 from agents_app.protocol.opencode_server import OpenCodeServer
 from agents_app.protocol.updates import Updates
 from agents_app.recorder import Recorder
-from agents_app.worktrees import Workspace, prepare
+from agents_app.worktrees.planning import Workspace
+from agents_app.worktrees.preparing import prepare
 from sessions_app.stores.entries import Image, Json
 from sessions_app.stores.journal.schema import Request
 from sessions_app.stores.journal.state import State

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from pydantic import Field
 
+from agents_app.inputs import Tuning
 from agents_app.worktrees.config import ProjectConfig
 from sessions_app import config
 from sessions_app.config import Section
@@ -21,22 +22,13 @@ class AgentConfig(Section):
     allow_mode: str | None = None
 
 
-class SubagentType(Section):
+class SubagentType(Tuning, Section):
     agent: str | None = None
     description: str = ""
     instructions: str = ""
     permissions: Permissions | None = None
     mode: str | None = None
     model: str | None = None
-    worktree: bool | None = None
-    interactive: bool | None = None
-    max_depth: int | None = Field(default=None, ge=0)
-    auto_switch: bool | None = None
-    inherit_context: bool | None = None
-    allow_user_interaction: bool | None = None
-    allow_nested_tasks: bool | None = None
-    max_turns: int | None = Field(default=None, ge=1)
-    max_time_minutes: float | None = Field(default=None, gt=0)
 
 
 class Limits(Section):

@@ -38,17 +38,12 @@ class ImageInput(Input):
     data: str = Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", max_length=MAX_IMAGE_BYTES * 4 // 3 + 4)
 
 
-class Delegation(Input):
-    """The arguments of delegate_task. What is left out comes from the type, or has its default."""
+class Tuning(Input):
+    """What a call or a subagent type may set. What neither sets has its default."""
 
-    description: str = Field(description="A few words that become the subagent's title")
-    prompt: Prompt = Field(description="The whole task")
-    agent: str | None = Field(default=None, description="By default your own")
-    subagent_type: str | None = None
     worktree: bool | None = Field(
         default=None, description="Work in a git worktree of its own, not in your directory"
     )
-    variables: dict[str, Any] = Field(default={}, description="Named values for its context")
     interactive: bool | None = Field(
         default=None,
         description="Stay open for the user's messages; the call returns at once, "
@@ -67,6 +62,16 @@ class Delegation(Input):
     )
     max_turns: int | None = Field(default=None, ge=1)
     max_time_minutes: float | None = Field(default=None, gt=0)
+
+
+class Delegation(Tuning):
+    """The arguments of delegate_task."""
+
+    description: str = Field(description="A few words that become the subagent's title")
+    prompt: Prompt = Field(description="The whole task")
+    agent: str | None = Field(default=None, description="By default your own")
+    subagent_type: str | None = None
+    variables: dict[str, Any] = Field(default={}, description="Named values for its context")
 
 
 class StartInput(Delegation):

@@ -15,7 +15,7 @@ from agents_app.journal import Journal
 from agents_app.profiles import Profile, profile
 from agents_app.runner import Runner
 from agents_app.supervisor import supervisor
-from agents_app.worktrees import Workspace, plan
+from agents_app.worktrees.planning import Workspace, plan
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Session
 from sessions_app.stores.journal.schema import Configured, Opened, Queued, Settings

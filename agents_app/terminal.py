@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 from msgspec import Struct
 
+from agents_app.guardian import alive
 from sessions_app.errors import Conflict
 from sessions_app.models import Session
 
@@ -62,13 +63,13 @@ def interrupt(session: Session, confirmed_pid: int | None = None) -> str:
     except psutil.Error as error:
         raise Conflict(f"Process {process.pid} could not be interrupted: {error}") from None
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while _running([process, *commands]) and time.monotonic() < deadline:
+    while alive([process, *commands]) and time.monotonic() < deadline:
         time.sleep(0.05)
-    if _running([process]):
+    if alive([process]):
         outcome = f"Process {process.pid} was interrupted, and is still running."
     else:
         outcome = f"Process {process.pid} was interrupted, and has exited."
-    if left := _running(commands):
+    if left := _names(alive(commands)):
         outcome += f" Still running under it: {', '.join(left)}."
     return outcome
 
@@ -83,15 +84,14 @@ def _certain_process(session: Session) -> psutil.Process:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         same = abs(process.create_time() - session.process["started"]) <= _SAME_START_SECONDS
-        if same and _running([process]):
+        if same and alive([process]):
             return process
     raise Conflict(f"Process {pid} has already exited. Nothing was sent.")
 
 
-def _running(processes: list[psutil.Process]) -> list[str]:
+def _names(processes: set[psutil.Process]) -> list[str]:
     names = []
-    for process in processes:
+    for process in sorted(processes, key=lambda each: each.pid):
         with suppress(psutil.Error):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                names.append(f"{process.name()} ({process.pid})")
+            names.append(f"{process.name()} ({process.pid})")
     return names

@@ -4,7 +4,9 @@ import uuid
 
 import pytest
 
-from agents_app.worktrees import ProjectConfig, plan, prepare
+from agents_app.worktrees.config import ProjectConfig
+from agents_app.worktrees.planning import plan
+from agents_app.worktrees.preparing import prepare
 from tests.support.repositories import make_repository
 
 

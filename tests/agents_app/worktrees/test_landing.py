@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
-from agents_app.worktrees import landing, plan
+from agents_app.worktrees import landing
 from agents_app.worktrees.changes import MAX_FILE_LINES, review
+from agents_app.worktrees.planning import plan
 from sessions_app.errors import Conflict
 from tests.support.repositories import add_remote, commit_file, git, install_gh
 

@@ -7,7 +7,9 @@ import psutil
 import pytest
 from pydantic import ValidationError
 
-from agents_app.worktrees import ProjectConfig, plan, prepare
+from agents_app.worktrees.config import ProjectConfig
+from agents_app.worktrees.planning import plan
+from agents_app.worktrees.preparing import prepare
 from agents_app.worktrees.preview import preview
 from sessions_app import paths
 from sessions_app.errors import Conflict, Refusal
