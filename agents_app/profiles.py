@@ -42,7 +42,7 @@ class Profile:
     has_own_modes: bool = False  # users can define more
     ask_mode: str = ""
     allow_mode: str = ""
-    unasked: str = "Whatever it does not ask about over ACP."  # under `ask`
+    unasked: str = "Whatever its own settings allow."  # under `ask`
     cli: str = ""  # the program that users run in a terminal
     adapter: str = ""  # the pinned npm package, where ACP needs one beside that program
     install: str = ""

@@ -98,9 +98,7 @@ class Buttons:
 
     @property
     def why_not_delegate(self) -> str:
-        if self.state is None or self.state.ended:
-            return "Only an open session can delegate. Resume it first."
-        if self.session.depth >= self.state.settings.max_depth:
+        if self.state and self.session.depth >= self.state.settings.max_depth:
             return f"This session is at its max_depth of {self.state.settings.max_depth}."
         return ""
 

@@ -11,7 +11,7 @@ from agents_app.inputs import AnswerInput, Input, MessageInput
 from sessions_app.errors import Conflict
 from sessions_app.http import allow, whole_number
 from sessions_app.indexing.service import indexer
-from sessions_app.models import Event
+from sessions_app.models import Event, Session
 from sessions_app.stores.journal.schema import Request
 
 ANSWER_PREFIX = "answer:"
@@ -27,7 +27,7 @@ async def cancel(request: HttpRequest, reference: str) -> HttpResponse:
     if Buttons(session).runs_elsewhere:
         target = await sync_to_async(terminal.target)(session)
         return await dialog(request, "interrupt", session=session, target=target)
-    return done((await service.cancel(session)).evidence)
+    return _report(request, await service.cancel(session))
 
 
 @allow("POST")
@@ -48,7 +48,13 @@ async def pause(request: HttpRequest, reference: str) -> HttpResponse:
 
 @allow("POST")
 async def complete(request: HttpRequest, reference: str) -> HttpResponse:
-    return done((await service.complete(await service.find(reference))).evidence)
+    return _report(request, await service.complete(await service.find(reference)))
+
+
+def _report(request: HttpRequest, ended: Session) -> HttpResponse:
+    """Its own page says how it ended already."""
+    on_its_page = f"/sessions/{ended.id}/" in request.headers.get("HX-Current-URL", "")
+    return done("" if on_its_page else ended.evidence)
 
 
 @allow("POST")

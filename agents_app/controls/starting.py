@@ -19,6 +19,7 @@ from sessions_app import paths
 from sessions_app.errors import Refusal
 from sessions_app.http import allow
 from sessions_app.models import Session
+from sessions_app.templatetags.frame import in_demo
 
 RECENT_DIRECTORIES = 12
 _SESSIONS_LOOKED_AT = 500
@@ -27,7 +28,7 @@ _SWITCHES = ("interactive", "inherit_context", "auto_switch", "worktree")
 
 @allow("GET")
 def new_session(request: HttpRequest) -> HttpResponse:
-    known = profiles()
+    known = _on_offer()
     recent = _recent_directories()
     cwd = request.GET.get("cwd") or next(iter(recent), "")
     chosen = known.get(request.GET.get("agent", "")) or _likeliest_agent(known)
@@ -80,7 +81,7 @@ def install_adapter(request: HttpRequest, agent: str) -> HttpResponse:
 async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if request.method == "GET":
-        agents = [(each, _readiness(each)) for each in profiles().values()]
+        agents = [(each, _readiness(each)) for each in _on_offer().values()]
         types = driving().subagent_types
         return await dialog(request, "delegate", session=session, agents=agents, types=types)
     # A type brings its own settings; without one, a box that is not ticked means no.
@@ -89,6 +90,11 @@ async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     wanted = parse_form(request, StartInput, parent_id=session.id, **switches)
     child = await service.start_session(wanted)
     return done(f"Delegated “{child.title}”")
+
+
+def _on_offer() -> dict[str, Profile]:
+    """The demo hides the user's agents, so it cannot tell whether they are installed."""
+    return {name: each for name, each in profiles().items() if not in_demo() or each.program()}
 
 
 def _readiness(agent: Profile) -> str:

@@ -35,6 +35,11 @@ class ToolCall:
         return str(self.fields.get("title") or self.fields.get("name") or "Tool call")
 
     @property
+    def doing(self) -> str:
+        waits = self.own_tool() in ("delegate_task", "wait_for_task")
+        return "Waiting for a subagent" if waits else self.title
+
+    @property
     def kind(self) -> str:
         return str(self.fields.get("kind") or "other")
 

@@ -58,7 +58,7 @@ class Updates:
         if not subagent and entry != self._entries.get(call.id):
             self._entries[call.id] = call.call_entry()
             self._recorder.add(entry)
-            self._recorder.doing(call.title)
+            self._recorder.doing(call.doing)
         if call.finished:
             if not subagent:
                 self._recorder.add(call.result_entry())

@@ -88,7 +88,7 @@ def _write_config(home: Path) -> None:
     text = (
         f"version = {config.FORMAT_VERSION}\n\n"
         "[agents.scripted]\n"
-        'label = "Scripted demo agent"\n'
+        'label = "Demo script"\n'
         f"command = {json.dumps(command, ensure_ascii=False)}\n"
     )
     paths.write_atomically(paths.config(), text.encode())

@@ -86,6 +86,7 @@ def test_cancel_takes_the_whole_subtree_and_the_tree_survives_the_cache(scripted
     middle = scripted.child(root)
     tree = [root, middle, scripted.child(middle)]
     until(lambda: scripted.processes("sleep"))
+    assert "Waiting for a subagent" in scripted.server.http.get("/").text
 
     scripted.act(root, "cancel")
 

@@ -108,7 +108,7 @@ class Driver:
     def cards(self, session_id):
         """The children that the session's page shows at each call that has any."""
         page = self.server.http.get(f"/sessions/{session_id}/").text
-        calls = re.findall(r'id="call-\d+">((?:\s*<a class="subagent".*?</a>)+)', page, re.DOTALL)
+        calls = re.findall(r'id="call--?\d+">((?:\s*<a class="subagent".*?</a>)+)', page, re.DOTALL)
         return [re.findall(r'href="/sessions/(\w+)/"', call) for call in calls]
 
     def processes(self, name=None):

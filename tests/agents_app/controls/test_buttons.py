@@ -55,8 +55,8 @@ def test_a_sample_in_the_demo_cannot_be_resumed(yard, address, client):
     assert 'id="composer"' not in page
 
 
-def test_a_session_command_that_cannot_work_says_why(scripted):
-    chat = scripted.start("SAY hello", kind="chat")
+def test_a_session_command_that_cannot_work_says_why(driver):
+    chat = driver.start("SAY hello", kind="chat")
     reasons = {
         "/session": "The commands are",
         "/session switch": "The commands are",
@@ -64,12 +64,12 @@ def test_a_session_command_that_cannot_work_says_why(scripted):
         "/session back": "no parent",
     }
     for text, reason in reasons.items():
-        response = scripted.server.http.post(f"/sessions/{chat}/send/", data={"text": text})
+        response = driver.server.http.post(f"/sessions/{chat}/send/", data={"text": text})
         assert response.is_client_error
         assert reason in response.text
 
 
-def test_other_slash_commands_go_to_the_agent(scripted):
-    chat = scripted.start("SAY hello", kind="chat")
-    scripted.server.http.post(f"/sessions/{chat}/send/", data={"text": "/sessions\nSAY passed on"})
-    until(lambda: scripted.texts(chat) == ["hello", "passed on"])
+def test_other_slash_commands_go_to_the_agent(driver):
+    chat = driver.start("SAY hello", kind="chat")
+    driver.server.http.post(f"/sessions/{chat}/send/", data={"text": "/sessions\nSAY passed on"})
+    until(lambda: driver.texts(chat) == ["hello", "passed on"])

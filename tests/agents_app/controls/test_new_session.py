@@ -55,6 +55,13 @@ def test_the_form_says_when_a_task_would_run_in_place_or_not_at_all(yard, indexe
     assert "There is no directory" in client.get("/new/directory/", {"cwd": "~/nowhere"}).text
 
 
+def test_the_demo_offers_only_its_own_agent(yard, scripted, indexed, client):
+    yard.env["SESSIONYARD_DEMO"] = "1"
+    indexed()
+    form = client.get("/new/").text
+    assert 'value="scripted" checked' in form and "not installed" not in form
+
+
 def test_a_missing_agent_says_what_to_run(programs, client):
     fragment = client.get("/new/agent/", {"agent": "opencode"}).text
     assert "npm install -g opencode-ai" in fragment
