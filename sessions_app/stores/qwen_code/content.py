@@ -60,14 +60,20 @@ def _assistant(record: Json) -> list[Entry]:
         if said.strip():
             found.append(Entry(kind, said))
     calls = objects([part.get("functionCall") for part in content])
-    found += [
-        tools.call(text(call.get("name")), call.get("args"), _call_id(call)) for call in calls
-    ]
+    found += map(_call, calls)
     for entry in found:
         entry.model = text(record.get("model"))
     if calls or record.get("usageMetadata"):
         return found
     return found + [replace(entry, cut=True) for entry in found]
+
+
+def _call(call: Json) -> Entry:
+    name, arguments = text(call.get("name")), call.get("args")
+    # MCP tools are reached through this bridge.
+    if name == "tool_call" and (inner := text(mapping(arguments).get("name"))):
+        name, arguments = inner, mapping(arguments).get("arguments")
+    return tools.call(name, arguments, _call_id(call))
 
 
 def _call_id(call: Json) -> str:

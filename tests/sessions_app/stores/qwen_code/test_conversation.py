@@ -123,3 +123,11 @@ def test_a_users_title_outlasts_an_automatic_one(read):
     named = system("custom_title", customTitle="Mine", titleSource="manual")
     read(*ONE, named, system("custom_title", customTitle="Made up", titleSource="auto"))
     assert session(SESSION).title == "Mine"
+
+
+def test_a_bridged_call_shows_as_the_tool_that_it_reaches(read):
+    bridged = call("tool_call", arguments={"query": "rye"})
+    bridged["functionCall"]["args"]["name"] = "mcp__mill__find"
+    read(user("u1", "Find"), assistant("a1", bridged), result("tool_call", "Found"))
+    [entry] = entries(SESSION, Kind.CALL)
+    assert (entry.tool.name, entry.tool.input) == ("mcp__mill__find", {"query": "rye"})
