@@ -124,6 +124,15 @@ def test_pages_are_accessible_and_fit_the_screen(past, open_session, scheme, wid
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.parametrize("width", [1440, 390])
+def test_a_toast_covers_neither_the_message_box_nor_the_sessions_buttons(past, open_session, width):
+    page = open_session(past().prompt("Plant"), viewport={"width": width, "height": 800})
+    page.keyboard.press("e")
+    toast = page.locator(".toast").bounding_box()
+    for part in (".session-foot", ".session-tools .export-button"):
+        assert toast["y"] + toast["height"] < page.locator(part).bounding_box()["y"]
+
+
 def test_the_frame_searches_lists_its_keys_and_keeps_the_theme(past, open_session):
     page = open_session(past().prompt("Plant").bash("dig", "found a truffle"))
     page.keyboard.press("?")
