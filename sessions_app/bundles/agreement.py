@@ -9,6 +9,7 @@ import msgspec
 from sessions_app.bundles.hashing import bytes_hash, own_hash, value_hash
 from sessions_app.bundles.package import Damaged, Package
 from sessions_app.stores.entries import Json
+from sessions_app.stores.fields import objects
 
 DECODE_ERRORS = (msgspec.DecodeError, ValueError, RecursionError)
 _HASHED_MEMBERS = ("params", "payload", "output", "text")
@@ -61,7 +62,7 @@ def check_receipt(name: str, receipt: Json, claims: Claims) -> None:
     stated = receipt.get("canonical_json_sha256")
     if stated is not None and stated != own_hash(receipt):
         raise Damaged(name, "it does not match its own hash, canonical_json_sha256")
-    calls = _objects(receipt.get("tool_calls"))
+    calls = objects(receipt.get("tool_calls"))
     outputs = [call["output_hash"] for call in calls if call.get("output_hash") is not None]
     params = [call.get("params_hash") for call in calls]
     agrees = {
@@ -94,8 +95,8 @@ def _agrees_on_verification(verification: object, claims: Claims) -> bool:
         commands = _listed(verification.get("commands_run"))
         codes = _listed(verification.get("exit_codes"))
     else:
-        commands = [each.get("command") for each in _objects(verification)]
-        codes = [each.get("exit_code") for each in _objects(verification)]
+        commands = [each.get("command") for each in objects(verification)]
+        codes = [each.get("exit_code") for each in objects(verification)]
     first = len(claims.commands) - len(commands)
     return (commands, codes) == (claims.commands[first:], claims.exit_codes[first:])
 
@@ -109,7 +110,3 @@ def _is_hash_of(value: object, stated: object) -> bool:
 
 def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else []
-
-
-def _objects(value: object) -> list[Json]:
-    return [member for member in _listed(value) if isinstance(member, dict)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -63,11 +63,9 @@ def file_edits_part(request: HttpRequest, reference: str) -> HttpResponse:
 
 
 def _touches(sessions: Sequence[Session]) -> QuerySet[FileTouch]:
-    touches = FileTouch.objects.filter(session__in=sessions, changed=True)
-    for session in sessions:
-        if session.copied_count:
-            touches = touches.exclude(session=session, seq__lt=session.copied_count)
-    return touches
+    """Without the history that a fork copied."""
+    edits = FileTouch.objects.filter(session__in=sessions, changed=True)
+    return edits.filter(seq__gte=F("session__copied_count"))
 
 
 def _diffs(block: Block, path: str) -> str:

@@ -25,11 +25,11 @@ def _find(name: str) -> types.ModelInfo | None:
     """Some agents write "provider/model". An unknown provider charges as the model's maker."""
     provider, slash, rest = name.partition("/")
     readings = [(rest, provider), (name.rpartition("/")[2], None)] if slash else [(name, None)]
+    snapshot = data_snapshot.get_snapshot()
     for model, provider_id in readings:
         with suppress(LookupError):
-            return data_snapshot.get_snapshot().find_provider_model(model, None, provider_id, None)[
-                1
-            ]
+            _, found = snapshot.find_provider_model(model, None, provider_id, None)
+            return found
     return None
 
 

@@ -1,9 +1,13 @@
 """Fields of an untrusted record. One of the wrong type reads as absent, and the rest is kept."""
 
-from sessions_app.stores.entries import Json
+import re
+
+from sessions_app.stores.entries import Entry, Image, Json
+from sessions_app.stores.records import milliseconds
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
 _MAX_DIGITS = len(str(_MAX_COUNT))
+_DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40});base64,(?=.)")
 
 
 def text(value: object) -> str:
@@ -33,3 +37,17 @@ def exit_code(value: object) -> int | None:
 def amount(value: object) -> float | None:
     """A recorded cost. Agents write 0 where they know no price."""
     return float(value) if isinstance(value, int | float) and 0 < value < _MAX_COUNT else None
+
+
+def inline_image(url: object) -> Image | None:
+    """The picture in a data: URL. One that any other URL names is never opened."""
+    found = _DATA_URL.match(text(url))
+    return Image(found[1], found.string[found.end() :]) if found else None
+
+
+def dated(entries: list[Entry], moment: object) -> list[Entry]:
+    """The entries of one record, each with the record's time."""
+    time = milliseconds(moment) if entries else None
+    for entry in entries:
+        entry.time = time
+    return entries

@@ -1,6 +1,7 @@
 """Sample stores, and what the index shows of them, for the readers' tests."""
 
 import hashlib
+import json
 from pathlib import Path
 
 from sessions_app import search, serializers, transcript
@@ -18,6 +19,13 @@ def store_folder(request, name):
     return FIXTURES / "samples" if name == "samples" else FIXTURES / "cases" / name
 
 
+def append(path, *records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    return path
+
+
 def session(native_id):
     return Session.objects.listed().get(native_id=native_id)
 
@@ -26,8 +34,28 @@ def listed():
     return sorted(Session.objects.listed().values_list("native_id", flat=True))
 
 
-def entries(native_id):
-    return [loaded.entry for loaded in transcript.stream(session(native_id))]
+def loaded(native_id, *kinds):
+    everything = transcript.stream(session(native_id))
+    return [each for each in everything if not kinds or each.entry.kind in kinds]
+
+
+def entries(native_id, *kinds):
+    return [each.entry for each in loaded(native_id, *kinds)]
+
+
+def shown(native_id):
+    """A line for each entry, such as "prompt: Hello"; a rewound one stands in brackets."""
+    lines = []
+    for each in loaded(native_id):
+        entry = each.entry
+        line = f"{entry.kind.name.lower()}: {entry.tool.subject if entry.tool else entry.text}"
+        lines.append(f"[{line}]" if each.row.abandoned else line)
+    return lines
+
+
+def ending(native_id):
+    found = session(native_id)
+    return found.status, found.reason
 
 
 def messages(native_id):

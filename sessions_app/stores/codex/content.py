@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from sessions_app.stores.codex import calls, messages
 from sessions_app.stores.entries import Entry, Json, Kind
-from sessions_app.stores.fields import count, mapping, objects, text
-from sessions_app.stores.records import milliseconds
+from sessions_app.stores.fields import count, dated, mapping, objects, text
 from sessions_app.text import counted
 
 Read = Callable[[Json], list[Entry]]
@@ -31,12 +30,7 @@ def opened(record: Json) -> tuple[str, str, Json]:
 def entries(record: Json) -> list[Entry]:
     stream, form, body = opened(record)
     read = _STREAMS.get(stream, _RECORDS).get(form)
-    found = read(body) if read else []
-    if found:
-        time = milliseconds(record.get("timestamp"))
-        for entry in found:
-            entry.time = time
-    return found
+    return dated(read(body), record.get("timestamp")) if read else []
 
 
 def is_known(stream: str, form: str) -> bool:

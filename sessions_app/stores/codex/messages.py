@@ -4,7 +4,7 @@ import re
 
 from sessions_app.stores import records
 from sessions_app.stores.entries import Entry, Image, Json, Kind
-from sessions_app.stores.fields import mapping, objects, text
+from sessions_app.stores.fields import inline_image, mapping, objects, text
 
 ENCRYPTED = "(Codex stores this message encrypted.)"
 _INJECTED = re.compile(
@@ -18,7 +18,6 @@ _IMAGE_LABEL = re.compile(r"</?image(?: [^<>]{0,2000})?>")
 _IDE_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
 _IDE_REQUEST = "## My request for Codex:"
 _SUMMARY_PREFACE = "Another language model started to solve this problem"
-_DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40});base64,(?=.)")
 _FERNET_TOKEN = re.compile(r"gAAAA[\w=-]{60,}")
 
 
@@ -29,8 +28,7 @@ def part_texts(content: object) -> list[str]:
 
 
 def images(urls: object) -> list[Image]:
-    found = (_DATA_URL.match(text(url)) for url in (urls if isinstance(urls, list) else ()))
-    return [Image(match[1], match.string[match.end() :]) for match in found if match]
+    return list(filter(None, map(inline_image, urls if isinstance(urls, list) else ())))
 
 
 def message(item: Json) -> list[Entry]:

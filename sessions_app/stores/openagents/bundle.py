@@ -5,15 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from sessions_app import paths
+from sessions_app.bundles.layout import PRODUCER, RECEIPT, SUMMARY
 from sessions_app.stores import records
 from sessions_app.stores.entries import Json
 from sessions_app.stores.files import read_json
 from sessions_app.stores.reader import UnreadableSource
 
-REPLAY, RECEIPT, SUMMARY = "REPLAY.jsonl", "RECEIPT.json", "PR_SUMMARY.md"
 CHECKPOINT = "checkpoint.json"
 LEGACY_FOLDER = ".autopilot"
-OWN_PRODUCER = "sessionyard"
 MAX_SUMMARY_BYTES = 4 * 2**20
 _HEADER_BYTES = 65_536
 
@@ -29,7 +28,7 @@ def header_of(replay: Path, signature: str) -> Json | None:
 
 def is_own(header: Json) -> bool:
     """Whether Sessionyard wrote the bundle, of a session that it already shows."""
-    return str(header.get("producer")).partition("@")[0] == OWN_PRODUCER
+    return str(header.get("producer")).partition("@")[0] == PRODUCER
 
 
 def migration_note(name: str) -> Path:

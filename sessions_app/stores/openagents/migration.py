@@ -9,6 +9,7 @@ import msgspec
 from filelock import FileLock
 
 from sessions_app import paths
+from sessions_app.bundles.layout import REPLAY
 from sessions_app.errors import Conflict, NewerFormat, Refusal
 from sessions_app.stores import records
 from sessions_app.stores.openagents import bundle
@@ -29,7 +30,7 @@ def project_of(folder: Path) -> Path:
 
 def legacy_bundles(project: Path) -> list[Path]:
     folders = sorted(project.glob(f"{bundle.LEGACY_FOLDER}/sessions/*/"))
-    return [folder for folder in folders if bundle.is_plain_file(folder / bundle.REPLAY)]
+    return [folder for folder in folders if bundle.is_plain_file(folder / REPLAY)]
 
 
 def migrate(original: Path) -> Outcome:
@@ -59,11 +60,11 @@ def _copy(original: Path, draft: Path) -> Outcome:
     differing = [name for name in names if not _same(original / name, copy / name)]
     if not differing:
         return "already there"
-    replay = (original / bundle.REPLAY).read_bytes()
-    if noted != str(project) or not replay.startswith((copy / bundle.REPLAY).read_bytes()):
+    replay = (original / REPLAY).read_bytes()
+    if noted != str(project) or not replay.startswith((copy / REPLAY).read_bytes()):
         raise Conflict(f"{copy} holds a different session with this id, and was left as it is")
     # The replay goes first, since a receipt says that the replay is complete.
-    for name in sorted(differing, key=lambda name: name != Path(bundle.REPLAY)):
+    for name in sorted(differing, key=lambda name: name != Path(REPLAY)):
         paths.write_atomically(draft / name, (original / name).read_bytes())
         (copy / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         shutil.move(draft / name, copy / name)

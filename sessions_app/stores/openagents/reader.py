@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from sessions_app.bundles.layout import RECEIPT, REPLAY, SUMMARY
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.files import FileReader, file_source, read_lines
 from sessions_app.stores.items import Facts, Item, Title
@@ -52,7 +53,7 @@ class OpenAgentsReader(FileReader[State]):
         folder = path.parent
         if folder.parent not in self.watched(root):
             return None
-        if path.name in (bundle.REPLAY, bundle.SUMMARY, bundle.RECEIPT, bundle.CHECKPOINT):
+        if path.name in (REPLAY, SUMMARY, RECEIPT, bundle.CHECKPOINT):
             return _bundle_source(folder, is_legacy=root.name == bundle.LEGACY_FOLDER)
         if path.suffix == ".jsonl" and _DAY.fullmatch(folder.name):
             return file_source(path, key=f"{folder.name}/{path.stem}", native_id=path.stem)
@@ -65,7 +66,7 @@ class OpenAgentsReader(FileReader[State]):
     def fetch_records(self, source: Source, cursor: Json, budget: int) -> Fetched:
         """A bundle is written once, its summary last; any later change is read from the start."""
         path = Path(source.path)
-        found = bundle.surroundings(path.parent) if path.name == bundle.REPLAY else {}
+        found = bundle.surroundings(path.parent) if path.name == REPLAY else {}
         cwd, task = found.pop("cwd", None), replay.task_in(found.get("summary", ""))
         opening = msgspec.json.encode({CONTEXT: _Context(source.native_id, cwd, task)})
         closing = msgspec.json.encode({CONTEXT: found})
@@ -114,9 +115,9 @@ class OpenAgentsReader(FileReader[State]):
 
 
 def _bundle_source(folder: Path, is_legacy: bool) -> Source | Problem | None:
-    path = folder / bundle.REPLAY
-    if not path.exists() and (folder / bundle.RECEIPT).exists():
-        return Problem(str(folder), f"this bundle has no {bundle.REPLAY}")
+    path = folder / REPLAY
+    if not path.exists() and (folder / RECEIPT).exists():
+        return Problem(str(folder), f"this bundle has no {REPLAY}")
     source = file_source(path, native_id=folder.name, sidecars=bundle.sidecars(folder))
     header = bundle.header_of(path, source.signature)
     if header is None or bundle.is_own(header):

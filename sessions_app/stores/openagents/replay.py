@@ -53,9 +53,7 @@ def entries(record: Json) -> list[Entry]:
     if kind_of(record) not in _ENTRIES:
         return []
     shown = _ENTRIES[kind_of(record)](msgspec.convert(record, _Event))
-    for entry in shown:
-        entry.time = milliseconds(record.get("t") or record.get("ts"))
-    return shown
+    return fields.dated(shown, record.get("t") or record.get("ts"))
 
 
 def items(record: Json, shown: list[Entry]) -> Iterator[Item]:

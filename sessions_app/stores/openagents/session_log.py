@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from sessions_app.stores import tools
 from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.fields import dated
 from sessions_app.stores.items import Facts, Item, Turn, Unknown
 from sessions_app.stores.openagents.replay import as_text
-from sessions_app.stores.records import milliseconds
 
 _TURN_AFTER: dict[str, Turn | None] = {
     "phase_start": "open",
@@ -34,10 +34,7 @@ class _Line(Struct):
 
 def entries(record: Json) -> list[Entry]:
     line = msgspec.convert(record, _Line)
-    shown = _entries(line)
-    for entry in shown:
-        entry.time = milliseconds(line.timestamp)
-    return shown
+    return dated(_entries(line), line.timestamp)
 
 
 def items(record: Json, shown: list[Entry]) -> Iterator[Item]:

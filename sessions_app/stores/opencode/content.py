@@ -1,14 +1,11 @@
 """The entries of one record of an OpenCode session's log."""
 
-import re
-
 from sessions_app.stores import tools
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
-from sessions_app.stores.fields import exit_code, mapping, objects, text
+from sessions_app.stores.fields import exit_code, inline_image, mapping, objects, text
 from sessions_app.stores.opencode import messages
 from sessions_app.stores.records import milliseconds
 
-_IMAGE_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 _INJECTED = ("synthetic", "system", "skill")
 
 
@@ -90,8 +87,8 @@ def _images(files: list[Json]) -> list[Image]:
     images = []
     for file in files:
         url, media_type = text(file.get("url")) or text(file.get("uri")), text(file.get("mime"))
-        if inline := _IMAGE_URL.match(url):
-            images.append(Image(inline[1], url[inline.end() :]))
+        if image := inline_image(url):
+            images.append(image)
         elif media_type.startswith("image/") and (data := text(file.get("data"))):
             images.append(Image(media_type, data))
     return images

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from sessions_app.stores import tools
 from sessions_app.stores.entries import Entry, Json, Kind
-from sessions_app.stores.fields import mapping, objects, text
+from sessions_app.stores.fields import dated, mapping, objects, text
 from sessions_app.stores.gemini_cli import parts
-from sessions_app.stores.records import milliseconds
 
 OF_SUBAGENT = "subagent"  # the Entry.message of what a result tells of its subagent's work
 _TYPED = (None, "mid_turn_user_message", "realtime_message", "cron")
@@ -18,12 +17,7 @@ _MAIN_PROMPT = "########"  # in the prompt id of a request that is no subagent's
 
 def entries(record: Json) -> list[Entry]:
     read = _READERS.get(text(record.get("type")))
-    found = read(record) if read else []
-    if found:
-        time = milliseconds(record.get("timestamp"))
-        for entry in found:
-            entry.time = time
-    return found
+    return dated(read(record), record.get("timestamp")) if read else []
 
 
 def main_request(record: Json) -> Json:

@@ -1,6 +1,5 @@
 """A wave-agent message and its blocks, which every layout shares."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -14,7 +13,6 @@ KNOWN_BLOCKS = frozenset({
     "text", "reasoning", "tool", "subagent", "bang", "command_output", "error", "compact",
     "compress", "image", "memory", "diff", "file_history", "task_notification",
 })  # fmt: skip
-_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,")
 
 
 class _ToolImage(Struct, rename="camel"):
@@ -160,7 +158,7 @@ def _attach_images(shown: list[Entry], block: Block, message: Message) -> None:
     if not shown:
         shown.append(Entry(_text_kind(block, message)))
     for url in block.image_urls:
-        if inline := _DATA_URL.match(url):
-            shown[-1].images.append(Image(inline[1], url[inline.end() :]))
+        if image := fields.inline_image(url):
+            shown[-1].images.append(image)
         else:
             shown[-1].text = f"{shown[-1].text}\n[image: {url}]".lstrip("\n")

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.read_back import append
+from tests.support.stores import append
 
 TIME = "2026-06-03T09:00:00.000Z"
 

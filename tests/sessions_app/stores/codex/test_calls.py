@@ -15,12 +15,7 @@ from tests.sessions_app.stores.codex.rollouts import (
     output,
     write,
 )
-from tests.support.read_back import (
-    entries,
-    loaded,
-    session,
-    shown,
-)
+from tests.support.stores import entries, loaded, session, shown
 
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-old\n+new\n*** End Patch"
 

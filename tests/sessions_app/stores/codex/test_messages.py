@@ -15,12 +15,7 @@ from tests.sessions_app.stores.codex.rollouts import (
     turn,
     write,
 )
-from tests.support.read_back import (
-    ending,
-    entries,
-    session,
-    shown,
-)
+from tests.support.stores import ending, entries, session, shown
 
 PAGINATED = [
     message("user", "Go"),

@@ -19,13 +19,7 @@ from tests.sessions_app.stores.codex.rollouts import (
     turn,
     write,
 )
-from tests.support.read_back import (
-    entries,
-    loaded,
-    session,
-    shown,
-    tokens,
-)
+from tests.support.stores import entries, loaded, session, shown, tokens
 
 FORK = timed_id(20)
 FIRST = token_count((100, 40, 5), (100, 40, 5))

@@ -22,7 +22,7 @@ from tests.sessions_app.stores.codex.rollouts import (
     turn,
     write,
 )
-from tests.support.read_back import append, native_ids, session, shown, tokens
+from tests.support.stores import append, listed, session, shown, tokens
 
 BARE = [
     message("user", "<environment_context><cwd>/quay</cwd></environment_context>")["payload"],
@@ -54,7 +54,7 @@ def test_a_rollout_that_is_one_document_is_read(yard, indexed):
 def test_a_renamed_rollout_is_known_by_its_header(yard, indexed):
     append(yard.home / ".codex/sessions/saved.jsonl", header(), *exchange("Go", "Gone"))
     indexed()
-    assert native_ids() == [THREAD]
+    assert listed() == [THREAD]
 
 
 def test_a_file_in_another_format_is_reported(yard):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from tests.support.read_back import append
+from tests.support.stores import append
 
 TIME = "2026-06-03T09:00:00.000Z"
 CHAT = "aaaaaaaa-0000-4000-8000-000000000000"

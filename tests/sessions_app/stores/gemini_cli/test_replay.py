@@ -11,13 +11,7 @@ from tests.sessions_app.stores.gemini_cli.chats import (
     user,
     write_log,
 )
-from tests.support.read_back import (
-    ending,
-    entries,
-    session,
-    shown,
-    tokens,
-)
+from tests.support.stores import ending, entries, session, shown, tokens
 
 ONE = [user("u1", "One"), model("m1", "1")]
 TWO = [user("u2", "Two"), model("m2", "2")]

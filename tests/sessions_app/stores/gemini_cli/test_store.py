@@ -13,14 +13,7 @@ from tests.sessions_app.stores.gemini_cli.chats import (
     write_document,
     write_log,
 )
-from tests.support.read_back import (
-    append,
-    loaded,
-    native_ids,
-    session,
-    shown,
-    tokens,
-)
+from tests.support.stores import append, listed, loaded, session, shown, tokens
 
 ONE = [user("u1", "One"), model("m1", "1")]
 TWO = [user("u2", "Two"), model("m2", "2")]
@@ -57,7 +50,7 @@ def test_a_sessions_documents_are_joined(yard, indexed):
 def test_a_chat_without_a_prompt_is_hidden(yard, indexed):
     write_log(yard, header(), user("u0", "<session_context>Hello</session_context>"))
     indexed()
-    assert native_ids() == []
+    assert listed() == []
 
 
 def test_a_nested_chat_is_the_subagent_of_the_call_that_names_it(yard, indexed):

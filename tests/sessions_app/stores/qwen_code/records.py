@@ -1,6 +1,6 @@
 """Records in the shapes that Qwen Code writes."""
 
-from tests.support.read_back import append
+from tests.support.stores import append
 
 SESSION = "aaaaaaaa-0000-4000-8000-000000000000"
 USAGE = {"promptTokenCount": 100, "cachedContentTokenCount": 40, "candidatesTokenCount": 5}

@@ -12,13 +12,7 @@ from tests.sessions_app.stores.qwen_code.records import (
     user,
     write,
 )
-from tests.support.read_back import (
-    ending,
-    entries,
-    session,
-    shown,
-    tokens,
-)
+from tests.support.stores import ending, entries, session, shown, tokens
 
 ONE = [user("u1", "One"), assistant("a1", "1")]
 TWO = [user("u2", "Two", "a1"), assistant("a2", "2")]

@@ -12,14 +12,7 @@ from tests.sessions_app.stores.qwen_code.records import (
     user,
     write,
 )
-from tests.support.read_back import (
-    append,
-    ending,
-    native_ids,
-    session,
-    shown,
-    tokens,
-)
+from tests.support.stores import append, ending, listed, session, shown, tokens
 
 ONE = [user("u1", "One"), assistant("a1", "1")]
 TASK = {
@@ -51,7 +44,7 @@ def test_archived_chats_are_sessions_and_sidecars_are_not(yard, indexed):
     for sidecar in ("ledger.jsonl", "runtime.json"):
         write(yard, *ONE, place=f"chats/{SESSION}.{sidecar}")
     indexed()
-    assert native_ids() == [SESSION]
+    assert listed() == [SESSION]
     assert len(list(QwenCodeReader().discover(yard.home / ".qwen"))) == 1
 
 
@@ -82,7 +75,7 @@ def test_a_subagent_with_a_file_shows_once(yard, indexed, meta):
     write(yard, *DELEGATION)
     write_subagent(yard, "explorer-1", **meta)
     indexed()
-    assert native_ids() == [SESSION, "explorer-1"]
+    assert listed() == [SESSION, "explorer-1"]
     assert session("explorer-1").parent == session(SESSION)
 
 
