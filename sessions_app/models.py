@@ -198,6 +198,7 @@ class SpawnRow(models.Model):
     child = models.TextField(db_index=True)
     prompt_key = models.BigIntegerField(null=True, db_index=True)
     time = models.BigIntegerField()
+    description = models.TextField()
 
     class Meta:
         db_table = "spawn"

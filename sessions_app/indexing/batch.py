@@ -70,6 +70,7 @@ class Claim(Struct, array_like=True):
     child: str
     prompt_key: int | None
     time: int
+    description: str = ""
 
 
 class Summary(Struct, omit_defaults=True):

@@ -90,7 +90,9 @@ class Collector:
             case items.Spawn():
                 child = item.key and session_id(self.reader.name, item.key)
                 prompt_key, time = hashed(item.prompt.strip()), summary.updated_at or 0
-                portion.claims.append(Claim(hashed(item.call_id), child, prompt_key, time))
+                portion.claims.append(
+                    Claim(hashed(item.call_id), child, prompt_key, time, one_line(item.description))
+                )
             case items.Abandon():
                 portion.steps.append(Drop(hashed(item.message), item.onward))
             case items.Withdraw():

@@ -1,7 +1,6 @@
 """The one writer: it finds what is new, has it read, and commits it. One thread uses it."""
 
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 
 import msgspec
@@ -23,9 +22,10 @@ from sessions_app.stores import registry
 
 JOB_BYTES = 2 * 2**20
 POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
-READ_AHEAD_BYTES = 16 * 2**20  # of sources: enough to keep the workers busy through a commit
 COMMIT_TEXT_BYTES = 8 * 2**20
-COMMIT_SECONDS = 0.5
+# A backlog's first commits come soon, to show the newest sessions; later ones are larger.
+FIRST_COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 0.1, 2.0
+STEP_SECONDS = 0.02
 
 
 class Engine:
@@ -39,13 +39,13 @@ class Engine:
         self.sources = Sources(self.ledger, self.catalogue, settings.archive.enabled)
         self.backlog = Backlog()
         self._writer = Writer(self.ledger, Prices(settings.prices))
-        self._pool: WorkerPool | None = None
-        self._running: dict[str, tuple[Job, Future[Batch]]] = {}
+        self._pool = WorkerPool()
         self._explored: set[str] = set()
         self._committed_at = 0.0
+        self._commit_seconds = FIRST_COMMIT_SECONDS
 
     def close(self) -> None:
-        self._close_pool()
+        self._pool.stop()
         self.database.close()
 
     def prepare(self) -> None:
@@ -114,14 +114,19 @@ class Engine:
             self.commit()
         self._read_backlog()
         if not self.backlog:
-            if self._pool:
-                self._close_pool()
+            self._commit_seconds = FIRST_COMMIT_SECONDS
+            if self._pool.started:
+                self._pool.stop()
                 self.commit()
                 self.database.rest()
             self._explore()
         held, waited = self.ledger.fulltext.held_bytes, time.monotonic() - self._committed_at
-        if not self.backlog or held > COMMIT_TEXT_BYTES or waited > COMMIT_SECONDS:
+        if not self.backlog:
             self.commit()
+        elif held > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
+            self.commit()
+            if held:
+                self._commit_seconds = min(2 * self._commit_seconds, LONGEST_COMMIT_SECONDS)
 
     def commit(self) -> None:
         self.ledger.commit()
@@ -130,12 +135,11 @@ class Engine:
     def finish_running(self) -> None:
         """Take in what the workers hold, so that no archive is being written."""
         self.database.begin()
-        for source_id in list(self._running):
-            job, future = self._running.pop(source_id)
-            self._apply(job, future.result())
+        while self._pool.source_ids:
+            self._take_batches()
 
     def _queue(self, source_id: str, urgent: bool = False) -> None:
-        if source_id in self._running or not self.sources.is_due(source_id):
+        if source_id in self._pool.source_ids or not self.sources.is_due(source_id):
             return
         best = self.catalogue.best(source_id)
         if urgent:
@@ -157,24 +161,24 @@ class Engine:
 
     def _read_backlog(self) -> None:
         self.database.begin()
-        if self._pool is None and self.backlog.bytes_left > POOL_WORTH_BYTES:
-            self._pool = WorkerPool()
-        ahead = sum(_weight(job) for job, _ in self._running.values())
-        while ahead < READ_AHEAD_BYTES and (source_id := self.backlog.take()):
+        if self.backlog.bytes_left > POOL_WORTH_BYTES:
+            self._pool.start()
+        while self._pool.has_room() and (source_id := self.backlog.take()):
             if job := self._job(source_id):
-                if self._pool is None:
+                if not self._pool.started:
                     self._apply(job, worker.run(job))
                     return
-                self._running[source_id] = (job, self._pool.submit(job))
-                ahead += _weight(job)
-        wait([future for _, future in self._running.values()], 0.02, FIRST_COMPLETED)
-        for source_id, (job, future) in list(self._running.items()):
-            if future.done():
-                del self._running[source_id]
-                self._apply(job, future.result())
+                self._pool.submit(job)
+        self._take_batches()
+
+    def _take_batches(self) -> None:
+        deadline = time.monotonic() + STEP_SECONDS
+        while self._pool.source_ids and (left := deadline - time.monotonic()) > 0:
+            if answer := self._pool.take(left):
+                self._apply(*answer)
 
     def _job(self, source_id: str) -> Job | None:
-        if source_id in self._running:
+        if source_id in self._pool.source_ids:
             return None
         job = self.sources.job(source_id, JOB_BYTES) if self.sources.is_due(source_id) else None
         if job is None:
@@ -235,13 +239,3 @@ class Engine:
         if places != self.database.setting("places"):
             self.database.remember("places", places)
             hub.publish(())
-
-    def _close_pool(self) -> None:
-        if self._pool:
-            self._pool.close()
-            self._pool = None
-
-
-def _weight(job: Job) -> int:
-    """About how much it will read."""
-    return min(max(job.source.size, JOB_BYTES // 16), job.budget) if job.source else job.budget

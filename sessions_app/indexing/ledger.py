@@ -58,6 +58,7 @@ class Ledger:
         before = copy(session)
         self._describe(session, notes)
         links.link(self.database, session, notes)
+        session.title = self.marks.names.get(session.id) or _title(self.database, session, notes)
         steered_here = self._stand(session, notes)
         keep_notes(session, notes)
         if not changed and column_values(session) == column_values(before):
@@ -125,7 +126,6 @@ class Ledger:
         store, facts, driven = notes.store, notes.store.facts, notes.driven
         shown = store.has_conversation if facts.hidden is None else not facts.hidden
         session.visible = bool(driven) or (shown and session.parent_ref not in self.marks.deleted)
-        session.title = self.marks.names.get(session.id) or _title(notes)
         session.starred = session.id in self.marks.stars
         session.agent_version = facts.agent_version or ""
         session.model = store.model or notes.journal.model
@@ -181,13 +181,13 @@ class Ledger:
             self.announce(_STATUS_EVENTS[session.status], session.id, data)
 
 
-def _title(notes: Notes) -> str:
+def _title(database: Database, session: Session, notes: Notes) -> str:
     titles = (notes.store.title, notes.caption, notes.journal.title)
     offered = [title for title in titles if title and title.rank > 0]
     if offered:
         return max(offered, key=lambda title: title.rank).text
     stand_in = notes.store.title.text if notes.store.title else ""
-    given = one_line(notes.driven.title) if notes.driven else ""
+    given = one_line(notes.driven.title) if notes.driven else links.description(database, session)
     return given or notes.store.first_prompt or notes.journal.first_prompt or stand_in or "Untitled"
 
 

@@ -1,5 +1,7 @@
 """Find each subagent's parent, whichever of the two was read first."""
 
+from msgspec.structs import astuple
+
 from sessions_app.indexing.batch import Claim, hashed
 from sessions_app.indexing.database import Database, listed
 from sessions_app.indexing.notes import Notes, notes_of
@@ -22,10 +24,20 @@ def link(database: Database, session: Session, notes: Notes) -> None:
 
 
 def add_claims(database: Database, session: Session, claims: list[Claim]) -> None:
-    database.run_many(
-        "INSERT INTO spawn (session_id, call, child, prompt_key, time) VALUES (?, ?, ?, ?, ?)",
-        ((session.row, each.call, each.child, each.prompt_key, each.time) for each in claims),
+    columns = ("session_id", *Claim.__struct_fields__)
+    database.insert("spawn", columns, ((session.row, *astuple(each)) for each in claims))
+
+
+def description(database: Database, session: Session) -> str:
+    """What the parent called the session when starting it."""
+    if session.parent_call is None:
+        return ""
+    found: str | None = database.value(
+        "SELECT max(description) FROM spawn"
+        " WHERE session_id = (SELECT row FROM session WHERE id = ?) AND call = ?",
+        *(session.parent_id, session.parent_call),
     )
+    return found or ""
 
 
 def dependants(database: Database, session: Session, claims: list[Claim]) -> list[int]:

@@ -116,7 +116,9 @@ def send(pipe: IO[bytes], message: Job | Batch) -> None:
 
 def receive(pipe: IO[bytes]) -> bytes:
     """The next message; empty once the other end is gone."""
-    return pipe.read(int.from_bytes(pipe.read(8)))
+    length = int.from_bytes(pipe.read(8))
+    message = pipe.read(length)
+    return message if len(message) == length else b""
 
 
 def serve() -> None:

@@ -2,8 +2,10 @@
 
 import os
 import stat
+import time
 import zlib
 from abc import abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -25,6 +27,7 @@ from sessions_app.stores.reader import (
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
+_WRITING_SECONDS = 600  # after this, nobody is about to finish a file's first line
 _CHECKED_BYTES = 512  # at each end of what was read, to notice a file that was replaced
 
 
@@ -131,6 +134,12 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
     if skipped_bytes or (lines[-1] and records.decode(lines[-1]) is None):
         unfinished = lines.pop()
         more = bool(skipped_bytes)
+        if (
+            not (offset or lines or more)
+            and unfinished.strip(BOM_UTF8 + b" \r")
+            and _has_rested(path)
+        ):
+            raise UnreadableSource("it has neither a line break nor a whole JSON record")
         if not skipped_bytes:
             data = data[: len(data) - len(unfinished)]
     offset += len(data) + skipped_bytes
@@ -146,6 +155,10 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
         more=more,
         skipped=int(skipped_bytes > 0),
     )
+
+
+def _has_rested(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _WRITING_SECONDS
 
 
 def _open(path: Path) -> IO[bytes]:

@@ -68,6 +68,7 @@ class Spawn(Struct):
     call_id: str
     key: str = ""
     prompt: str = ""
+    description: str = ""  # its title, if it has none of its own
 
 
 class Abandon(Struct):

@@ -8,9 +8,8 @@ from operator import itemgetter
 from sessions_app.stores import tools
 from sessions_app.stores.claude_code import user_text
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
-from sessions_app.stores.fields import count, exit_code, mapping, objects, text
+from sessions_app.stores.fields import count, dated, exit_code, mapping, objects, text
 from sessions_app.stores.reader import CONTEXT
-from sessions_app.stores.records import milliseconds
 
 SYNTHETIC_MODEL = "<synthetic>"
 _FILLER = ("", "No response requested.", "(no content)")
@@ -23,12 +22,7 @@ def entries(record: Json) -> list[Entry]:
     if CONTEXT in record:
         return _saved_output(mapping(record[CONTEXT]))
     read = _READERS.get(text(record.get("type")))
-    found = read(record) if read else []
-    if found:
-        time = milliseconds(record.get("timestamp"))
-        for entry in found:
-            entry.time = time
-    return found
+    return dated(read(record), record.get("timestamp")) if read else []
 
 
 def blocks(content: object) -> list[Json]:
@@ -131,6 +125,7 @@ def _result(block: Json, details: Json) -> Entry:
         entry.images = _images(content)
     if block.get("is_error"):
         entry.failed = True
+        entry.text = entry.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         if stated := _EXIT_CODE.match(entry.text):
             entry.exit_code = int(stated[1])
     elif (hunks := details.get("structuredPatch")) and (path := text(details.get("filePath"))):

@@ -209,8 +209,9 @@ def _tasks(state: State, entries: list[Entry]) -> list[Item]:
     for entry in entries:
         if entry.tool and entry.tool.name in ("Task", "Agent"):
             prompt = text(entry.tool.input.get("prompt"))
+            description = text(entry.tool.input.get("description"))
             remember(state.tasks, entry.call_id, (checksum(prompt), entry.tool.subject))
-            items.append(Spawn(entry.call_id, prompt=prompt))
+            items.append(Spawn(entry.call_id, prompt=prompt, description=description))
     return items
 
 

@@ -1,5 +1,6 @@
 """Transcripts shrink, move, vanish and appear while the index lives."""
 
+import os
 import shutil
 
 import zstandard
@@ -56,10 +57,14 @@ def test_loops_and_things_that_are_no_files_cost_nothing_else(yard):
     (folder / "loop.jsonl").symlink_to("loop.jsonl")
     (folder / "up").symlink_to("..")
     (folder / "unreadable.jsonl").symlink_to("/proc/self/mem")
+    (folder / "foreign.jsonl").write_bytes(b"PK\x03\x04")
+    os.utime(folder / "foreign.jsonl", (0, 0))
+    (folder / "begun.jsonl").write_text('{"type": "us')
 
     done = yard.run("index")
 
-    assert "loop.jsonl" in done.stderr and "unreadable.jsonl" in done.stderr
+    assert all(f"{name}.jsonl" in done.stderr for name in ("loop", "unreadable", "foreign"))
+    assert "begun.jsonl" not in done.stderr
     assert [each["title"] for each in yard.json("session", "list")] == ["Fine"]
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from datetime import UTC, datetime
 
+import psutil
 import pytest
 
 from tests.support.claude_store import Transcript
@@ -44,6 +45,21 @@ def test_being_killed_while_indexing_and_archiving_changes_no_result(yard):
     shutil.rmtree(yard.home / ".claude")
     shutil.rmtree(yard.own / "cache")
     assert totals(yard)[1] == expected[1] and len(expected[1]) == 6
+
+
+def test_a_worker_that_dies_costs_one_read_until_the_next_scan(yard):
+    write_history(yard.home, sessions=12, kilobytes=1500)
+
+    with subprocess.Popen([COMMAND, "index"], env=yard.env, stderr=subprocess.DEVNULL) as run:
+        children = psutil.Process(run.pid).children
+        [worker, *_] = until(
+            lambda: [each for each in children() if "worker" in str(each.cmdline())]
+        )
+        worker.kill()
+
+    assert run.returncode == 0
+    assert len(list(yard.own.glob("archive/*/*.zst"))) >= 11
+    assert len(totals(yard)[1]) == 12
 
 
 def test_a_torn_or_damaged_archive_is_mended_from_the_transcript(yard):

@@ -232,3 +232,11 @@ def test_saved_output_is_never_taken_from_outside_its_folder(yard, session, inde
 
     assert stores.found_in("persisted") == {session.id}
     assert stores.found_in("greengage") == set()
+
+
+def test_a_tools_error_is_shown_without_its_wrapper(session, indexed):
+    session.prompt("Edit it").call("Edit", {"file_path": "a.py"})
+    session.result("<tool_use_error>File has not been read yet.</tool_use_error>", failed=True)
+    indexed()
+
+    assert stores.said(session.id)[-1] == ("result", "File has not been read yet.")

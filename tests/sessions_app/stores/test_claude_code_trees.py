@@ -52,12 +52,13 @@ def test_running_subagents_hang_from_their_callers_at_once(root, indexed):
     "place", [".", "{id}/subagents", "{id}/subagents/workflows/w1", "{id}/workflows/w1"]
 )
 def test_a_subagent_without_a_sidecar_is_linked_in_every_layout(place, root, indexed):
-    child = root.subagent("Count birds")
+    child = root.subagent("Count birds", description="Birds")
     move(child, root.path.parent / place.format(id=root.id) / child.path.name)
     indexed()
 
     assert parent_of(child) == root.id
     assert stores.session(child.id).parent_call is not None
+    assert stores.session(child.id).title == "Birds"
 
 
 def test_a_nested_subagent_without_a_sidecar_moves_to_the_one_that_claims_it(root, indexed):
