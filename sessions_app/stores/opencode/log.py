@@ -7,6 +7,7 @@ again, and its later record wins.
 
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -187,6 +188,7 @@ def _records(rows: list[Row], place: int) -> dict[str, bytes]:
     # The earliest files and 2.x keep the parts inside the message.
     inline = objects(info.pop("parts", None) or info.pop("content", None))
     parts |= {f"{info['id']}:{number}": part for number, part in enumerate(inline)}
+    parts = dict(islice(parts.items(), messages.parts_in_place(info, list(parts.values()))))
     damaged = {text(row.columns["id"]): row for row in others}
     whole = [part for part in parts.values() if part]
     for key, part in parts.items():

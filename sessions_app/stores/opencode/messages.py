@@ -53,3 +53,21 @@ def heading(info: Json, part: Json, parts: list[Json]) -> Json:
 def gist(parts: list[Json]) -> list[object]:
     """What a fork's copy of a message has in common with it, though every id is new."""
     return [part.get("callID") or part.get("text") for part in parts]
+
+
+def parts_in_place(info: Json, parts: list[Json | None]) -> int:
+    """How many of a message's parts can be shown in their final order.
+
+    A text is stored empty, and filled in only after the call that follows it has begun.
+    """
+    info = flattened(info)
+    if role(info) != "assistant" or time(info, "completed") or info.get("error"):
+        return len(parts)
+    ready = len(parts)
+    for place, part in reversed(list(enumerate(map(mapping, parts)))):
+        is_empty = not (text(part.get("text")).strip() or time(part, "end"))
+        if part.get("type") in ("text", "reasoning") and is_empty and time(part, "start"):
+            ready = place + 1
+        elif part.get("text") or mapping(part.get("state")).get("status") in ("completed", "error"):
+            break  # finished work shows, even if a crash left the text empty
+    return ready

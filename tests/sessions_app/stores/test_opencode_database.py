@@ -1,6 +1,7 @@
 """Following a database that OpenCode is writing, without disturbing it."""
 
 import json
+import random
 import shutil
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from sessions_app.stores import databases
 from sessions_app.stores.opencode import OpenCodeReader, log, survey
 from sessions_app.stores.reader import Problem, UnreadableSource
 from tests.support import stores
-from tests.support.opencode_store import SECRET, Database, data_folder, text, tool
+from tests.support.opencode_store import SECRET, START, Database, data_folder, text, tool
 from tests.support.yard import until
 
 LENGTHS = pytest.mark.parametrize("later_turns", [0, log.OPEN_MESSAGES], ids=["recent", "settled"])
@@ -116,6 +117,27 @@ def test_a_running_tools_output_is_logged_only_when_it_is_final(database):
     assert b"compiled" in line
 
 
+def test_a_text_that_is_filled_in_late_stays_before_its_call(database, indexed):
+    session, begun = database.session(), {"start": START}
+    database.prompt(session, "Bake")
+    running = tool("bash", {"command": "make"}, "running")
+    _, row, _ = database.reply(session, text("", time=begun), running, time={"created": START})
+    indexed()
+    database.update("part", row, text("Making", time=begun | {"end": START + 1}))
+    indexed()
+
+    assert stores.shown(session) == ["prompt: Bake", "reply: Making", "call: make"]
+
+
+def test_a_text_that_a_crash_left_empty_hides_no_finished_call(database, indexed):
+    session, done = database.session(), tool("bash", {"command": "make"}, output="made")
+    database.prompt(session, "Bake")
+    database.reply(session, text("", time={"start": START}), done, time={"created": START})
+    indexed()
+
+    assert stores.shown(session) == ["prompt: Bake", "call: make", "result: made"]
+
+
 def bytes_read():
     return psutil.Process().io_counters().read_chars
 
@@ -206,6 +228,40 @@ def test_a_change_in_a_quiet_session_of_a_large_database_is_found_in_turn(databa
 
     assert 0 < len(at_once) < len(sessions)
     assert {source.key for source in after_scans - before} == {session for session, _ in sessions}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_following_any_writes_gives_what_reading_afterwards_gives(seed, database):
+    chance, reader, root = random.Random(seed), OpenCodeReader(), database.path.parent
+    sessions, logs = [session_with(database, 8)[0] for _ in range(3)], {}
+
+    def follow(sources, logs):
+        for source in sources:
+            more = True
+            while more:
+                cursor, lines = logs.get(source.key, ({}, []))
+                fetched = reader.fetch(source, cursor, chance.choice([500, 2**20]))
+                logs[source.key] = fetched.cursor, [] if fetched.restart else lines + fetched.lines
+                more = fetched.more or fetched.restart
+        return {key: reader.export(map(json.loads, lines)) for key, (_, lines) in logs.items()}
+
+    follow(reader.discover(root), logs)
+    for step in range(120):
+        parts = database.run("SELECT id, message_id FROM part").fetchall()
+        (part, message), action = chance.choice(parts), chance.random()
+        if action < 0.6:
+            database.turn(chance.choice(sessions), f"Step {step}")
+        elif action < 0.9:
+            database.update("part", part, text(f"Changed at {step}"))
+        else:
+            database.run("DELETE FROM part WHERE id = ?", (part,))
+            if action < 0.95:
+                database.run("DELETE FROM message WHERE id = ?", (message,))
+        if chance.random() < 0.7:
+            follow(reader.locate(root, database.path), logs)
+        if chance.random() < 0.1:
+            sources = list(reader.discover(root))
+            assert follow(sources, logs) == follow(sources, {})
 
 
 def test_a_closed_database_that_is_written_to_during_a_read_is_read_again(database):
