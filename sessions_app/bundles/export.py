@@ -42,8 +42,8 @@ class Export:
         words: Sequence[str] = (),
     ) -> None:
         self.privacy = privacy
-        self.masker = Masker(privacy, words)
         self.tree = subtree(session)
+        self.masker = Masker(privacy, words, [each.cwd for each in self.tree if each.store_label])
         self.accounts = {
             each.id: Account(each.id, describe(each, self.masker, privacy), privacy)
             for each in self.tree

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +30,7 @@ IMAGE = "image, left out"
 _ACCESS_TOKEN = "Sessionyard token"
 _SHORTEST_TOKEN = 8  # to mask a shorter one would garble ordinary words
 _CUT_WORD = re.compile(r"(?<![!-~])[!-~]{8,}+\Z")
+_REMOTE_HOME = re.compile(r"/(?:home|Users)/[^/]+")
 _LINE_START = re.compile(r"\n(?:[+ ]|-(?!----END))?")
 
 
@@ -43,12 +44,15 @@ class Redaction:
 
 
 class Masker:
-    def __init__(self, privacy: Privacy, words: Sequence[str] = ()) -> None:
+    def __init__(
+        self, privacy: Privacy, words: Sequence[str] = (), remote_folders: Iterable[str] = ()
+    ) -> None:
+        """`remote_folders` are on the user's other machines, and tell the homes there."""
         self.redactions: dict[tuple[str, int], Redaction] = {}
         self.unlisted = 0
         self.place: tuple[str, int | None] = ("", None)
         self._redacting = privacy != "full"
-        self._home = _home_pattern() if self._redacting else None
+        self._home = _home_pattern(remote_folders) if self._redacting else None
         self._literals = [(_ACCESS_TOKEN, re.compile(re.escape(each))) for each in _access_tokens()]
         self._literals += [(WORD, _word_pattern(word)) for word in checked_words(words)]
 
@@ -181,9 +185,11 @@ def _word_pattern(word: str) -> re.Pattern[str]:
     return re.compile(re.escape(word), re.IGNORECASE)
 
 
-def _home_pattern() -> re.Pattern[str] | None:
+def _home_pattern(remote_folders: Iterable[str]) -> re.Pattern[str] | None:
+    homes = {Path.home(), Path.home().resolve()}
+    homes |= {Path(found[0]) for found in map(_REMOTE_HOME.match, remote_folders) if found}
     spellings = []
-    for home in sorted({Path.home(), Path.home().resolve()} - {Path("/")}, reverse=True):
+    for home in sorted(homes - {Path("/")}, reverse=True):
         path = re.escape(str(home))
         # A home as short as /root is also the end of other paths, and of XML tags.
         alone = rf"(?:(?<![\w<.~-]{path})|(?<=\\[nt]{path}))" if len(home.parts) < 3 else ""

@@ -1,5 +1,6 @@
 """PR_SUMMARY.md, from the transcript alone. It says what is recorded, and where nothing is."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from sessions_app.bundles.account import QUOTED_CHARS, Account, Check, FileChange
@@ -11,6 +12,7 @@ from sessions_app.text import counted
 _MAX_LISTED = 100
 _MAX_CHECKS = 30
 _TITLE_CHARS = 100
+_SENTENCE_END = re.compile(r"(?<!\b\w\.\w)\. ")  # not that of "e.g."
 _WITHHELD = "Withheld: this bundle holds hashes only."
 
 
@@ -39,8 +41,8 @@ def title_of(account: Account) -> str:
     title = account.description.title or f"Session {account.session_id}"
     if len(title) <= _TITLE_CHARS:
         return title
-    sentence, stop, _ = title[:_TITLE_CHARS].partition(". ")
-    return sentence if stop else (sentence.rpartition(" ")[0] or sentence) + " …"
+    sentence, *rest = _SENTENCE_END.split(title[:_TITLE_CHARS])
+    return sentence if rest else (sentence.rpartition(" ")[0] or sentence) + " …"
 
 
 def command_of(check: Check, account: Account) -> str:

@@ -140,6 +140,20 @@ def test_the_home_becomes_a_tilde_but_not_in_a_longer_name(yard, monkeypatch):
     assert Masker("redacted").text("/root/a /var/root </root>") == "~/a /var/root </root>"
 
 
+def test_the_home_on_the_machine_of_an_extra_store_becomes_a_tilde(yard, indexed, tmp_path):
+    session = Transcript(tmp_path / "synced", "/Users/ada/shop").prompt("Look")
+    session.read("/Users/ada/.zshrc", "cd /Users/ada/shop").reply("Done")
+    yard.write_config(
+        f'[[stores]]\nagent = "claude-code"\npath = "{session.home}"\nlabel = "laptop"\n'
+    )
+    indexed()
+
+    text = all_text(export(session, tmp_path / "out"))
+
+    assert "cd ~/shop" in text
+    assert "/Users/ada" not in text
+
+
 def test_a_masked_key_keeps_its_lines_in_a_diff():
     patch = "\n".join(f"-{line}" for line in (BEGIN, *KEY_LINES, END))
 

@@ -35,6 +35,14 @@ def test_the_summary_says_what_a_reviewer_wants(shop):
     assert "edited after" not in summary
 
 
+def test_a_long_title_is_cut_at_the_end_of_a_sentence(yard, indexed):
+    sentence = "Fix the callers, e.g. pay.py"
+    session = Transcript(yard.home).prompt(f"{sentence}. {'Then go on. ' * 9}")
+    indexed()
+
+    assert summary_markdown(find_session(session.id)).startswith(f"# {sentence}\n")
+
+
 def test_nothing_is_invented(yard, indexed):
     session = Transcript(yard.home, start=START, model="nobody-prices-this").prompt("Fix it")
     session.bash("cat pytest.ini").reply("All tests pass.")
