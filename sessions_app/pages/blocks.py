@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 
 from sessions_app.models import EntryRow, Session
 from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS
+from sessions_app.pages.text.outlines import argument_lines, context_preview, preview, relative
 from sessions_app.pages.zones import local_time
-from sessions_app.stores.entries import Change, Entry, Image, Json, Kind, Tool
+from sessions_app.stores.entries import Change, Entry, Image, Kind, Tool
 from sessions_app.text import one_line
 from sessions_app.transcript import Loaded
 
@@ -29,9 +30,8 @@ _FOLDED_LABELS = {
 }
 _LITERAL_SUBJECTS = ("command", "read", "edit", "search", "fetch")
 _MCP_NAME = re.compile(r"^mcp__(.+?)__(.+)")  # a server and its tool
-_MARKDOWN_SIGNS = re.compile(r"\*\*|`|(?<!\S)#{1,6} ")
 _SUBJECT_FITS_CHARS = 60
-_MAX_ARGUMENT_DEPTH = 6
+_NOTICEABLE_MS = 50
 
 
 class Section(NamedTuple):
@@ -87,7 +87,8 @@ class Block:
     def subject(self) -> str:
         tool = self.entry.tool
         if tool is None:
-            return _preview(self.entry.text)
+            shorten = context_preview if self.entry.kind is Kind.CONTEXT else preview
+            return shorten(self.entry.text)
         current = [step.text for step in tool.steps if step.status == "in_progress"]
         return one_line(" · ".join([self._relative(tool.subject[:2000]), *current[:1]]))
 
@@ -124,19 +125,22 @@ class Block:
             return f"exit {answer.exit_code}"
         if self.failed:
             return "failed"
-        if self.icon in ("plan", "subagent", "edit") or not answer.text.strip():
+        if self.icon == "plan":
+            return ""  # "done" would seem to speak of its steps
+        if self.icon in ("subagent", "edit") or not answer.text.strip():
             return "image" if answer.images else "done"
         lines = answer.text.rstrip().count("\n") + 1
         return f"{lines:,} lines" if lines > 1 else "1 line"
 
     @property
     def answer(self) -> str:
-        return _preview(self.result.entry.text) if self.result else ""
+        return preview(self.result.entry.text) if self.result else ""
 
     @property
     def elapsed(self) -> int | None:
         if self.result and self.result.row.time and self.row.time:
-            return self.result.row.time - self.row.time or None
+            taken = self.result.row.time - self.row.time
+            return taken if taken >= _NOTICEABLE_MS else None
         return None
 
     @property
@@ -149,7 +153,7 @@ class Block:
         """Those of the call come first, so that their addresses hold when the result lands."""
         if self.entry.tool:
             found = [*self._call_sections(self.entry.tool), *self._result_sections()]
-        elif self.entry.kind in (Kind.PROMPT, Kind.REPLY, Kind.COMPACTION):
+        elif self._is_markdown:
             found = [_prose(self.entry.text)]
         else:
             style: Literal["output", "plain"] = "output" if self.kind == "result" else "plain"
@@ -159,7 +163,7 @@ class Block:
     def _diff_sections(self) -> Iterator[Section]:
         for change in self.changes:
             action = {"create": " (written)", "delete": " (deleted)"}.get(change.action, "")
-            label = self._relative(change.path) + action
+            label = self._relative(change.path) + (" (not applied)" if self.failed else action)
             path = posixpath.normpath(posixpath.join(self.session.cwd, change.path))
             yield Section("diff", _diff_text(change), label, path)
 
@@ -173,7 +177,7 @@ class Block:
                 for name, value in tool.input.items()
                 if not (fits and value == tool.subject)
             }
-            yield Section("arguments", "\n".join(_argument_lines(rest)))
+            yield Section("arguments", "\n".join(argument_lines(rest)))
         yield from self._diff_sections()
 
     def _result_sections(self) -> Iterator[Section]:
@@ -181,6 +185,13 @@ class Block:
             yield _prose(self.result.entry.text)._replace(label="Result")
         elif self.result:
             yield Section("output", self.result.entry.text.rstrip())
+
+    @property
+    def _is_markdown(self) -> bool:
+        """Of thinking, only summaries under headings are; the rest is long, and folded anyway."""
+        if self.entry.kind is Kind.THINKING:
+            return self.entry.text.startswith("**")
+        return self.entry.kind in (Kind.PROMPT, Kind.REPLY, Kind.COMPACTION)
 
     @property
     def _may_be_running(self) -> bool:
@@ -191,25 +202,11 @@ class Block:
         return relative(text.removeprefix(f"cd {self.session.cwd} && "), self.session.cwd)
 
 
-def relative(text: str, directory: str) -> str:
-    """The text with its paths made relative to the directory."""
-    prefix = directory.rstrip("/") + "/"
-    if prefix == "/":
-        return text
-    return (
-        re.sub(rf"(?<![\w./-]){re.escape(prefix)}(?=[\w.])", "", text) if prefix in text else text
-    )
-
-
 def children_of(loaded: Loaded, children: Sequence[Session]) -> list[Session]:
     """Those of a session's subagents that this entry started."""
     if loaded.entry.kind is not Kind.CALL or loaded.row.call is None:
         return []
     return [child for child in children if child.parent_call == loaded.row.call]
-
-
-def _preview(text: str) -> str:
-    return _MARKDOWN_SIGNS.sub("", one_line(text))
 
 
 def _diff_text(change: Change) -> str:
@@ -221,20 +218,3 @@ def _diff_text(change: Change) -> str:
 
 def _prose(text: str) -> Section:
     return Section("prose" if len(text) <= MAX_MARKDOWN_CHARS else "plain", text)
-
-
-def _argument_lines(arguments: Json, depth: int = 0) -> Iterator[str]:
-    """An outline of names and values, in which a text keeps its line breaks."""
-    indent = "  " * depth
-    for name, value in arguments.items():
-        if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
-            value = ", ".join(map(str, value))
-        if value in (None, ""):
-            continue
-        if isinstance(value, dict | list) and depth < _MAX_ARGUMENT_DEPTH:
-            members = value.items() if isinstance(value, dict) else enumerate(value, 1)
-            yield f"{indent}{name}:"
-            yield from _argument_lines({str(key): each for key, each in members}, depth + 1)
-        else:
-            text = str(value).lower() if isinstance(value, bool) else str(value)
-            yield f"{indent}{name}: " + text.replace("\n", f"\n{indent}  ")

@@ -55,7 +55,7 @@ def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
     """Apart from the page, since it costs what the whole tree holds."""
     session = find_session(reference)
     node = trees.locate(session)
-    lanes = [each.session for each in _top(node).selection(_LANES, kept=node)]
+    lanes = _top(node).selection(_LANES, kept=node)
     context = {"session": session, "timeline": timeline(lanes)}
     return render(request, "pages/session/timeline.html", context)
 

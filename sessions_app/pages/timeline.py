@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.db.models import F, Max, Min, Q
 
 from sessions_app.models import EntryRow, Session
+from sessions_app.pages.trees import Node
 from sessions_app.stores.entries import Kind
 
 _SLOTS = 3000
@@ -40,6 +41,7 @@ class Shape(NamedTuple):
 
 class Lane(NamedTuple):
     session: Session
+    elapsed: int
     shapes: list[Shape]
 
 
@@ -71,13 +73,19 @@ class Axis:
         return 100 * (self.offsets[index] + time - self.stretches[index][0]) / self.length
 
 
-def timeline(sessions: Sequence[Session]) -> Timeline | None:
+def timeline(nodes: Sequence[Node]) -> Timeline | None:
     """None where no entry has a time."""
-    slots = _slots(sessions)
+    slots = _slots([node.session for node in nodes])
     if not slots:
         return None
+    for node in nodes:
+        if node.ended_at > node.session.updated_at and (lane := slots[node.session.row]):
+            lane.append(Slot(node.ended_at, node.ended_at, lane[-1].last, lane[-1].last, {}))
     axis = Axis([slot for lane in slots.values() for slot in lane])
-    lanes = [Lane(each, list(_shapes(slots[each.row], axis))) for each in sessions]
+    lanes = [
+        Lane(node.session, node.elapsed, list(_shapes(slots[node.session.row], axis)))
+        for node in nodes
+    ]
     return Timeline(lanes, axis.stretches[0][0], axis.stretches[-1][1])
 
 

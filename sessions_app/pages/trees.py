@@ -22,6 +22,17 @@ class Node:
     cost: float | None = None
     unpriced_calls: int = 0
     is_open: bool = False
+    updated_at: int = 0
+
+    @property
+    def ended_at(self) -> int:
+        """A session that waits for its subagents writes nothing, yet goes on."""
+        is_waiting = self.session.status == "active" and self.session.activity != "idle"
+        return self.updated_at if is_waiting else self.session.updated_at
+
+    @property
+    def elapsed(self) -> int:
+        return self.ended_at - self.session.started_at
 
     @property
     def indent(self) -> int:
@@ -102,4 +113,5 @@ def _total(node: Node) -> None:
     node.size = 1 + sum(child.size for child in children)
     node.tokens = own_tokens(session) + sum(child.tokens for child in children)
     node.unpriced_calls = session.unpriced_calls + sum(child.unpriced_calls for child in children)
+    node.updated_at = max([session.updated_at, *(child.updated_at for child in children)])
     node.is_open = session.status in OPEN_STATUSES or any(child.is_open for child in children)

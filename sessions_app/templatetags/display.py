@@ -10,10 +10,10 @@ from django.utils.safestring import SafeString, mark_safe
 
 from sessions_app.models import Session
 from sessions_app.pages import icons, statuses
-from sessions_app.pages.blocks import relative
 from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.diff import render_diff
 from sessions_app.pages.text.markdown import render_markdown
+from sessions_app.pages.text.outlines import relative
 from sessions_app.pages.zones import local_time
 from sessions_app.stores import registry
 from sessions_app.stores.entries import Change
@@ -44,7 +44,6 @@ def moment(milliseconds: int | None) -> str:
     return _time(milliseconds, "moment")
 
 
-@register.filter
 def day(milliseconds: int | None) -> str:
     return _time(milliseconds, "day")
 

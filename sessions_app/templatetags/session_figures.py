@@ -29,7 +29,7 @@ def subtree_cost(node: Node) -> str:
 
 def _estimate(dollars: float | None, unpriced_calls: int, tokens: int) -> str:
     if dollars is None:
-        return cost(None) if tokens else "–"
+        return cost(None) if tokens else ""
     if unpriced_calls:
         return format_html('<span title="Some calls are unpriced">{}+</span>', cost(dollars))
     return cost(dollars)

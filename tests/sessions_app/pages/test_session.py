@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from datetime import UTC, datetime, timedelta
 from html import unescape
 
 import pytest
@@ -12,6 +13,7 @@ from sessions_app import transcript
 from sessions_app.lookup import find_session, subtree
 from sessions_app.models import Session
 from sessions_app.pages.offline import render_entries, stylesheet
+from tests.support.claude_store import Transcript
 
 MARKUP = '<img src=x hx-get="/x" hx-trigger="load">" onfocus="alert(1)'
 
@@ -153,6 +155,25 @@ def test_the_timeline_marks_errors_waits_and_compactions(past, indexed, page_of)
     assert "Slowest calls Bash fetch ladder 5m 0s" in words(page_of(parent, "slow-calls/"))
 
 
+def test_a_parent_that_waits_for_its_subagent_lasts_as_long(yard, indexed, page_of):
+    start = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=50)
+    parent = Transcript(yard.home, start=start).prompt("Harvest")
+    child = parent.subagent("Count")
+    child.clock += 40
+    child.call("Bash", {"command": "count"})
+    indexed()
+    html = page_of(parent, "timeline/")
+    assert re.findall(r'class="number">(\w+)<', html) == ["43s", "41s"]
+    assert '<rect class="busy" x="2.33%" width="97.67%"' in html
+    assert 'class="branch-figures">43s' in page_of(parent)
+
+
+def test_a_session_that_has_spent_nothing_shows_no_cost(past, indexed, page_of):
+    session = past().prompt("Harvest")
+    indexed()
+    assert "Estimated from the tokens" not in page_of(session)
+
+
 def test_images_and_raw_records_are_served_on_demand(past, indexed, client, page_of):
     def image(media_type):
         data = base64.b64encode(b"pixels").decode()
@@ -239,3 +260,16 @@ def test_every_real_session_opens_in_every_view(yard, shared, indexed, client, s
         assert 'class="entry ' in client.get(f"/sessions/{session.id}/").text
         for part in ("?view=talk", "?view=files", "timeline/", "slow-calls/"):
             assert client.get(f"/sessions/{session.id}/{part}").status_code == 200
+
+
+def test_an_edit_that_failed_is_not_said_to_be_written(past, indexed, page_of):
+    session = past().prompt("Plant")
+    session.call("Write", {"file_path": "a.txt", "content": "a"}).result("No", failed=True)
+    indexed()
+    assert "a.txt (not applied)" in page_of(session)
+
+
+def test_a_summary_of_thinking_shows_its_headings(past, indexed, page_of):
+    session = past().prompt("Plant").reply("Done", thinking="**Digging**\n\nA hole first.")
+    indexed()
+    assert "<strong>Digging</strong>" in page_of(session)

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessions_app.pages.blocks import relative
 from sessions_app.pages.text.ansi import render_ansi
 from sessions_app.pages.text.excerpts import MAX_CHUNK_CHARS, excerpt, next_chunk
 from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS, render_markdown
 from sessions_app.pages.text.marking import Marker
+from sessions_app.pages.text.outlines import context_preview, preview, relative
 from sessions_app.templatetags import display
 
 
@@ -97,3 +97,18 @@ def test_figures_are_short_and_an_unknown_cost_is_not_zero():
         *("unpriced", "$0.00", "<$0.01", "$1,234.50")
     ]
     assert [display.duration(n) for n in (400, 59_700, 3_720_000)] == ["0.4s", "1m 0s", "1h 2m"]
+
+
+@pytest.mark.parametrize(
+    ("shorten", "text", "line"),
+    [
+        (preview, "**Planning**\n\nI will use `ls`.", "Planning: I will use ls."),
+        (preview, "## Found:\nTwo files", "Found: Two files"),
+        (preview, "**Planning**", "Planning"),
+        (context_preview, "<task-id>a1</task-id>\n<summary>Tests ended</summary>", "Tests ended"),
+        (context_preview, "<ide_state>\n <cwd>/mill</cwd></ide_state>", "Ide state: /mill"),
+        (context_preview, "Keep Vec<u8> as it is", "Keep Vec<u8> as it is"),
+    ],
+)
+def test_a_folded_line_reads_as_a_sentence(shorten, text, line):
+    assert shorten(text) == line
