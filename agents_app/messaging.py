@@ -1,7 +1,6 @@
 """What a message or a resume sends to a session."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from agents_app import lifecycle, standing
 from agents_app.delegation import context
@@ -37,11 +36,8 @@ def require_resumable(session: Session, runner: Runner | None, force: bool) -> N
     suspicion = standing.suspected_writer(session)
     if suspicion and not force:
         raise Conflict(f'{suspicion} To go on all the same, send "force": true.')
-    if problem := profile(session.agent).missing():
-        raise Conflict(problem)
-    can_be_made_again = runner and runner.state.opened.workspace.get("worktree")
-    if not (can_be_made_again or Path(session.cwd).is_dir()):
-        raise Conflict(f"The session's directory {session.cwd} no longer exists")
+    if reason := standing.why_not_launch(session, profile(session.agent)):
+        raise Conflict(reason)
 
 
 async def send(runner: Runner, message: Message) -> None:

@@ -3,6 +3,7 @@
 A `why_not_…` function returns the reason, or nothing if the action can be tried.
 """
 
+import os
 from collections.abc import Mapping
 
 import msgspec
@@ -81,6 +82,15 @@ def why_not_resume(session: Session, known: Mapping[str, Profile] | None = None)
             + (" or fork the session." if can_fork(session, known) else " first.")
         )
     return ""
+
+
+def why_not_launch(session: Session, agent: Profile) -> str:
+    """What this machine lacks for a session that could otherwise be driven. Makes no query."""
+    can_be_made_again = session.driven and session.driven["workspace"].get("worktree")
+    # Unlike Path.is_dir, this takes any text that a transcript may hold.
+    if not (can_be_made_again or os.path.isdir(session.cwd)):  # noqa: PTH112
+        return f"The session's directory {session.cwd} no longer exists."
+    return agent.missing()
 
 
 def suspected_writer(session: Session) -> str:

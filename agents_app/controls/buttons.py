@@ -75,6 +75,15 @@ class Buttons:
             return "This is a sample. In the demo, only the scripted agent runs."
         return standing.why_not_drive(self.session, self._profiles)
 
+    @cached_property
+    def why_not_launch(self) -> str:
+        """Beyond why_not_drive: the agent or the directory is missing."""
+        if self.why_not_drive or isinstance(self._profiles, Refusal):
+            return self.why_not_drive
+        if self.state and self.state.pid:
+            return ""
+        return standing.why_not_launch(self.session, self._profiles[self.session.agent])
+
     @property
     def why_not_resume(self) -> str:
         """Beyond why_not_drive: another process has the session."""

@@ -48,6 +48,18 @@ def test_a_mistake_in_the_config_disables_resume_and_leaves_the_page(yard, addre
     assert "unknown key &#x27;working_session&#x27;" in shown
 
 
+def test_resume_is_disabled_without_the_agent_or_the_directory(yard, address, client):
+    moved = address(Transcript(yard.home, "/no/such/place").prompt("Build").reply("Done."))
+    here = address(Transcript(yard.home, yard.home).prompt("Test").reply("Done."))
+    for page in (moved, "/"):
+        assert "/no/such/place no longer exists" in client.get(page).text
+    assert 'data-why-not="Claude Code cannot be started' in client.get(here).text
+
+    (yard.bin / "claude-agent-acp").touch(0o755)
+
+    assert f'hx-post="{here}resume/"' in client.get(here).text
+
+
 def test_a_sample_in_the_demo_cannot_be_resumed(yard, address, client):
     yard.env["SESSIONYARD_DEMO"] = "1"
     page = client.get(address(Transcript(yard.home).prompt("Build").reply("Done."))).text
