@@ -34,6 +34,24 @@ def test_each_child_stands_at_the_call_that_started_it(driver):
     assert len(children) == 3
 
 
+def test_a_childs_record_has_a_roots_shape_and_it_is_resumed_and_deleted_alone(driver):
+    root = driver.start(delegate("SAY plum"))
+    child = driver.wait(root, "completed")["children"][0]
+    roots, childs = (
+        driver.yard.own / "records" / name
+        for name in (f"session_{root}.json", f"subagent_session_{child}.json")
+    )
+
+    driver.act(child, "resume", text="RECALL")
+
+    until(lambda: childs.exists() and "RECALLED: SAY plum" in childs.read_text())
+    assert json.loads(childs.read_text()).keys() == json.loads(roots.read_text()).keys()
+    assert driver.session(root)["status"] == "completed"
+    driver.delete(child)
+    assert (roots.exists(), childs.exists()) == (True, False)
+    assert driver.session(root)["children"] == []
+
+
 def test_a_slow_child_is_waited_for_without_asking_and_is_not_starved(driver):
     driver.configure("[limits]\nwait_seconds = 0.2\nworking_sessions = 1")
     deep = delegate(delegate("SLOW 3"), allow_nested_tasks=True)

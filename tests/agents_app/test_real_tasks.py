@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agents_app.messaging import GO_ON
 from tests.support.real_agents import AGENTS
+from tests.support.repositories import check_tasks_land_apart
 from tests.support.scripted import each_of
 from tests.support.yard import until
 
@@ -13,18 +14,18 @@ pytestmark = each_of(*AGENTS)
 
 def held_until(gate, name):
     """A script that shows that it runs, and goes on once the gate exists."""
-    return f"RUN touch {name}.txt; until [ -e {gate} ]; do sleep 0.2; done\nSAY {name} done"
+    return f"WRITE {name}.txt x\nRUN until [ -e {gate} ]; do sleep 0.2; done\nSAY {name} done"
 
 
-def start_held(real, gate, name):
-    task = real.start(held_until(gate, name))
+def wait_until_held(real, task, name):
     until(Path(real.session(task)["cwd"], f"{name}.txt").exists, 90)
-    return task
 
 
-def test_two_tasks_run_side_by_side_with_chat_and_research(real):
+def test_two_tasks_run_side_by_side_with_chat_and_research_and_land_apart(real):
     gate = real.yard.home / "gate"
-    tasks = {name: start_held(real, gate, name) for name in ("left", "right")}
+    tasks = {name: real.start(held_until(gate, name)) for name in ("left", "right")}
+    for name, task in tasks.items():
+        wait_until_held(real, task, name)
 
     chat = real.start("SAY chatted", kind="chat")
     until(lambda: real.texts(chat) == ["chatted"], 90)
@@ -44,13 +45,15 @@ def test_two_tasks_run_side_by_side_with_chat_and_research(real):
     real.act(chat, "complete")
     assert len(real.server.sessions()) == 3
     assert real.processes() == []
+    check_tasks_land_apart(real, tasks)
 
 
 def test_cancel_spares_the_other_task_and_a_resume_recalls_the_first_prompt(real):
     gate = real.yard.home / "gate"
-    spared = start_held(real, gate, "spared")
+    spared = real.start(held_until(gate, "spared"))
     doomed = real.start("SAY apple")
     real.act(doomed, "messages", text="SLOW 400")
+    wait_until_held(real, spared, "spared")
     real.wait_for_chunk(doomed, "chunk3")
 
     assert real.act(doomed, "cancel")["reason"] == "cancelled"

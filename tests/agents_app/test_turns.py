@@ -24,6 +24,23 @@ def test_a_task_streams_its_reply_and_completes_with_events_in_order(driver):
     assert driver.processes() == []
 
 
+def test_a_request_a_pause_a_resume_and_a_cancel_are_sent_as_events_in_order(driver):
+    with driver.server.events() as socket:
+        task = driver.start("RUN true", permissions="ask")
+        driver.request(task)
+        driver.act(task, "pause")
+        driver.act(task, "resume", text="RUN false")
+        driver.request(task)
+        driver.act(task, "cancel")
+        events = receive_until(socket, "session_aborted", task)
+
+    turn = ["user_message_to_session", "permission_requested"]
+    assert [event["type"] for event in events if event["type"] != "session_updated"] == [
+        *["session_started", *turn, "session_paused"],
+        *["session_resumed", *turn, "session_aborted"],
+    ]
+
+
 def test_a_permission_request_waits_for_one_of_the_agents_own_options(driver):
     task = driver.start("WRITE no.txt no\nRUN touch yes.txt", permissions="ask")
 

@@ -63,7 +63,7 @@ class RealAgents:
 
 
 @pytest.fixture
-def real_agents(yard):
+def real_agents(yard, tmp_path_factory):
     """Make every real agent available to `yard`. Ask for it before yard.serve()."""
     require(
         (PROGRAMS / "claude").exists(),
@@ -72,6 +72,8 @@ def real_agents(yard):
     with ModelServer() as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         yard.env.update(agent_env(yard.home, model.url))
+        # Shared by the tests, it takes a third off the time that Node.js needs to load an agent.
+        yard.env["NODE_COMPILE_CACHE"] = str(tmp_path_factory.getbasetemp() / "node-cache")
         yard.env["PATH"] = os.pathsep.join([str(yard.bin), str(PROGRAMS), yard.env["PATH"]])
         agents = RealAgents(yard, model)
         yield agents

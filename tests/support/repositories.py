@@ -63,3 +63,24 @@ def install_gh(folder):
     (folder / "gh").write_text(GH.format(python=sys.executable, log=str(log)))
     (folder / "gh").chmod(0o755)
     return lambda: [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def check_tasks_land_apart(driver, ids):
+    """`ids` holds tasks by name. Each has written NAME.txt, and ends by saying "NAME done"."""
+    repository = driver.project
+    remote, pull_requests = add_remote(repository), install_gh(driver.yard.bin)
+    tasks = {name: driver.wait(each, "completed") for name, each in ids.items()}
+
+    for name, task in ids.items():
+        assert driver.server.get(f"/api/sessions/{task}/changes")["uncommitted"] == [f"{name}.txt"]
+        driver.act(task, "commit", message=f"Add {name}")
+        driver.act(task, "pull-request")
+
+    for (name, task), opened in zip(tasks.items(), pull_requests(), strict=True):
+        assert git(remote, "diff", "--name-only", "main", task["branch"]) == f"{name}.txt"
+        assert git(remote, "log", "--format=%s", f"main..{task['branch']}") == f"Add {name}"
+        assert (opened["cwd"], opened["head"]) == (task["cwd"], task["branch"])
+        assert opened["base"] == "main"
+        assert [each for each in ids if f"{each} done" in opened["body"]] == [name]
+    assert git(repository, "status", "--porcelain") == ""
+    assert git(repository, "rev-list", "--count", "main") == "1"

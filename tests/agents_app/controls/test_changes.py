@@ -1,42 +1,14 @@
 from pathlib import Path
 
-import pytest
-
-from tests.support.real_agents import AGENTS
-from tests.support.repositories import add_remote, git, install_gh
-from tests.support.scripted import Driver
+from tests.support.repositories import add_remote, check_tasks_land_apart, git, install_gh
 from tests.support.yard import until
 
 
-def check_two_tasks_land_apart(driver):
-    repository, names = driver.project, ("alpha", "beta")
-    remote, pull_requests = add_remote(repository), install_gh(driver.yard.bin)
-    ids = [driver.start(f"Add {name}\nWRITE {name}.txt {name}\nSAY wrote {name}") for name in names]
-    tasks = [driver.wait(each, "completed", timeout=120) for each in ids]
-
-    for name, task in zip(names, ids, strict=True):
-        changes = driver.server.get(f"/api/sessions/{task}/changes")
-        assert changes["uncommitted"] == [f"{name}.txt"]
-        driver.act(task, "commit", message=f"Add {name}")
-        driver.act(task, "pull-request")
-
-    for name, task, opened in zip(names, tasks, pull_requests(), strict=True):
-        assert git(remote, "diff", "--name-only", "main", task["branch"]) == f"{name}.txt"
-        assert git(remote, "log", "--format=%s", f"main..{task['branch']}") == f"Add {name}"
-        assert (opened["cwd"], opened["head"]) == (task["cwd"], task["branch"])
-        assert opened["base"] == "main"
-        assert [each for each in names if f"wrote {each}" in opened["body"]] == [name]
-    assert git(repository, "status", "--porcelain") == ""
-    assert git(repository, "rev-list", "--count", "main") == "1"
-
-
 def test_each_task_commits_and_publishes_its_own_work(scripted, repository):
-    check_two_tasks_land_apart(scripted)
-
-
-@pytest.mark.parametrize("agent", AGENTS)
-def test_each_real_agents_task_commits_and_publishes_its_own_work(yard, real_agents, agent):
-    check_two_tasks_land_apart(Driver(yard, real_agents.repository, agent))
+    tasks = {
+        name: scripted.start(f"WRITE {name}.txt x\nSAY {name} done") for name in ("one", "two")
+    }
+    check_tasks_land_apart(scripted, tasks)
 
 
 def test_clean_up_waits_for_the_session_and_a_confirmation(scripted, repository):

@@ -57,6 +57,8 @@ def test_browse_watch_cancel_resume_and_export(driver, real_agents, visit, agent
     expect(page.locator("#flight-outcome")).to_contain_text("Cancelled")
     expect(below.locator("#session-heading [data-status=aborted]").first).to_be_visible()
     screenshot(page, f"loop-{agent}-cancelled")
+    kinds = [message["kind"] for message in server.messages(root)]
+    assert kinds.index("reply") < kinds.index("call")
 
     say(page, "RECALL")
     shows(page, re.compile(r"RECALLED:.*Asking a subagent"))
