@@ -51,12 +51,10 @@ class Survey(Struct):
         return self._check(database, _ROWS_PER_SCAN)
 
     def follow(self, database: Path) -> list[Source]:
-        """The sources that a commit changed. One commit can bring several file events."""
-        has_changed = databases.file_state(database) != self.file_state
-        changed = self._glance(database)
-        if has_changed and not changed:
-            return self._check(database, _ROWS_PER_UNEXPLAINED_COMMIT)
-        return changed
+        """The sources that a commit changed."""
+        if databases.file_state(database) == self.file_state:
+            return []  # opening the database can itself bring a file event
+        return self._glance(database) or self._check(database, _ROWS_PER_UNEXPLAINED_COMMIT)
 
     def _glance(self, database: Path) -> list[Source]:
         state, seen = databases.file_state(database), dict[str, Source]()
@@ -76,8 +74,7 @@ class Survey(Struct):
         changed = [source for key, source in seen.items() if source != self.sources.get(key)]
         self.sources |= seen
         self.glanced |= seen.keys()
-        if state != self.file_state:
-            self.unchecked = len(self.sources)
+        self.unchecked = len(self.sources)
         self.file_state, self.last_rows, self.saved = state, last_rows, False
         return changed
 

@@ -175,6 +175,17 @@ def test_a_new_message_costs_the_same_in_a_larger_session_and_database(closed, d
     assert costs[1] < database.path.stat().st_size / 10
 
 
+def test_a_file_event_without_a_commit_does_not_open_the_database(database, statements):
+    reader, root = OpenCodeReader(), database.path.parent
+    session = grow(database, 3, 20)
+    list(reader.discover(root))
+    database.prompt(session, "One more")
+    assert reader.locate(root, database.path)
+    statements.clear()
+
+    assert (reader.locate(root, database.path), statements) == ([], [])
+
+
 def test_a_start_after_a_new_message_does_not_read_the_database(database, monkeypatch):
     monkeypatch.setattr(survey, "_ROWS_PER_SCAN", 100)
     session, root = grow(database, 100, 20), database.path.parent
