@@ -27,8 +27,10 @@ class Activity:
     cost_usd: float | None = None
     unpriced_calls: int = 0
     agents: list[str] = field(default_factory=list)
+    directories: set[str] = field(default_factory=set)  # those that its sessions ran in
 
     def add(self, group: Json) -> None:
+        self.directories.add(group["cwd"])
         self.roots += group["roots"]
         self.subagents += group["subagents"]
         self.active += group["active"]

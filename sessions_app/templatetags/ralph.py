@@ -1,5 +1,6 @@
 """Ralph runs, for the pages of sessions and projects."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from django import template
@@ -11,10 +12,8 @@ register.simple_tag(runs.place_in_run, name="ralph_place")
 
 
 @register.simple_tag
-def ralph_lists(directory: str) -> list[lists.RalphList]:
-    """A project's own list, and those of the config that lie in it."""
-    project = Path(directory)
-    if not project.is_absolute():
-        return []
-    named = [each for each in lists.configured_lists() if each.directory == project]
-    return list(dict.fromkeys([*lists.lists_in([project]), *named]))
+def ralph_lists(directory: str, used: Iterable[str]) -> list[lists.RalphList]:
+    """The lists of a project and of the folders that its sessions ran in, the config's too."""
+    folders = [Path(each) for each in sorted({directory, *used}) if Path(each).is_absolute()]
+    named = [each for each in lists.configured_lists() if each.directory in folders]
+    return list(dict.fromkeys([*lists.lists_in(folders), *named]))

@@ -48,6 +48,12 @@ def test_a_run_is_found_through_its_sessions_and_links_to_them(loop, indexed, cl
     assert client.get(f"{url}3/").status_code == client.get("/ralph/gone/").status_code == 404
 
 
+def test_a_loop_in_a_subfolder_is_linked_from_its_repository(loop, yard, indexed, client):
+    (yard.folder / ".git").mkdir()
+    indexed()
+    assert f'href="{loop[0]}"' in client.get("/projects/").text
+
+
 def test_a_session_says_which_iteration_it_is(loop, indexed, client):
     url, named, guessed = loop
     indexed()
