@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
-from agents_app import journal
+from agents_app import indexed, journal
 from agents_app.inputs import MAX_DEPTH
 from agents_app.journal import Journal
 from agents_app.keeping import Keeper
@@ -56,6 +56,9 @@ class Supervisor:
         for runner in left:
             if not runner.state.ended:
                 runner.run()
+        # So that the first page does not show them as running.
+        caught_up = (indexed.current(runner.id, store=False) for runner in left)
+        await asyncio.gather(*caught_up, return_exceptions=True)
 
     async def _left_open(self) -> AsyncIterator[Runner]:
         for session_id in await asyncio.to_thread(journal.unended):

@@ -122,14 +122,15 @@ def test_a_failing_model_aborts_the_task(real):
 
 
 def test_a_first_turn_that_was_cancelled_goes_on_with_a_bare_resume(real, real_agents):
-    task = real.start("SLOW 400")
+    # Codex drops a reply that was cut off, so the model plays the whole script again.
+    task = real.start("SLOW 60")
     real.wait_for_chunk(task)
-    real.act(task, "cancel")
+    assert real.act(task, "cancel")["reason"] == "cancelled"
 
     real.act(task, "resume")
 
     real.wait(task, "completed")
-    assert real.texts(task, "prompt") == ["SLOW 400", GO_ON]
+    assert real.texts(task, "prompt") == ["SLOW 60", GO_ON]
     assert real.texts(task)[0].startswith("chunk0 chunk1")
     told = [text for text in map(str, real_agents.model.requests) if GO_ON in text]
-    assert any("SLOW 400" in text for text in told)
+    assert any("SLOW 60" in text for text in told)
