@@ -14,7 +14,7 @@ from sessions_app import paths
 from sessions_app.pricing.rates import Tariff
 
 _COMMAND = [sys.executable, "-P", "-m", "sessions_app.pricing.catalogue"]
-_LINGER_SECONDS = 3
+_LINGER_SECONDS = 1.5  # from its start; it is gone before a backlog needs the most memory
 _FORMAT_VERSION = 1
 _MOST_SAVED = 200  # models; the whole file is written for each
 

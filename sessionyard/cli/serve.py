@@ -1,3 +1,4 @@
+import gc
 import socket
 import sys
 import webbrowser
@@ -44,6 +45,7 @@ def _port(text: str) -> int:
 
 
 def serve(options: Namespace) -> None:
+    gc.disable()  # what is imported stays for good, so looking through it is wasted time
     browser = None if options.no_browser else _browser()
     with ExitStack() as stack:
         demo = None
@@ -69,6 +71,9 @@ def serve(options: Namespace) -> None:
         indexer.start()
 
         from sessionyard import asgi, server
+
+        gc.freeze()
+        gc.enable()
 
         def on_ready() -> None:
             print(f"Sessionyard is at {address.login_url}", flush=True)
