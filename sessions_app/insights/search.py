@@ -1,5 +1,6 @@
 """The search page, and the results that drop down under the box on every other page."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -14,11 +15,12 @@ from sessions_app.insights.paging import requested_window
 from sessions_app.lookup import find_session
 from sessions_app.models import Session
 from sessions_app.search import Hit, find
-from sessions_app.stores.entries import Kind
+from sessions_app.search.query import MAX_QUERY_LENGTH
+from sessions_app.stores.entries import Entry, Kind
 
 HITS_A_PAGE = 30
 HITS_IN_DROP_DOWN = 10
-_KIND_NAMES = {Kind.CALL: "tool call", Kind.RESULT: "output"}
+_PATH_LIKE = re.compile(r"[^\s:\"]*[/.][^\s:\"]+")
 
 
 @dataclass
@@ -41,6 +43,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
     groups = _by_root(results.hits) if results else []
     context = {
         "text": text,
+        "is_path": not within and _PATH_LIKE.fullmatch(text[:MAX_QUERY_LENGTH]),
         "within": within,
         "drop_down": drop_down,
         "window": window,
@@ -57,7 +60,12 @@ def _by_root(hits: list[Hit]) -> list[Group]:
     """Trees come in the order of their best hits."""
     trees = defaultdict(list)
     for hit in hits:
-        kind = _KIND_NAMES.get(hit.entry.kind, hit.entry.kind.name.lower())
-        trees[hit.session.root_id].append((hit, kind))
+        trees[hit.session.root_id].append((hit, _place_name(hit.entry)))
     roots = Session.objects.listed().in_bulk(trees, field_name="id")
     return [Group(roots.get(root, found[0][0].session), found) for root, found in trees.items()]
+
+
+def _place_name(entry: Entry) -> str:
+    if entry.tool:
+        return entry.tool.name
+    return "output" if entry.kind is Kind.RESULT else entry.kind.name.lower()

@@ -21,22 +21,42 @@ class Match(NamedTuple):
 
 
 Clause = tuple[str, list[Any]]
+# By a session's time and row: its matching entries' ids joined by commas, or the one for its title.
+Groups = dict[tuple[int, int], str | int]
 
 
 def across_sessions(query: Query) -> Iterator[Match]:
-    """Prose and titles before output; within each, the newest session first.
+    """The words in a row before the words apart, prose and titles before output, newest first.
 
     It is lazy, so a page that prose can fill never touches the far larger index of output.
     """
     if not query.phrases:
         yield from _by_filters(query)
         return
+    verbatim, left = query.verbatim(), []
     for prose in (True, False):
-        groups = _session_groups(query, prose)
-        if prose and not query.kinds:
-            groups |= {place: ids for place, ids in _title_groups(query) if place not in groups}
-        for place in sorted(groups, reverse=True):
-            yield from _listed(groups[place])
+        groups = _groups(query, prose)
+        if verbatim is None:
+            yield from _newest_first(groups)
+            continue
+        close = _groups(verbatim, prose) if groups else {}
+        # A session's time is part of its key, and may have moved between the two queries.
+        both = close.keys() & groups.keys()
+        yield from _newest_first({at: _merged(close[at], groups.pop(at)) for at in both})
+        left.append(groups)
+    for groups in left:
+        yield from _newest_first(groups)
+
+
+def _merged(first: str | int, whole: str | int) -> str | int:
+    if isinstance(first, int) or isinstance(whole, int):
+        return whole
+    return ",".join(dict.fromkeys(f"{first},{whole}".split(",")))
+
+
+def _newest_first(groups: Groups) -> Iterator[Match]:
+    for place in sorted(groups, reverse=True):
+        yield from _listed(groups[place])
 
 
 def _listed(group: str | int) -> list[Match]:
@@ -47,8 +67,14 @@ def _listed(group: str | int) -> list[Match]:
     return [*map(Match, first), Match(last, more=len(entry_ids) - len(first) - 1)]
 
 
-def _session_groups(query: Query, prose: bool) -> dict[tuple[int, int], str | int]:
-    """The ids of the matching entries, joined by commas, by their session's time and row."""
+def _groups(query: Query, prose: bool) -> Groups:
+    groups = _session_groups(query, prose)
+    if prose and not query.kinds:
+        groups |= {place: ids for place, ids in _title_groups(query) if place not in groups}
+    return groups
+
+
+def _session_groups(query: Query, prose: bool) -> Groups:
     source, values = _matching_entries(query, prose)
     if not source:
         return {}

@@ -1,7 +1,7 @@
 """Parse what the user typed. Any text is a valid query."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
 from django.utils import timezone
@@ -55,6 +55,13 @@ class Query:
 
     def expression(self) -> str:
         return " AND ".join(phrase.expression() for phrase in self.phrases)
+
+    def verbatim(self) -> "Query | None":
+        """Several words as one phrase, which is how a pasted error should be found."""
+        if len(self.phrases) < 2 or any(phrase.prefix for phrase in self.phrases[:-1]):
+            return None
+        tokens = tuple(token for phrase in self.phrases for token in phrase.tokens)
+        return replace(self, phrases=[Phrase(tokens, self.phrases[-1].prefix)])
 
 
 def parse(text: str) -> Query:

@@ -23,6 +23,16 @@ def test_hits_are_grouped_under_their_root_and_open_in_the_subagent(yard, page, 
     assert "failed output" in groups["Harvest"]
 
 
+def test_a_path_leads_to_who_touched_it_and_a_hit_names_its_tool(yard, page):
+    Transcript(yard.home).prompt("Pay").edit("/srv/shop/src/pay.py", "1", "2")
+
+    text = page("/search/", q="src/pay.py")
+
+    assert 'href="/files/?path=src%2Fpay.py">See who edited' in text
+    assert re.search(r'class="hit-kind[^>]*>Edit<', text)
+    assert "See who edited" not in page("/search/", q="pay")
+
+
 def test_pages_hold_every_hit_once(yard, page, links):
     for number in range(35):
         Transcript(yard.home).prompt(f"Medlar {number}")

@@ -29,7 +29,8 @@ def search(yard, indexed, client):
         ('"paym"', []),
         ("paym* does", ["Shop"]),
         ('"time out"', ["Shop"]),
-        ("time out", ["Mail", "Shop"]),
+        ("out time", ["Mail", "Shop"]),
+        ("time out", ["Shop", "Mail"]),  # the words in a row, although it is older
         ("retry_count", ["Shop"]),
         ("src/pay.py", ["Shop"]),
         ("cafe ferme", ["Shop"]),
@@ -79,3 +80,16 @@ def test_any_text_is_a_valid_query(search):
     for _ in range(300):
         assert "hits" in search("".join(chance.choices(pieces, k=chance.randint(1, 8))))
     assert "first 2000" in search("word " * 1000)["problems"][0]
+
+
+def test_a_pasted_error_comes_first_with_its_own_snippet(yard, indexed, client):
+    printed = Transcript(yard.home, start=MAY).prompt("Build").title("Printed")
+    printed.bash("make", "file is such; no matter")
+    printed.bash("make", "a file " + "xyz " * 100 + "ld: no such file")
+    Transcript(yard.home, start=JUNE).prompt("Such a file has no use").title("Loose")
+    indexed()
+
+    hits = client.get("/api/search", {"q": "no such file"}).json()["hits"]
+
+    assert [hit["title"] for hit in hits] == ["Printed", "Printed", "Loose"]
+    assert hits[0]["snippet"].endswith("ld: no such file")
