@@ -91,6 +91,12 @@ class Export:
                     yield b""  # lets the caller give up on a long session
                 yield from map(_encoded, document(self.accounts[session.id], spool))
 
+    def html(self) -> Generator[bytes, None, None]:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                yield from (b"" for _ in self._replay(session, spool))
+            yield from map(_encoded, page(list(self.accounts.values()), spool))
+
     def _events(self, session: Session) -> Replay:
         return Replay(session, self._children[session.id], self.accounts[session.id], self.masker)
 

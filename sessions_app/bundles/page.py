@@ -38,6 +38,8 @@ def page(tree: Sequence[Account], spool: Spool) -> Iterator[str]:
         "top": tree[0],
         "title": title_of(tree[0]),
         "sessions": list(sessions.values()),
+        "cost": sum(account.cost_usd or 0 for account in tree),
+        "unpriced": any(account.unpriced_calls for account in tree),
         "style": mark_safe(style),
         "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     }

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
+from django.utils.text import slugify
 
 from sessions_app.bundles import layout
 from sessions_app.bundles.offloop import off_loop
@@ -18,6 +19,7 @@ from sessions_app.lookup import find_session
 if TYPE_CHECKING:
     from sessions_app.bundles.export import Export
 
+_NAME_CHARS = 40
 _PRIVACY_CHOICES = (
     ("redacted", "Redacted", "Keys, tokens and passwords are masked, and images left out."),
     ("full", "Full", "As recorded, with any secrets."),
@@ -39,6 +41,13 @@ def transcript_markdown(request: HttpRequest, reference: str) -> HttpResponseBas
     export = _export(request, reference)
     chunks, content_type = off_loop(export.markdown()), "text/markdown; charset=utf-8"
     return StreamingHttpResponse(chunks, content_type, headers=_attachment(export, "md"))
+
+
+@allow("GET")
+def transcript_page(request: HttpRequest, reference: str) -> HttpResponseBase:
+    export = _export(request, reference)
+    chunks, content_type = off_loop(export.html()), "text/html; charset=utf-8"
+    return StreamingHttpResponse(chunks, content_type, headers=_attachment(export, "html"))
 
 
 @allow("GET")
@@ -100,5 +109,7 @@ def _export(request: HttpRequest, reference: str) -> "Export":
 
 
 def _attachment(export: "Export", suffix: str) -> dict[str, str]:
-    name = f"session-{export.tree[0].id}.{suffix}"
+    top = export.accounts[export.tree[0].id]  # its title is masked, or withheld
+    words = slugify(top.description.title or "")[:_NAME_CHARS].rstrip("-_") or "session"
+    name = f"{words}-{top.session_id}.{suffix}"
     return {"Content-Disposition": str(content_disposition_header(True, name))}

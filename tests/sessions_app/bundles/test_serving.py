@@ -18,10 +18,14 @@ def test_downloads_follow_the_options_and_equal_the_commands(yard):
     plain = http.get(f"{address}/bundle.zip")
     masked = http.get(f"{address}/bundle.zip", params={"privacy": "full", "mask": "pay\r\nnotes"})
     markdown = http.get(f"{address}/transcript.md")
+    page = http.get(f"{address}/transcript.html")
     refused = http.get(f"{address}/bundle.zip?privacy=secret")
 
     assert plain.content == (yard.folder / "shop.zip").read_bytes()
     assert plain.headers["Content-Disposition"].startswith("attachment")
+    with zipfile.ZipFile(io.BytesIO(plain.content)) as archive:
+        assert page.content == archive.read(archive.namelist()[-1].split("/")[0] + "/index.html")
+    assert page.headers["Content-Disposition"].startswith("attachment")
     with zipfile.ZipFile(io.BytesIO(masked.content)) as archive:
         text = b"".join(map(archive.read, archive.namelist())).decode()
     assert f"{yard.home}/shop/[REDACTED].py" in text and "notes.txt" not in text
@@ -29,6 +33,21 @@ def test_downloads_follow_the_options_and_equal_the_commands(yard):
     assert "It rounds to whole euros." in markdown.text
     assert refused.status_code == 400 and "full, redacted, hashes" in refused.json()["error"]
     assert http.get("/api/sessions/nobody/bundle.zip").status_code == 404
+
+
+def test_a_download_is_named_after_the_title_as_it_is_exported(yard):
+    session = Transcript(yard.home).prompt("Go").title('Bill "Acme"\r\nagain')
+    yard.run("index")
+    server = yard.serve()
+    [listed] = server.sessions()
+
+    def name(**options):
+        answer = server.http.get(f"/api/sessions/{session.id}/bundle.zip", params=options)
+        return answer.headers["Content-Disposition"].removeprefix("attachment; filename=")
+
+    assert name() == f'"bill-acme-again-{listed["id"]}.zip"'
+    assert name(mask="Acme") == f'"bill-redacted-again-{listed["id"]}.zip"'
+    assert name(privacy="hashes") == f'"session-{listed["id"]}.zip"'
 
 
 def test_an_upload_is_verified_and_then_shown_read_only(top, out, yard):
