@@ -20,6 +20,7 @@ from benchmarks.store.calls import Json
 from benchmarks.workload import Workload
 
 _TOKEN = secrets.token_urlsafe()
+_TIMELINE_PAUSE_SECONDS = 2.5  # as in static/js/session.js
 _TOKEN_NAMES = {
     "input_tokens": "input_tokens",
     "output_tokens": "output_tokens",
@@ -119,5 +120,5 @@ class _OpenPage:
             self._timeline_due.clear()
             self._server.text(f"{self._path}timeline/")
             self._server.text(f"{self._path}slow-calls/")
-            if self._closed.wait(max(1, self._tree_entries / 1000)):
+            if self._closed.wait(max(_TIMELINE_PAUSE_SECONDS, self._tree_entries / 1000)):
                 return

@@ -22,7 +22,7 @@ from sessions_app.stores import registry
 
 JOB_BYTES = 2 * 2**20
 POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
-COMMIT_TEXT_BYTES = 16 * 2**20
+COMMIT_TEXT_BYTES = 14 * 2**20
 # A backlog's first commits come soon, to show the newest sessions; later ones are larger.
 FIRST_COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 0.1, 2.0
 STEP_SECONDS = 0.02

@@ -14,7 +14,7 @@ from sessions_app import paths
 from sessions_app.pricing.rates import Tariff
 
 _COMMAND = [sys.executable, "-P", "-m", "sessions_app.pricing.catalogue"]
-_LINGER_SECONDS = 1.5  # from its start; it is gone before a backlog needs the most memory
+_LINGER_SECONDS = 0.4  # short, so that it is gone before a backlog needs the most memory
 _FORMAT_VERSION = 1
 _MOST_SAVED = 200  # models; the whole file is written for each
 
@@ -25,14 +25,20 @@ class _Catalogue:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._ending = threading.Timer(_LINGER_SECONDS, self.stop)
 
     def ask(self, model: str) -> list[Tariff]:
         with self._lock:
+            self._ending.cancel()
             process = self._process or self._start()
             assert process.stdin and process.stdout
             process.stdin.write(msgspec.json.encode(model) + b"\n")
             process.stdin.flush()
-            return msgspec.json.decode(process.stdout.readline(), type=list[Tariff])
+            answer = process.stdout.readline()
+            self._ending = threading.Timer(_LINGER_SECONDS, self.stop)
+            self._ending.daemon = True
+            self._ending.start()
+            return msgspec.json.decode(answer, type=list[Tariff])
 
     def stop(self) -> None:
         with self._lock:
@@ -46,9 +52,6 @@ class _Catalogue:
         self._process = subprocess.Popen(
             _COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )
-        timer = threading.Timer(_LINGER_SECONDS, self.stop)
-        timer.daemon = True
-        timer.start()
         return self._process
 
 
