@@ -15,8 +15,8 @@ from sessions_app.pages import trees
 from sessions_app.pages.changed_files import changed_files
 from sessions_app.pages.parameters import Parameters, Position
 from sessions_app.pages.rendering import Renderer
-from sessions_app.pages.slow_calls import slowest_calls
 from sessions_app.pages.text.marking import Marker
+from sessions_app.pages.time_spent import slowest_calls, time_shares
 from sessions_app.pages.timeline import timeline
 from sessions_app.pages.windows import Windows
 
@@ -62,8 +62,9 @@ def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
 
 @allow("GET")
 def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
-    blocks = slowest_calls(find_session(reference))
-    return render(request, "pages/session/slow_calls.html", {"blocks": blocks})
+    session = find_session(reference)
+    context = {"shares": time_shares(session), "blocks": slowest_calls(session)}
+    return render(request, "pages/session/slow_calls.html", context)
 
 
 def windows(node: trees.Node, reading: Reading) -> Windows:
@@ -75,12 +76,14 @@ def windows(node: trees.Node, reading: Reading) -> Windows:
 def tree_context(node: trees.Node) -> dict[str, Any]:
     top = _top(node)
     shown = top.selection(_TREE_ROWS, kept=node)
+    _, *below = top.walk()
     return {
         "session": node.session,
         "node": node,
         "ancestors": node.ancestors(),
         "top": top,
         "tree": shown,
+        "longest": max(below, key=lambda each: each.elapsed) if len(below) > 1 else None,
         "left_out": top.size - len(shown),
     }
 

@@ -155,6 +155,21 @@ def test_the_timeline_marks_errors_waits_and_compactions(past, indexed, page_of)
     assert "Slowest calls Bash fetch ladder 5m 0s" in words(page_of(parent, "slow-calls/"))
 
 
+def test_the_longest_subagent_is_marked_and_its_time_is_shared_out(past, indexed, page_of):
+    parent = past().prompt("Harvest")
+    parent.subagent("Quick").reply("One")
+    slow = parent.subagent("Count", description="Slow")
+    slow.clock += 19
+    slow.call("Bash", {"command": "count"}).clock += 299
+    slow.result("9").reply("Nine").clock += 59
+    slow.prompt("Thanks")
+    indexed()
+    shares = "Tools and subagents 5m 0s Between turns 1m 0s Model 21s"
+    assert shares in words(page_of(slow, "slow-calls/"))
+    assert re.search(r"Slow 6m 21s [^A-Z]* longest", words(page_of(parent)))
+    assert words(page_of(parent)).count("longest") == 1
+
+
 def test_a_parent_that_waits_for_its_subagent_lasts_as_long(yard, indexed, page_of):
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=50)
     parent = Transcript(yard.home, start=start).prompt("Harvest")
