@@ -125,7 +125,7 @@ class Engine:
             self.commit()
         elif held > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
             self.commit()
-            if held:
+            if held > JOB_BYTES // 2:  # else the time went on something other than reading
                 self._commit_seconds = min(2 * self._commit_seconds, LONGEST_COMMIT_SECONDS)
 
     def commit(self) -> None:

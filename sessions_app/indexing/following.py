@@ -1,5 +1,6 @@
 """Keep a running engine up with the stores: by file events, and by looking now and then."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -82,6 +83,13 @@ class Follower:
             self.engine.scan(reader)
         return wanted | {source.id for source in sources}
 
+    def _scan_soon(self) -> None:
+        """A backlog's newest sessions are to show first."""
+        if self.engine.backlog:
+            self._scanned_at = -math.inf
+        else:
+            self.scan()
+
     def _watch(self) -> None:
         """Watch each folder that exists. One that appears or is made anew needs a new watch."""
         present: Watches = {}
@@ -101,7 +109,7 @@ class Follower:
                     [folder for folder, in_depth in present if in_depth == recursive],
                     recursive,
                     lambda changed: self._post(lambda: self._notice(changed), self.engine),
-                    on_ready=lambda: self._post(self.scan, self.engine),
+                    on_ready=lambda: self._post(self._scan_soon, self.engine),
                 )
                 for recursive in {in_depth for _, in_depth in present}
             ]
