@@ -35,7 +35,7 @@ class Watcher:
             *places,
             watch_filter=None,
             debounce=100,
-            step=40,
+            step=80,  # each step wakes the thread: a shorter one is most of the idle CPU
             stop_event=self._stop,
             rust_timeout=500,
             yield_on_timeout=True,
