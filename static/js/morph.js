@@ -22,7 +22,9 @@ document.addEventListener("htmx:beforeSwap", ({ target }) => target.closest(".se
 
 export function morph(element, html, morphStyle = "innerHTML") {
   const callbacks = { beforeAttributeUpdated, beforeNodeMorphed };
-  Idiomorph.morph(element, html, { morphStyle, ignoreActiveValue: true, callbacks });
+  // This option also freezes the focused element's children, so only a field may have it.
+  const ignoreActiveValue = document.activeElement.matches("input, textarea, select");
+  Idiomorph.morph(element, html, { morphStyle, ignoreActiveValue, callbacks });
   htmx.process(element);
 }
 

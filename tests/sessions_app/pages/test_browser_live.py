@@ -36,6 +36,20 @@ def test_entries_and_subagents_arrive_and_disturb_nothing(yard, open_session):
     expect(page.locator(".entry")).to_have_count(4)
 
 
+def test_what_has_the_focus_is_updated_too(yard, open_session):
+    session = Transcript(yard.home).prompt("Harvest").call("Bash", {"command": "pick"})
+    page = open_session(session)
+    page.locator(".entry summary").click()
+    session.result("Exit code 3\nno ladder", failed=True)
+    expect(page.get_by_text("no ladder")).to_be_visible()
+    expect(page.locator("summary:focus")).to_contain_text("exit 3")
+
+    page.get_by_role("link", name="Now").click()
+    page.locator(".row-title").focus()
+    session.title("Find a ladder")
+    expect(page.locator(".row-title:focus")).to_have_text("Find a ladder")
+
+
 def test_the_tail_is_followed_only_from_the_bottom(yard, open_session):
     session = Transcript(yard.home)
     for turn in range(30):
