@@ -23,6 +23,7 @@ class SourceRow(models.Model):
     label = models.TextField()  # of an extra store
     path = models.TextField()
     signature = models.TextField()
+    size_read = models.BigIntegerField()  # about how much of the source's size is indexed
     missing = models.BooleanField()
     archive = models.TextField()  # relative to Sessionyard's folder
     archive_size = models.BigIntegerField()

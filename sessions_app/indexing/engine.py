@@ -145,7 +145,8 @@ class Engine:
         if urgent:
             self.backlog.urgent[source_id] = None
         elif best:
-            self.backlog.add(source_id, best.source.modified, best.source.size)
+            unread = self.sources.unread_bytes(source_id, best.source.size)
+            self.backlog.add(source_id, best.source.modified, unread)
         else:
             self.backlog.add(source_id, 0, JOB_BYTES // 4)
 
@@ -197,6 +198,7 @@ class Engine:
             return
         if batch.restart:
             self.sources.start_over(row, batch.restart)
+            self.backlog.finish(job.id)  # to be weighed anew: all of it is unread now
             # At once, so that no commit falls between and shows the session as gone.
             if job.archive_size and (fresh := self._job(job.id)):
                 self._apply(fresh, worker.run(fresh))

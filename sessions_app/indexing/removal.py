@@ -33,7 +33,7 @@ def clear_source(ledger: Ledger, source: SourceRow, searchable: bool = True) -> 
     for session in sessions:
         _clear_session(ledger, session, source, searchable)
     database.run("DELETE FROM caption WHERE source_id = ?", source.row)
-    source.archive_size = source.record_count = source.skipped_lines = 0
+    source.archive_size = source.size_read = source.record_count = source.skipped_lines = 0
     source.cursor = source.state = b""
     source.signature, source.unknown_types = "", {}
     database.save(source)

@@ -73,6 +73,10 @@ class Sources:
         self._mark_missing(row, True)
         return not row.signature
 
+    def unread_bytes(self, source_id: str, size: int) -> int:
+        read = self.database.value("SELECT size_read FROM source WHERE id = ?", source_id)
+        return max(size - (read or 0), 0)
+
     def job(self, source_id: str, budget: int) -> Job | None:
         row = self.row(source_id)
         chosen = self._chosen(source_id, row)

@@ -135,5 +135,7 @@ def _advance(source: SourceRow, job: Job, batch: Batch) -> None:
     unknown = Counter(source.unknown_types) + Counter(batch.unknown_types)
     source.unknown_types = dict(unknown.most_common(MAX_UNKNOWN_TYPES))
     source.error = ""
+    source.size_read += batch.bytes_read
     if not batch.more:
         source.signature = job.source.signature if job.source else "archive"
+        source.size_read = job.source.size if job.source else 0

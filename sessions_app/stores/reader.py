@@ -32,7 +32,7 @@ class Source(Struct, frozen=True, kw_only=True):
     native_id: str = ""  # by default the key
     signature: str  # differs whenever there is something new to read
     modified: int
-    size: int = 0  # bytes, for the progress bar
+    size: int = 0  # bytes; what is unread of it weighs in the backlog
     rank: int = 0  # of several sources with one key the highest is read, then the newest
     id: str = ""  # the public id, for a source that knows it
 

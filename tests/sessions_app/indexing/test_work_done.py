@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
+from sessions_app.indexing.pool import WorkerPool
 from sessions_app.models import Session
 from sessions_app.search import find
 from sessions_app.stores import files, registry
@@ -45,6 +46,41 @@ def test_an_append_to_a_large_session_reads_little_and_the_workers_are_gone(yard
 
     assert session.path.stat().st_size > 15_000_000
     assert process.io_counters().read_chars - before < 1_000_000
+
+
+@pytest.fixture
+def worker_jobs(monkeypatch):
+    """The jobs that are handed to worker processes."""
+    jobs, submit = [], WorkerPool.submit
+    monkeypatch.setattr(
+        WorkerPool, "submit", lambda pool, job: jobs.append(job) or submit(pool, job)
+    )
+    return jobs
+
+
+def test_an_append_that_a_scan_finds_is_no_backlog(yard, indexed, worker_jobs):
+    session = long_session(yard.home, calls=1500)
+    indexed()
+    assert worker_jobs
+    worker_jobs.clear()
+    session.prompt("And now?").reply("Appended")
+
+    indexed()
+
+    assert worker_jobs == []
+    assert len(find("appended").hits) == 1
+
+
+def test_a_large_transcript_that_was_replaced_is_a_backlog_again(yard, indexed, worker_jobs):
+    session = long_session(yard.home, calls=1500)
+    indexed()
+    worker_jobs.clear()
+    session.path.write_bytes(session.path.read_bytes().replace(b"Start", b"Begin"))
+
+    indexed()
+
+    assert worker_jobs
+    assert Session.objects.values_list("title", "tool_calls").get() == ("Begin", 1500)
 
 
 def test_a_restart_with_nothing_new_reads_no_transcript(yard, indexed, opened):
