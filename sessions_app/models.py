@@ -116,7 +116,11 @@ class Session(models.Model):
             models.Index(fields=["updated_at"], name="session_by_time"),
             models.Index(fields=["depth", "updated_at"], name="roots_by_time"),
             models.Index(
-                fields=["project", "project_path", "agent", "visible"], name="session_by_project"
+                fields=["project", "project_path", "agent", "visible", "cwd"],
+                name="session_by_project",
+            ),
+            models.Index(
+                fields=["row"], condition=models.Q(process__isnull=False), name="session_in_process"
             ),
         ]
 

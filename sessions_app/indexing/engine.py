@@ -67,7 +67,8 @@ class Engine:
     def review_after_start(self) -> None:
         """What was running when the index was last written may have stopped since."""
         presence.refresh(self.ledger, self.catalogue.stores, live=False)
-        self.ledger.settle_where("process IS NOT NULL OR status = 'active'", live=False)
+        for running in ("process IS NOT NULL", "status = 'active'"):  # each has its own index
+            self.ledger.settle_where(running, live=False)
 
     def scan(self, *readers: str) -> None:
         """Look at every store, or at those of some readers, and queue what has changed."""

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
+from sessions_app.indexing.database import Database
 from sessions_app.indexing.pool import WorkerPool
 from sessions_app.models import Session
 from sessions_app.search import find
@@ -91,6 +92,24 @@ def test_a_restart_with_nothing_new_reads_no_transcript(yard, indexed, opened):
     indexed()
 
     assert opened == [session.path]
+
+
+def test_a_restart_does_not_read_every_sessions_row(yard, indexed, monkeypatch):
+    long_session(yard.home, calls=2)
+    indexed()
+    steps, run = [], Database.run
+
+    def explained(database, sql, *values):
+        steps.extend(step[-1] for step in run(database, f"EXPLAIN QUERY PLAN {sql}", *values))
+        return run(database, sql, *values)
+
+    monkeypatch.setattr(Database, "run", explained)
+
+    indexed()
+
+    scans = [step for step in steps if step.startswith("SCAN session")]
+    of_rows = [scan for scan in scans if "COVERING INDEX" not in scan]
+    assert of_rows == ["SCAN session USING INDEX session_in_process"]  # a partial index
 
 
 def test_a_new_version_of_a_reader_reads_its_sessions_again(yard, indexed, monkeypatch):
