@@ -1,6 +1,7 @@
 """Drive agents through the API. The fixture `scripted` configures the scripted agent."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -112,17 +113,28 @@ class Driver:
         return [re.findall(r'href="/sessions/(\w+)/"', call) for call in calls]
 
     def processes(self, name=None):
-        """Whatever runs with the yard's home, apart from servers, their indexers and the tests."""
+        """Whatever runs with the yard's home, apart from servers, their helpers and the tests."""
         servers = {server.process.pid for server in self.yard.servers}
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, ProcessLookupError):
                 if process.pid in servers or process.environ().get("HOME") != str(self.yard.home):
                     continue
-                indexes = process.ppid() in servers and "sessions_app" in str(process.cmdline())
-                if not indexes and name in (None, process.name()):
+                helps = process.ppid() in servers and _helps_its_server(process)
+                if not helps and name in (None, process.name()):
                     found.append(process)
         return found
+
+
+def _helps_its_server(child):
+    """It indexes, or it is the git that reads a patch for the bundle of a session that has ended.
+
+    Agents and their commands never share the server's session. Until git starts, it has the
+    server's name.
+    """
+    shares_session = os.getsid(child.pid) == os.getsid(child.ppid())
+    exports = shares_session and child.name() in ("git", "sessionyard")
+    return exports or "sessions_app" in str(child.cmdline())
 
 
 def receive_until(socket, wanted, session_id=None):
