@@ -4,9 +4,9 @@ import shutil
 import threading
 
 from agents_app.profiles import Profile
-from agents_app.worktrees.git import output, run
 from sessions_app import paths
 from sessions_app.errors import Conflict
+from sessions_app.programs import output, run
 
 _installing = threading.Lock()  # all adapters share one node_modules
 

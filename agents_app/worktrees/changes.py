@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agents_app.worktrees.git import ask, branch_tip, commit_of, git
 from agents_app.worktrees.planning import Worktree
+from sessions_app.git import ask, branch_tip, commit_of, git
 
 MAX_FILES = 500
 MAX_FILE_LINES = 3000

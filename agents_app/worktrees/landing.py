@@ -19,18 +19,17 @@ from agents_app.worktrees.changes import (
     review,
     unmerged_commits,
 )
-from agents_app.worktrees.git import (
+from agents_app.worktrees.planning import Worktree
+from sessions_app.errors import Conflict
+from sessions_app.git import (
     ask,
     branch_tip,
     current_branch,
     git,
-    output,
     repository_lock,
-    run,
     uncommitted,
 )
-from agents_app.worktrees.planning import Worktree
-from sessions_app.errors import Conflict
+from sessions_app.programs import output, run
 
 MAX_BODY_CHARACTERS = 65_000  # GitHub refuses more than 65,536
 _REMOVED = "The worktree was removed. Resume the session to make it again."

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agents_app.worktrees.git import ask, branch_tip, commit_of, current_branch, git
 from sessions_app import paths
 from sessions_app.errors import Refusal
+from sessions_app.git import ask, branch_tip, commit_of, current_branch, git
 
 BRANCH_FOLDER = "sessionyard"
 SLUG_WORDS = 4

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from agents_app.worktrees.changes import base_tip
 from agents_app.worktrees.config import ProjectConfig, config_of
-from agents_app.worktrees.git import branch_tip, git, repository_lock
 from agents_app.worktrees.planning import Workspace, Worktree
 from sessions_app.errors import Conflict
+from sessions_app.git import branch_tip, git, repository_lock
 
 OUTPUT_TAIL = 4000
 

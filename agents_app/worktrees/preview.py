@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from agents_app.worktrees.config import ProjectConfig, config_of
-from agents_app.worktrees.git import uncommitted
 from agents_app.worktrees.planning import base_choices, existing_directory, plan
+from sessions_app.git import uncommitted
 
 
 class Preview(Struct, kw_only=True):

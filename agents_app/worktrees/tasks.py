@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
-from agents_app.worktrees.git import branch_tip
 from agents_app.worktrees.planning import Workspace, Worktree
 from sessions_app.errors import Conflict
+from sessions_app.git import branch_tip
 from sessions_app.lookup import subtree
 from sessions_app.models import Session
 

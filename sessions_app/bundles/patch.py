@@ -3,7 +3,6 @@
 import filecmp
 import json
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from sessions_app.bundles import events
 from sessions_app.bundles.account import Account, applied, relative_path
 from sessions_app.bundles.spool import Spool
 from sessions_app.models import Session
+from sessions_app.programs import CommandFailed, output, run
 from sessions_app.stores.entries import Change
 
 MAX_GIT_BYTES = 16 * 2**20
@@ -24,10 +24,6 @@ _RECORDED = (
     "The edits that the transcript records, in order. Changes made by shell commands are missing,\n"
     "and a hunk has line numbers and context only where the agent recorded them.\n\n"
 )
-
-
-class GitFailed(Exception):
-    pass
 
 
 def recorded_patch(account: Account, spool: Spool) -> Iterator[str]:
@@ -65,7 +61,7 @@ class Worktree:
             return None
         try:
             return cls(session)
-        except GitFailed:
+        except CommandFailed:
             return None
 
     def patch(self) -> str | None:
@@ -79,7 +75,7 @@ class Worktree:
             patch = self._git(*_DIFF, "--end-of-options", self._base, "--") + "".join(
                 self._git(*_DIFF, "--no-index", "--", os.devnull, name) for name in new
             )
-        except (GitFailed, OSError):
+        except (CommandFailed, OSError):
             return None
         return patch if len(patch) <= MAX_GIT_BYTES else None
 
@@ -89,17 +85,6 @@ class Worktree:
         return file.is_file() and not (original.is_file() and filecmp.cmp(file, original, False))
 
     def _git(self, *arguments: str) -> str:
-        try:
-            done = subprocess.run(
-                ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
-                cwd=self._folder,
-                env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_GIT_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitFailed from error
-        if done.returncode > 1:  # 1 only says that two files differ
-            raise GitFailed
-        return done.stdout.decode(errors="replace")
+        command = ("git", "-c", "core.fsmonitor=false", *arguments)
+        done = run(self._folder, *command, timeout=_GIT_SECONDS)
+        return done.stdout if done.returncode <= 1 else output(done)  # 1: two files differ
