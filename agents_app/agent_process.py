@@ -1,9 +1,11 @@
 """One agent's process: launching it under the guardian, and ending all that it started."""
 
 import asyncio
+import errno
 import os
 import secrets
 import signal
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,7 +13,8 @@ from typing import TypeVar
 
 import psutil
 
-from agents_app import guardian
+from agents_app import guardian, subreaper
+from agents_app.background import spawn
 from sessions_app.errors import Conflict
 
 T = TypeVar("T")
@@ -21,6 +24,7 @@ _STDERR_BYTES = 16_000
 _EXIT_SECONDS = 2
 _NAMES_REPORTED = 8
 _threads = ThreadPoolExecutor(16, "agent-ending")
+_open: set["AgentProcess"] = set()
 
 
 class AgentFailure(Conflict):
@@ -33,7 +37,7 @@ class _Pipes(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.stdout = asyncio.StreamReader(MAX_MESSAGE_BYTES)
         self.stderr = bytearray()
-        self.exited = asyncio.Event()
+        self.subreaper_exited = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
@@ -53,7 +57,7 @@ class _Pipes(asyncio.SubprocessProtocol):
             self.stdout.feed_eof()
 
     def process_exited(self) -> None:
-        self.exited.set()
+        self.subreaper_exited.set()
 
 
 class AgentProcess:
@@ -64,26 +68,48 @@ class AgentProcess:
         self._guardian = guardian.Guardian.of(self._mark)
         self._pipes = _Pipes()
         self._transport: asyncio.SubprocessTransport | None = None
+        self._leaders: list[int] = []  # the subreaper, once it runs
         self._noted: dict[psutil.Process, str] = {}
         self.environment = {**os.environ, **extra_environment, self._guardian.variable: self._mark}
         self.environment.pop("SESSIONYARD_TOKEN", None)
         self.stdout = self._pipes.stdout
-        self.exited = self._pipes.exited
+        self.exited = asyncio.Event()
+        self.exit_code: int | None = None
         self.pid = 0
+        _open.add(self)
 
     async def launch(self, command: Sequence[str], cwd: str) -> None:
+        """Start the command, whose program is an absolute path, below a subreaper."""
+        loop, reports = asyncio.get_running_loop(), asyncio.StreamReader()
+        reading, writing = os.pipe()
         try:
-            self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            await loop.connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(reports), os.fdopen(reading, "rb")
+            )
+            self._transport, _ = await loop.subprocess_exec(
                 lambda: self._pipes,
-                *command,
+                *(sys.executable, "-I", "-S", subreaper.__file__, str(writing), *command),
                 cwd=cwd,
                 env=self.environment | {"PWD": cwd},
                 start_new_session=True,
+                pass_fds=[writing],
             )
         except OSError as error:
             raise AgentFailure(f"Cannot run {command[0]}: {error.strerror}") from None
-        self.pid = self._transport.get_pid()
-        self._guardian.watch(self._mark, self.pid)
+        finally:
+            os.close(writing)
+        self._leaders = [self._transport.get_pid()]
+        self._guardian.watch(self._mark, self._transport.get_pid())
+        started = int(await reports.readline() or -errno.ECHILD)
+        spawn(self._await_exit(reports))
+        if started < 0:
+            raise AgentFailure(f"Cannot run {command[0]}: {os.strerror(-started)}")
+        self.pid = started
+
+    async def _await_exit(self, reports: asyncio.StreamReader) -> None:
+        # Without a report, the subreaper itself was killed, and the agent counts as lost.
+        self.exit_code = int(await reports.readline() or -signal.SIGKILL)
+        self.exited.set()
 
     def write(self, data: bytes) -> None:
         stdin = self._transport and self._transport.get_pipe_transport(0)
@@ -102,10 +128,6 @@ class AgentProcess:
     @property
     def stderr(self) -> str:
         return self._pipes.stderr.decode(errors="replace").replace("\0", "")
-
-    @property
-    def exit_code(self) -> int | None:
-        return self._transport.get_returncode() if self._transport else None
 
     def describe_exit(self) -> str:
         code = self.exit_code
@@ -129,8 +151,9 @@ class AgentProcess:
         survivors = await _in_thread(lambda: guardian.end(self._find))
         if self._transport:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.exited.wait(), _EXIT_SECONDS)
+                await asyncio.wait_for(self._pipes.subreaper_exited.wait(), _EXIT_SECONDS)
             self._transport.close()
+        _open.discard(self)
         if self._guardian.forget(self._mark):
             await _in_thread(self._guardian.dismiss)
         if survivors:
@@ -138,8 +161,7 @@ class AgentProcess:
         return f"Exited: {self._listed(list(self._noted))}." if self._noted else ""
 
     def _find(self) -> set[psutil.Process]:
-        leaders = [self.pid] if self.pid else []
-        for process in guardian.family(self._guardian.variable, self._mark, leaders):
+        for process in guardian.family(self._guardian.variable, self._mark, self._leaders):
             with suppress(psutil.Error):
                 self._noted[process] = process.name()
         return guardian.alive(list(self._noted))
@@ -148,6 +170,21 @@ class AgentProcess:
         names = [f"{self._noted[p]} ({p.pid})" for p in sorted(processes, key=lambda p: p.pid)]
         more = len(names) - _NAMES_REPORTED
         return ", ".join(names[:_NAMES_REPORTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def driven_processes() -> set[psutil.Process]:
+    """All live processes of all driven sessions: agents, their commands, and set-up commands.
+
+    It reads the process table, so call it from a thread.
+    """
+    leaders: dict[str, list[int]] = {}
+    for each in _open.copy():
+        leaders.setdefault(each._guardian.variable, []).extend(each._leaders)
+    return {
+        process
+        for variable, pids in leaders.items()
+        for process in guardian.family(variable, None, pids)
+    }
 
 
 async def _in_thread(function: Callable[[], T]) -> T:

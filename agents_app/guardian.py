@@ -1,8 +1,8 @@
 """Finds and ends what an agent started, even after the server has been killed.
 
-Agents run commands outside their process group, so each agent's environment holds a mark that
-its commands inherit. Run as a program, this module waits until the server's end of its stdin
-closes, and then ends every process with such a mark.
+Agents run commands outside their process group. Each agent therefore runs below a session leader
+of its own (see `subreaper`), and its environment holds a mark that its commands inherit. Run as a
+program, this module waits until the server's end of its stdin closes, and then ends them all.
 """
 
 import os
@@ -19,7 +19,11 @@ _GRACE_SECONDS = 1.5
 
 
 def family(variable: str, mark: str | None, leaders: Collection[int]) -> set[psutil.Process]:
-    """Processes with the mark (any, for None) or in a leader's session, and their descendants."""
+    """Processes with the mark (any, for None) or in a leader's session, and their descendants.
+
+    The leaders are left out: they must keep adopting orphans until the rest have been ended, and
+    then exit by themselves.
+    """
     own_start = psutil.Process().create_time()
     parents: dict[psutil.Process, int] = {}
     found = set()
@@ -36,7 +40,7 @@ def family(variable: str, mark: str | None, leaders: Collection[int]) -> set[psu
         pids = {process.pid for process in generation}
         generation = {process for process, parent in parents.items() if parent in pids} - found
         found = found | generation
-    return alive(found)
+    return alive(process for process in found if process.pid not in leaders)
 
 
 def _is_marked(process: psutil.Process, variable: str, mark: str | None) -> bool:
