@@ -108,8 +108,9 @@ def _on_screen(server: Server, path: str, loads: int) -> list[float]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(loads):
             with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-                context.request.get(server.login_url)
                 page = context.new_page()
+                page.goto(server.login_url, wait_until="commit")
+                page.wait_for_url(lambda url: "/sign-in/" not in url)
                 start = time.monotonic()
                 page.goto(server.url + path, wait_until="commit")
                 page.evaluate(_UNTIL_PAINTED, server.entry_selector)

@@ -40,7 +40,7 @@ class Sessionyard(Server):
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
-        self.login_url = f"{self.url}/?token={_TOKEN}"
+        self.login_url = f"{self.url}/static/css/logo.svg?token={_TOKEN}"  # leaves the cache empty
 
     def command(self) -> list[str]:
         program = Path(sys.executable).with_name("sessionyard")

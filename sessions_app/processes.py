@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -96,3 +97,38 @@ def _open_paths(pid: int) -> set[str]:
         return {opened.path for opened in psutil.Process(pid).open_files()}
     except psutil.Error:
         return set()
+
+
+def may_hold_connection(
+    find: Callable[[], set[psutil.Process]], client_port: int, server_port: int
+) -> bool:
+    """Whether one of the found processes may be the client of a TCP connection on this machine.
+
+    Doubt counts as yes: a client that has hung up, or one that cannot be seen while one of the
+    processes hides its open files too. Another hidden client, such as sshd, is none of them.
+    """
+    if not (processes := find()):
+        return False
+
+    def is_client(socket: Any) -> bool:
+        return bool(socket.status == psutil.CONN_ESTABLISHED and socket.raddr) and (
+            (socket.laddr.port, socket.raddr.port) == (client_port, server_port)
+        )
+
+    any_hidden = False
+    for process in processes:
+        try:
+            if any(map(is_client, process.net_connections("tcp"))):
+                return True
+        except psutil.AccessDenied:
+            any_hidden = True
+        except psutil.NoSuchProcess:
+            continue
+    if not _LINUX:  # elsewhere only root may list all connections
+        return False
+    holders = {each.pid for each in psutil.net_connections("tcp") if is_client(each)}
+    if not holders or None in holders:
+        return not holders or any_hidden
+    # Listed again, since the connection may have passed to a process that was forked meanwhile.
+    found = {process.pid for process in find()}
+    return any(pid in found or not psutil.pid_exists(pid) for pid in filter(None, holders))

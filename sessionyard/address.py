@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlencode
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -13,12 +12,8 @@ from sessions_app import paths
 
 class Address(Struct):
     url: str
-    token: str
+    index_token: str = msgspec.field(name="token")  # opens /api/index and nothing else
     version: int = 1
-
-    @property
-    def login_url(self) -> str:
-        return f"{self.url}/?{urlencode({'token': self.token})}"
 
 
 @contextmanager

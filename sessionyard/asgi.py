@@ -5,7 +5,9 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
 from agents_app import service
-from sessionyard.access import DELEGATION_PATH, Application, Gate, Receive, Send
+from sessionyard.access.connection import Application, Receive, Send
+from sessionyard.access.credentials import Credentials
+from sessionyard.access.gate import DELEGATION_PATH, Gate
 from sessionyard.urls import websocket_urlpatterns
 
 
@@ -13,7 +15,7 @@ async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -
     await send({"type": "websocket.close"})
 
 
-def build_application(token: str) -> Application:
+def build_application(credentials: Credentials) -> Application:
     pages: Any = ASGIHandler()
     unknown: Any = _no_such_socket
     sockets = URLRouter([*websocket_urlpatterns, re_path("", unknown)])
@@ -26,4 +28,4 @@ def build_application(token: str) -> Application:
         else:
             await pages(scope, receive, send)
 
-    return Gate(route, token)
+    return Gate(route, credentials)

@@ -13,7 +13,7 @@ from daphne.server import Server, twisted_loop
 
 from agents_app import service
 from sessions_app.bundles.layout import MAX_UPLOAD_BYTES
-from sessionyard.access import Application
+from sessionyard.access.connection import Application
 
 logger = logging.getLogger(__name__)
 

@@ -106,7 +106,9 @@ def _ask(server: Address, show: Callable[["Progress"], None]) -> bool:
 def _call(server: Address, method: str) -> Any:
     for _ in range(_REBUILD_RETRIES):
         with closing(HTTPConnection(server.url.removeprefix("http://"))) as http:
-            http.request(method, "/api/index", headers={"Authorization": f"Bearer {server.token}"})
+            http.request(
+                method, "/api/index", headers={"Authorization": f"Bearer {server.index_token}"}
+            )
             response = http.getresponse()
             answer = json.load(response)
         if response.status == 200:

@@ -6,11 +6,13 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Thread
+from urllib.parse import urlencode
 
 from filelock import FileLock, Timeout
 
 from sessions_app import paths
 from sessions_app.errors import Conflict
+from sessionyard.access.credentials import Credentials, load_token
 from sessionyard.address import Address, published
 from sessionyard.cli.commands import Commands
 from sessionyard.startup import start_django
@@ -57,14 +59,16 @@ def serve(options: Namespace) -> None:
 
         from sessions_app.bundles.importing import finish_interrupted_import
         from sessions_app.indexing.service import indexer
-        from sessionyard.access import load_token
 
         # The demo is offered by a dashboard that is running, and has the usual port.
         default_port = 0 if options.demo else DEFAULT_PORT
         listener = _listen(default_port if options.port is None else options.port)
         stack.enter_context(_only_server())
-        address = Address(f"http://127.0.0.1:{listener.getsockname()[1]}", load_token())
-        stack.enter_context(published(address))
+        url, credentials = (
+            f"http://127.0.0.1:{listener.getsockname()[1]}",
+            Credentials(load_token()),
+        )
+        stack.enter_context(published(Address(url, credentials.index_token)))
         finish_interrupted_import()
         sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
         stack.callback(indexer.stop)
@@ -76,13 +80,17 @@ def serve(options: Namespace) -> None:
         gc.enable()
 
         def on_ready() -> None:
-            print(f"Sessionyard is at {address.login_url}", flush=True)
+            print(f"Sessionyard is at {url}/?{urlencode({'token': credentials.token})}", flush=True)
+            # Other users can list a browser's command line, so it never holds the token.
+            launch_url = f"{url}/?code={credentials.new_code()}" if browser else None
             if demo:
-                Thread(target=demo.begin, args=[address, bool(browser)], daemon=True).start()
+                Thread(
+                    target=demo.begin, args=[url, credentials.token, launch_url], daemon=True
+                ).start()
             elif browser:
-                Thread(target=browser.open, args=[address.login_url], daemon=True).start()
+                Thread(target=browser.open, args=[launch_url], daemon=True).start()
 
-        server.run(asgi.build_application(address.token), listener, address.url, on_ready)
+        server.run(asgi.build_application(credentials), listener, url, on_ready)
 
 
 def _browser() -> webbrowser.BaseBrowser | None:

@@ -17,7 +17,6 @@ from urllib.parse import urlsplit
 
 from sessions_app import config, paths
 from sessions_app.errors import Refusal
-from sessionyard.address import Address
 from sessionyard.demo.samples import write_samples
 
 logger = logging.getLogger(__name__)
@@ -33,18 +32,18 @@ class Demo:
     home: Path
     users_environment: dict[str, str]
 
-    def begin(self, address: Address, open_browser: bool) -> None:
+    def begin(self, url: str, token: str, launch_url: str | None) -> None:
         """Once the server answers: set the scripted agent to work, and show it. This blocks."""
         task = {"agent": "scripted", "cwd": str(self.home / "demo-shop"), "prompt": _FIRST_TASK}
-        headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
-        with closing(HTTPConnection(urlsplit(address.url).netloc)) as connection:
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
             connection.request("POST", "/api/sessions", json.dumps(task), headers)
             response = connection.getresponse()
             if response.status >= 400:
                 logger.error("The demo's task did not start: %s", response.read().decode())
-        if open_browser:
+        if launch_url:
             # The user's browser and its profile are found through the real home and PATH.
-            command = [sys.executable, "-P", "-m", "webbrowser", address.login_url]
+            command = [sys.executable, "-P", "-m", "webbrowser", launch_url]
             subprocess.run(command, env=self.users_environment, stdout=subprocess.DEVNULL)
 
 

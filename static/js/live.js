@@ -1,4 +1,5 @@
 // The page's websocket. It catches up from a cursor, so a lost connection loses nothing.
+import "../access/proof.js";
 import { showNeedsYou } from "./attention.js";
 import { updateList } from "./lists.js";
 import { morph } from "./morph.js";
@@ -19,8 +20,16 @@ export function applyParts({ parts = {}, needs_you }) {
 }
 
 // `query` gives the page's cursor, anew for each connection; `apply` takes each update.
-export function connect(query, apply = applyParts, retryMs = 250) {
-  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live/?${new URLSearchParams(query())}`);
+export async function connect(query, apply = applyParts, retryMs = 250) {
+  function retry() {
+    delete document.body.dataset.connected;
+    lostNotice.hidden = leaving;
+    setTimeout(() => connect(query, apply, Math.min(retryMs * 2, MAX_RETRY_MS)), retryMs);
+  }
+
+  const proof = await sessionyardProof.renew().catch(() => null);
+  if (!proof) return retry();
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live/?${new URLSearchParams({ ...query(), proof })}`);
   let line = "";
   socket.addEventListener("message", async ({ data }) => {
     line += data;
@@ -38,9 +47,5 @@ export function connect(query, apply = applyParts, retryMs = 250) {
     document.body.dataset.connected = "";
     if (socket.readyState === WebSocket.OPEN) socket.send("ack");
   });
-  socket.addEventListener("close", () => {
-    delete document.body.dataset.connected;
-    lostNotice.hidden = leaving;
-    setTimeout(() => connect(query, apply, Math.min(retryMs * 2, MAX_RETRY_MS)), retryMs);
-  });
+  socket.addEventListener("close", retry);
 }

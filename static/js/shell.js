@@ -36,6 +36,14 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// Chromium fetches a download link past the service worker, so it would arrive without the proof.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[download]");
+  if (link?.origin !== location.origin) return;
+  event.preventDefault();
+  location.assign(link.href);
+});
+
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") closeMenus();
 });

@@ -1,5 +1,6 @@
 import fcntl
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -58,3 +59,15 @@ def test_a_locks_holder_is_named_until_it_lets_go(linux, tmp_path, monkeypatch):
 
     assert processes.lock_holders(files) == {}
     assert not missing.exists()
+
+
+def test_a_client_that_has_hung_up_may_have_been_any_process():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = socket.create_connection(server.getsockname())
+        ports = client.getsockname()[1], server.getsockname()[1]
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+            suspects = {psutil.Process(other.pid)}
+
+            assert not processes.may_hold_connection(lambda: suspects, *ports)
+            client.close()
+            assert processes.may_hold_connection(lambda: suspects, *ports)

@@ -86,9 +86,8 @@ def test_the_browser_opens_with_the_users_own_home(yard, temporary):
 
     server = Server(yard, "--demo")
 
-    assert (
-        until(lambda: opened.exists() and opened.read_text()) == f"{yard.home} {server.login_url}\n"
-    )
+    launched = until(lambda: opened.exists() and opened.read_text())
+    assert launched.startswith(f"{yard.home} {server.url}/?code=")
 
 
 def test_without_git_it_says_so(yard):

@@ -47,7 +47,7 @@ def visit(browser, yard, console_errors):
         context.set_default_timeout(TIMEOUT_MS)
         context.on("weberror", lambda failure: console_errors.append(str(failure.error)))
         context.on("console", record_error)
-        context.request.get(server.login_url)
+        sign_in(context, server)
         page = context.new_page()
         page.goto(path)
         return page
@@ -59,6 +59,14 @@ def visit(browser, yard, console_errors):
     yield open_page
     for context in contexts:
         context.close()
+
+
+def sign_in(context, server):
+    """Open the printed address, as a user does, on the way to a file that is quick to load."""
+    logo = f"{server.url}/static/css/logo.svg"
+    with context.new_page() as page:
+        page.goto(f"{logo}?token={server.token}", wait_until="commit")
+        page.wait_for_url(logo)
 
 
 def screenshot(page, name, **options):

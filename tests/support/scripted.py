@@ -1,7 +1,6 @@
 """Drive agents through the API. The fixture `scripted` configures the scripted agent."""
 
 import json
-import os
 import re
 import shutil
 import signal
@@ -129,11 +128,9 @@ class Driver:
 def _helps_its_server(child):
     """It indexes, or it is the git that reads a patch for the bundle of a session that has ended.
 
-    Agents and their commands never share the server's session. Until git starts, it has the
-    server's name.
+    Until git starts, it has the server's name.
     """
-    shares_session = os.getsid(child.pid) == os.getsid(child.ppid())
-    exports = shares_session and child.name() in ("git", "sessionyard")
+    exports = child.name() in ("git", "sessionyard")
     return exports or "sessions_app" in str(child.cmdline())
 
 

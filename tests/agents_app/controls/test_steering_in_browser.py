@@ -179,7 +179,7 @@ def test_an_answer_that_is_cut_short_does_not_stop_the_following(scripted, repos
     server = scripted.serve()
     root = scripted.start("SAY ready", kind="chat")
     page = visit(server, f"/sessions/{root}/")
-    page.route("**/follow/*", lambda route: route.fulfill(body="{"))
+    page.context.route("**/follow/*", lambda route: route.fulfill(body="{"))
     with page.expect_response("**/follow/*"):
         child = scripted.start("SAY hi", parent_id=root, interactive=True)
     scripted.act(child, "complete")
