@@ -1,11 +1,12 @@
 """What a transcript shows, in one shape for every agent."""
 
-import difflib
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, Literal
 
 from msgspec import Struct
+
+from sessions_app.stores.diffs import unified_diff
 
 Json = dict[str, Any]
 ToolKind = Literal["command", "read", "edit", "search", "fetch", "plan", "subagent", "other"]
@@ -46,8 +47,7 @@ class Change(Struct, omit_defaults=True):
     def diff_lines(self) -> list[str]:
         """Hunk headers and their lines, without the file header."""
         if not self.patch:
-            old, new = self.old.splitlines(), self.new.splitlines()
-            return list(difflib.unified_diff(old, new, lineterm=""))[2:]
+            return unified_diff(self.old.splitlines(), self.new.splitlines())
         lines = self.patch.removesuffix("\n").split("\n")
         return lines[next((n for n, line in enumerate(lines) if line.startswith("@@")), 0) :]
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from typing import Any
 
 from sessions_app.stores import records
 from sessions_app.stores.entries import Change, Entry, Json, Kind, Step, Tool, ToolKind
@@ -39,6 +40,7 @@ _SUBJECTS: dict[ToolKind, tuple[str, ...]] = {
     "other": ("description", "subject", "query", "command", "url", *_PATH, "skill", "name"),
 }
 _SUBJECT_LENGTH = 200  # of a subject that is prose; commands and paths stay whole
+_MAX_INPUT_DEPTH = 32
 
 _PATCH_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _PATCH_MOVE = re.compile(r"^\*\*\* Move to: (.+)$", re.MULTILINE)
@@ -53,7 +55,7 @@ def call(name: str, arguments: object, call_id: str = "", time: int | None = Non
 
 
 def describe(name: str, arguments: object) -> tuple[Tool, list[Change]]:
-    given = arguments if isinstance(arguments, dict) else _as_object(arguments)
+    given = _shallow(arguments if isinstance(arguments, dict) else _as_object(arguments))
     plain_name = name.lower()
     kind = _KINDS.get(plain_name) or _KINDS.get(_delegation_name(plain_name), "other")
     tool = Tool(name, kind, _first_text(given, _SUBJECTS[kind]), given)
@@ -106,6 +108,17 @@ def patch_changes(text: str) -> list[Change]:
                 Change((moved[1] if moved else path).strip(), patch="\n".join(header + lines))
             )
     return changes
+
+
+def _shallow(value: Any, depth: int = 0) -> Any:
+    """The value with a note in place of what lies deeper than any page or export should recurse."""
+    if not isinstance(value, dict | list):
+        return value
+    if depth == _MAX_INPUT_DEPTH:
+        return records.TOO_DEEP
+    if isinstance(value, list):
+        return [_shallow(member, depth + 1) for member in value]
+    return {name: _shallow(member, depth + 1) for name, member in value.items()}
 
 
 def _as_object(arguments: object) -> Json:

@@ -1,6 +1,5 @@
 """An invented session as samples.toml tells it, with plausible times and token counts."""
 
-import difflib
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
+
+from sessions_app.stores.diffs import unified_diff
 
 _OPENING_TOKENS = 14_000  # an agent's instructions and tools
 
@@ -30,8 +31,7 @@ class Step(Struct, forbid_unknown_fields=True):
         return f"cat {self.path}" if self.do == "read" else self.text
 
     def patch(self) -> str:
-        lines = difflib.unified_diff(self.old.splitlines(), self.new.splitlines(), lineterm="")
-        return "\n".join(list(lines)[2:]) + "\n"
+        return "\n".join(unified_diff(self.old.splitlines(), self.new.splitlines())) + "\n"
 
 
 class Story(Struct, forbid_unknown_fields=True):

@@ -11,12 +11,15 @@ from sessions_app.pages.text.ansi import strip_escapes
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_core import StateCore
+    from markdown_it.rules_inline import StateInline
     from pygments.lexer import Lexer
 
 # Parsing and highlighting each cost about 3 ms a kilobyte.
 MAX_MARKDOWN_CHARS = 40_000
 MAX_HIGHLIGHTED_CHARS = 6_000
 _MAX_HTML_CHARS = 300_000
+# An ordinary link takes a few steps, but each unclosed bracket takes hundreds.
+_MAX_LOOKAHEAD_STEPS = 8_000
 
 _TAGS = {
     "a", "blockquote", "br", "code", "em", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p", "pre",
@@ -26,8 +29,12 @@ _ATTRIBUTES = {"a": {"href"}, "ol": {"start"}, "span": {"class"}}
 _LINK_PREFIXES = ("http://", "https://", "mailto:")
 
 
+class _TooCostly(Exception):
+    pass
+
+
 def render_markdown(text: str) -> SafeString:
-    """Text past the limit is shown whole, but plain."""
+    """Text past a limit is shown whole, but plain."""
     return _plain(text) if len(text) > MAX_MARKDOWN_CHARS else _render(text)
 
 
@@ -39,7 +46,10 @@ def _plain(text: str) -> SafeString:
 def _render(text: str) -> SafeString:
     import nh3
 
-    html = _parser().render(strip_escapes(text))
+    try:
+        html = _parser().render(strip_escapes(text), {"steps": 0})
+    except _TooCostly:
+        return _plain(text)
     # Reference links and sparse tables let a short text expand without bound.
     if len(html) > _MAX_HTML_CHARS:
         return _plain(text)
@@ -52,6 +62,15 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("js-default", {"breaks": True, "highlight": _highlight}).disable("image")
     parser.core.ruler.push("fit_into_page", _fit_into_page)
+    skip_token = parser.inline.skipToken
+
+    def counted_skip(state: "StateInline") -> None:
+        state.env["steps"] += 1
+        if state.env["steps"] > _MAX_LOOKAHEAD_STEPS:
+            raise _TooCostly
+        skip_token(state)
+
+    parser.inline.skipToken = counted_skip  # type: ignore[method-assign]
     return parser
 
 
