@@ -4,6 +4,8 @@ A change to what `indexed_text` gives needs a new CACHE_VERSION.
 """
 
 import re
+import string
+from functools import lru_cache
 
 from sessions_app.stores.entries import Entry, Kind
 
@@ -20,6 +22,15 @@ _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,409
 # Control characters but tab and newline, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{200,}")
+# Where the parts of a name meet: read|Offset, HTTP|Server, utf8|Decode.
+CAMEL_BOUNDARY = "(?:(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]))"
+_CAMEL_BOUNDARY = re.compile(CAMEL_BOUNDARY)
+# In a text reduced to "a", "A", "0" and spaces, a pattern starts with a literal, and so is fast.
+_SHAPES = dict.fromkeys(string.ascii_lowercase, "a") | dict.fromkeys(string.ascii_uppercase, "A")
+_SHAPES |= dict.fromkeys(string.digits, "0")
+_TO_SHAPE = "".join(_SHAPES.get(chr(byte), " ") for byte in range(256)).encode()
+_CAMEL_TAIL = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)a)[^ ]*")
+_LONGEST_NAME = 64
 
 
 def without_escapes(text: str) -> str:
@@ -48,7 +59,31 @@ def plain_text(entry: Entry) -> str:
 
 
 def indexed_text(entry: Entry) -> bytes:
-    return spaced(plain_text(entry)).encode(errors="replace")
+    return searchable(plain_text(entry))
+
+
+def searchable(text: str) -> bytes:
+    """The text, then the parts of each camelCase name in it, so that whole and part are found."""
+    encoded = spaced(text).encode(errors="replace")
+    shape = encoded.translate(_TO_SHAPE)
+    names = dict.fromkeys(
+        encoded[shape.rfind(b" ", 0, tail.start()) + 1 : tail.end()]
+        for tail in _CAMEL_TAIL.finditer(shape)
+        if tail.end() - tail.start() < _LONGEST_NAME
+    )
+    return b"\n".join((encoded, *map(_indexed_parts, names))) if names else encoded
+
+
+def camel_parts(name: str) -> list[str]:
+    return _CAMEL_BOUNDARY.split(name)
+
+
+@lru_cache(maxsize=8192)
+def _indexed_parts(name: bytes) -> bytes:
+    """Empty for a random id or for base64, whose parts are tiny and would only swell the index."""
+    parts = camel_parts(name.decode()) if len(name) <= _LONGEST_NAME else []
+    is_random = len(parts) > 4 and len(name) < 3 * len(parts)
+    return b"" if is_random else " ".join(parts).encode()
 
 
 def one_line(text: str) -> str:

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from sessions_app.indexing.database import Database
 from sessions_app.stores.registry import READERS
-from sessions_app.text import PROSE_KINDS, TOKENIZER, spaced
+from sessions_app.text import PROSE_KINDS, TOKENIZER, searchable
 
 TITLES = "search_titles"
 
@@ -48,7 +48,7 @@ class FullText:
         self.database.run(f"DELETE FROM {TITLES} WHERE rowid = ?", session_row)
         if title:
             insert = f"INSERT INTO {TITLES} (rowid, text) VALUES (?, ?)"
-            self.database.run(insert, session_row, spaced(title))
+            self.database.run(insert, session_row, searchable(title).decode())
 
     def flush(self) -> None:
         for (reader, prose), rows in self._removed.items():

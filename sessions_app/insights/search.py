@@ -15,7 +15,6 @@ from sessions_app.insights.paging import requested_window
 from sessions_app.lookup import find_session
 from sessions_app.models import Session
 from sessions_app.search import Hit, find
-from sessions_app.search.query import MAX_QUERY_LENGTH
 from sessions_app.stores.entries import Entry, Kind
 
 HITS_A_PAGE = 30
@@ -43,7 +42,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
     groups = _by_root(results.hits) if results else []
     context = {
         "text": text,
-        "is_path": not within and _PATH_LIKE.fullmatch(text[:MAX_QUERY_LENGTH]),
+        "is_path": not within and _PATH_LIKE.fullmatch(text),
         "within": within,
         "drop_down": drop_down,
         "window": window,

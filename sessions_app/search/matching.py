@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
+from sessions_app.indexing.database import listed
 from sessions_app.indexing.fulltext import TITLES, table_name
+from sessions_app.lookup import subtree
 from sessions_app.models import Session
 from sessions_app.search.query import Query
-from sessions_app.stores.registry import READERS
+from sessions_app.stores.registry import READERS, agent_label
 from sessions_app.text import PROSE_KINDS
 
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
+_LISTED = "IN (SELECT value FROM json_each(%s))"
 
 
 class Match(NamedTuple):
@@ -89,15 +92,18 @@ def _session_groups(query: Query, prose: bool) -> Groups:
 
 
 def within_session(query: Query, session: Session) -> Iterator[Match]:
-    """Every match, in the transcript's order."""
+    """Every match in the session and then in each of its subagents, in the transcripts' order."""
+    places = {each.row: place for place, each in enumerate(subtree(session))}
     found = []
     for prose in (True, False) if query.phrases else ():
         source, values = _matching_entries(query, prose)
         if source:
             found += _rows(
-                f"SELECT e.seq, e.id {source} AND +e.session_id = %s", [*values, session.row]
+                f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}",
+                [*values, listed(places)],
             )
-    return (Match(entry_id) for _, entry_id in sorted(found))
+    found.sort(key=lambda match: (places[match[0]], match[1]))
+    return (Match(entry_id) for *_, entry_id in found)
 
 
 def _matching_entries(query: Query, prose: bool) -> Clause:
@@ -161,14 +167,26 @@ def _entry_clause(query: Query) -> Clause:
 
 def _session_clause(query: Query) -> Clause:
     tests = {
-        "agent": "instr(s.agent, lower(%s)) = 1",
+        "agent": f"s.agent {_LISTED}",
         "project": "instr(lower(iif(instr(%s, '/'), s.project_path, s.project)), lower(%s))",
         "file": "EXISTS (SELECT 1 FROM file_touch"
         " WHERE session_id = s.row AND instr(lower(path), lower(%s)))",
     }
-    used = [(test, query.filters[name]) for name, test in tests.items() if name in query.filters]
+    filters = dict(query.filters)
+    if "agent" in filters:
+        filters["agent"] = listed(_agents_named(filters["agent"]))
+    used = [(test, filters[name]) for name, test in tests.items() if name in filters]
     conditions = "".join(f" AND {test}" for test, _ in used)
     return conditions, [value for test, value in used for _ in range(test.count("%s"))]
+
+
+def _agents_named(start: str) -> list[str]:
+    """The agents whose name, or whose label on the pages, starts with this."""
+    return [
+        agent
+        for agent in Session.objects.values_list("agent", flat=True).distinct()
+        if any(name.casefold().startswith(start.casefold()) for name in (agent, agent_label(agent)))
+    ]
 
 
 def _rows(sql: str, values: list[Any]) -> list[Any]:

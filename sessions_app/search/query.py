@@ -1,15 +1,19 @@
-"""Parse what the user typed. Any text is a valid query."""
+"""Parse what the user typed. Any text within the limits is a valid query."""
 
 import re
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
 from django.utils import timezone
 
+from sessions_app.errors import Refusal
 from sessions_app.stores.entries import Kind
-from sessions_app.text import spaced
+from sessions_app.text import camel_parts, spaced
 
 MAX_QUERY_LENGTH = 2000
+MAX_REPEATS = 50  # of one word: the index walks all its occurrences for each
 PLACES = {
     "prompts": (Kind.PROMPT,),
     "replies": (Kind.REPLY,),
@@ -39,7 +43,12 @@ class Phrase:
     prefix: bool
 
     def expression(self) -> str:
-        return f'"{" ".join(self.tokens)}"{" *" if self.prefix else ""}'
+        """A camelCase word also matches as a run of parts of a longer name."""
+        forms = [" ".join(self.tokens)]
+        if len(self.tokens) == 1 and len(parts := camel_parts(self.tokens[0])) > 1:
+            forms.append(" ".join(parts))
+        ending = " *" if self.prefix else ""
+        return "(" + " OR ".join(f'"{form}"{ending}' for form in forms) + ")"
 
 
 @dataclass
@@ -66,9 +75,11 @@ class Query:
 
 def parse(text: str) -> Query:
     text = text.encode(errors="replace").decode().replace("\0", " ")
-    query = Query(text[:MAX_QUERY_LENGTH])
     if len(text) > MAX_QUERY_LENGTH:
-        query.problems.append(f"Only the first {MAX_QUERY_LENGTH} characters were searched for.")
+        raise Refusal(
+            f"A search can have at most {MAX_QUERY_LENGTH:,} characters; this has {len(text):,}."
+        )
+    query = Query(text)
     pieces = list(_PIECE.finditer(query.text))
     last_word = next((piece for piece in reversed(pieces) if not piece["filter"]), None)
     for piece in pieces:
@@ -84,7 +95,23 @@ def parse(text: str) -> Query:
             )
     if last_word and not query.phrases:
         query.problems.append("Search goes by letters and digits, and this has none.")
+    _refuse_repeats(query)
     return query
+
+
+def _refuse_repeats(query: Query) -> None:
+    tokens = (token for phrase in query.phrases for token in phrase.tokens)
+    words = Counter(
+        re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", part.casefold()))
+        for token in tokens
+        for part in camel_parts(token)
+    )
+    for word, times in words.most_common(1):
+        if times > MAX_REPEATS:
+            raise Refusal(
+                f"A search can repeat a word at most {MAX_REPEATS} times; "
+                f"this has {word!r} {times} times."
+            )
 
 
 def _add_filter(query: Query, name: str, value: str) -> None:

@@ -49,8 +49,8 @@ def find(text: str, within: Session | None = None, offset: int = 0, limit: int =
     page = {match.entry_id: match for match in matches[:limit]}
     rows = EntryRow.objects.filter(id__in=page)
     sessions = Session.objects.in_bulk({row.session_id for row in rows})
-    matcher, verbatim = snippets.pattern(query), query.verbatim()
-    in_a_row = snippets.pattern(verbatim) if verbatim and page else None
+    matcher, verbatim = snippets.Matcher(query.phrases), query.verbatim()
+    in_a_row = snippets.Matcher(verbatim.phrases if verbatim and page else ())
     hits = {}
     # In the archives' order, so that neighbours share a frame.
     for loaded in transcript.load(sorted(rows, key=lambda row: (row.source_id, row.frame))):
@@ -59,7 +59,7 @@ def find(text: str, within: Session | None = None, offset: int = 0, limit: int =
             shown = session.title if match.in_title else plain_text(loaded.entry)
             place = urlencode({"at": row.seq, "q": query.text})
             url = f"/sessions/{session.id}/?{place}#e{row.seq}"
-            best = in_a_row if in_a_row and in_a_row.search(shown) else matcher
+            best = in_a_row if in_a_row.first(shown) else matcher
             snippet = snippets.snippet(shown, best)
             hits[row.id] = Hit(session, row, loaded.entry, snippet, url, match.more)
     ordered = [hits[entry_id] for entry_id in page if entry_id in hits]

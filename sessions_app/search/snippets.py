@@ -1,29 +1,58 @@
 """Find a query's words in a text, as the index would, and cut a snippet around them."""
 
 import re
+import time
 import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 
-from sessions_app.search.query import Phrase, Query
-from sessions_app.text import UNSPACED
+import regex
+
+from sessions_app.search.query import Phrase
+from sessions_app.text import CAMEL_BOUNDARY, UNSPACED
 
 Snippet = list[tuple[str, bool]]  # pieces of text, and whether each is a match
 
 _BEFORE, _AFTER = 70, 170
+_MATCHING_SECONDS = 0.5
 # Of a script that has spaces. A class that named the others would take 15 ms to compile.
-_LETTER = r"(?-i:(?=[^\W_])[\0-\u0dff\u0e80-\u1fff])"
+_LETTER = r"(?-i:(?=[^\W_])[\x00-\u0dff\u0e80-\u1fff])"
+_PART = f"(?-i:{CAMEL_BOUNDARY})"
+_WORD_END = f"(?:(?!{_LETTER})|{_PART})"
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
-def pattern(query: Query) -> re.Pattern[str] | None:
-    """Matches any of the query's phrases, whatever the case and the accents."""
-    phrases = sorted(map(_phrase_pattern, query.phrases), key=len, reverse=True)
-    return re.compile("|".join(phrases), re.IGNORECASE) if phrases else None
+class Matcher:
+    """Finds any of some phrases, whatever the case and the accents.
+
+    A phrase can cost its length at each word of a text, so all searches of one matcher share a
+    time limit. After it nothing more is found: a hit is still listed, without its highlight.
+    """
+
+    def __init__(self, phrases: Sequence[Phrase]) -> None:
+        patterns = sorted(map(_phrase_pattern, phrases), key=len, reverse=True)
+        self._pattern = regex.compile("|".join(patterns), regex.IGNORECASE) if patterns else None
+        self._seconds_left = _MATCHING_SECONDS
+
+    def first(self, text: str, start: int = 0, stop: int | None = None) -> tuple[int, int] | None:
+        if self._pattern is None or self._seconds_left <= 0:
+            return None
+        found, began = None, time.thread_time()
+        with suppress(TimeoutError):
+            found = self._pattern.search(text, start, stop, timeout=self._seconds_left)
+        self._seconds_left -= time.thread_time() - began
+        return found.span() if found else None
+
+    def all(self, text: str, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, int]]:
+        while span := self.first(text, start, stop):
+            yield span
+            start = max(span[1], start + 1)
 
 
-def snippet(text: str, matcher: re.Pattern[str] | None) -> Snippet:
-    first = matcher.search(text) if matcher else None
-    at, end = first.span() if first else (0, 0)
+def snippet(text: str, matcher: Matcher) -> Snippet:
+    first = matcher.first(text)
+    at, end = first or (0, 0)
     start, stop = max(at - _BEFORE, 0), end + _AFTER
     # From the start of the match's own line, where that is near; else from that of a word.
     if line_start := text.rfind("\n", start, at) + 1:
@@ -32,19 +61,19 @@ def snippet(text: str, matcher: re.Pattern[str] | None) -> Snippet:
         start = text.find(" ", start - 1, at) + 1 or start
     lead = "…" if start and text[start - 1] != "\n" else ""
     pieces, position = [(lead, False)], start
-    for match in matcher.finditer(text, at, stop) if matcher and first else ():
-        pieces += [(text[position : match.start()], False), (match[0], True)]
-        position = match.end()
+    for begins, ends in matcher.all(text, at, stop) if first else ():
+        pieces += [(text[position:begins], False), (text[begins:ends], True)]
+        position = ends
     pieces.append((text[position:stop] + ("…" if stop < len(text) else ""), False))
     return [(re.sub(r"\s+", " ", piece), found) for piece, found in pieces if piece]
 
 
 def _phrase_pattern(phrase: Phrase) -> str:
     body = r"[\W_]*".join("".join(map(_any_accent, _bare(token))) for token in phrase.tokens)
-    opening = "" if _UNSPACED.match(phrase.tokens[0]) else f"(?<!{_LETTER})"
+    opening = "" if _UNSPACED.match(phrase.tokens[0]) else f"(?:(?<!{_LETTER})|{_PART})"
     if _UNSPACED.match(phrase.tokens[-1]):
         return opening + body
-    return opening + body + (f"{_LETTER}*" if phrase.prefix else f"(?!{_LETTER})")
+    return opening + body + (f"{_LETTER}*?{_WORD_END}" if phrase.prefix else _WORD_END)
 
 
 def _bare(token: str) -> str:

@@ -66,7 +66,7 @@ def test_an_empty_result_says_what_was_searched_and_what_is_not_read_yet(yard, p
     assert "after:soon was left out" in text
 
 
-@pytest.mark.parametrize("query", ["", '"', "<img src=x>", "a AND (", "\0", "agent:", "x" * 3000])
+@pytest.mark.parametrize("query", ["", '"', "<img src=x>", "a AND (", "\0", "agent:", "x" * 2000])
 def test_any_text_is_a_query_and_stays_text(yard, page, query):
     Transcript(yard.home).prompt("Remove <img src=x> from the page")
     assert "<img src=x>" not in page("/search/", q=query)

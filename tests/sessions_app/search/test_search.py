@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from sessions_app.search import find
 from tests.support.claude_store import Transcript
 
 MAY, JUNE = datetime(2026, 5, 1, tzinfo=UTC), datetime(2026, 6, 1, tzinfo=UTC)
@@ -79,7 +80,6 @@ def test_any_text_is_a_valid_query(search):
     chance = random.Random(7)
     for _ in range(300):
         assert "hits" in search("".join(chance.choices(pieces, k=chance.randint(1, 8))))
-    assert "first 2000" in search("word " * 1000)["problems"][0]
 
 
 def test_a_pasted_error_comes_first_with_its_own_snippet(yard, indexed, client):
@@ -93,3 +93,38 @@ def test_a_pasted_error_comes_first_with_its_own_snippet(yard, indexed, client):
 
     assert [hit["title"] for hit in hits] == ["Printed", "Printed", "Loose"]
     assert hits[0]["snippet"].endswith("ld: no such file")
+
+
+@pytest.mark.parametrize(
+    ("query", "marked"),
+    [
+        ("thermocouple", "Thermocouple"),
+        ("thermo", "Thermocouple"),
+        ("ThermocoupleOffset", "ThermocoupleOffset"),
+        ('"read thermocouple"', "readThermocouple"),
+        ("readthermocoupleoffset", "readThermocoupleOffset"),
+        ("server", "Server"),
+        ("decode", "Decode"),
+    ],
+)
+def test_a_part_of_a_camel_case_name_is_found_and_marked(yard, indexed, query, marked):
+    Transcript(yard.home).prompt("Go").bash("cat", "readThermocoupleOffset(HTTPServer.utf8Decode)")
+    indexed()
+    [hit] = find(query).hits
+    assert [text for text, is_match in hit.snippet if is_match] == [marked]
+
+
+@pytest.mark.parametrize(
+    ("agent", "hits"), [('"Claude Code"', 2), ("claude-code", 2), ("Codex", 0)]
+)
+def test_an_agent_is_found_by_its_label_or_its_name(search, agent, hits):
+    assert len(search(f"payment agent:{agent}")["hits"]) == hits
+
+
+def test_a_search_in_a_session_includes_its_subagents(yard, indexed, client):
+    root = Transcript(yard.home).prompt("Damson one")
+    root.subagent("Look").subagent("Deeper").reply("Damson two")
+    Transcript(yard.home).prompt("Damson elsewhere")
+    indexed()
+    hits = client.get("/api/search", {"q": "damson", "session": root.id}).json()["hits"]
+    assert [hit["snippet"] for hit in hits] == ["Damson one", "Damson two"]
