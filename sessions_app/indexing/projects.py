@@ -1,21 +1,35 @@
 """The repository that a directory belongs to, so that worktrees group under it."""
 
+import os
 import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-# Agents keep their own worktrees here; the name still tells once the folder is gone.
-_AGENT_WORKTREE = re.compile(r"/\.(?:claude|qwen|gemini)/worktrees/|/\.worktrees/")
+# Where tools put a repository's worktrees, so that the path still tells once the folder is gone.
+_BESIDE_REPOSITORY = re.compile(
+    r"[/\\]\.(?:claude|qwen|gemini)[/\\]worktrees[/\\]|(?:[/\\]\.|(?<=[^/\\])\.)worktrees[/\\]"
+)
+# These lie in a tool's own folder, and tell only the repository's name.
+_NAMING_REPOSITORY = re.compile(
+    r"/sessionyard/worktrees/([^/]+)-[0-9a-f]{20}(?:/|$)"
+    r"|/\.codex/worktrees/[^/]+/([^/]+)"
+    r"|/\.cursor/worktrees/([^/]+)/"
+)
 
 
 @lru_cache(maxsize=4096)
 def project_path(cwd: str) -> str:
+    """The repository's path; or only its name, if that is all that a lost worktree's path tells."""
+    if not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir raises on a folder that is closed to us)
+        if named := _NAMING_REPOSITORY.search(cwd.replace("\\", "/")):
+            return "".join(named.groups(""))
+        cwd = _BESIDE_REPOSITORY.split(cwd)[0]
     if cwd.startswith("/"):
         with suppress(OSError, ValueError):
             if repository := _repository(Path(cwd)):
                 return str(repository)
-    return _AGENT_WORKTREE.split(cwd)[0]
+    return _BESIDE_REPOSITORY.split(cwd)[0]
 
 
 def project_name(path: str) -> str:

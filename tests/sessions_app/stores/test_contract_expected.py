@@ -10,7 +10,7 @@ from sessions_app.models import Session
 from tests.support import stores
 
 PINNED = (
-    *("parent_native_id", "cwd", "title", "tool_calls"),
+    *("parent_native_id", "cwd", "project", "title", "tool_calls"),
     *("input_tokens", "cache_read_tokens", "output_tokens"),
 )
 

@@ -1,0 +1,29 @@
+"""A worktree belongs to its repository, also where the disk cannot tell."""
+
+import pytest
+
+from sessions_app.indexing.projects import project_path
+
+
+@pytest.mark.parametrize(
+    ("cwd", "project"),
+    [
+        ("/home/dev/kiln/.claude/worktrees/flue/src", "/home/dev/kiln"),
+        ("/home/dev/kiln/.worktrees/flue", "/home/dev/kiln"),
+        ("/home/dev/kiln.worktrees/feature/burner", "/home/dev/kiln"),
+        (r"C:\code\kiln\.claude\worktrees\door", r"C:\code\kiln"),
+        (r"C:\code\kiln.worktrees\door", r"C:\code\kiln"),
+        ("~/.openagents/sessionyard/worktrees/my-kiln-0123456789abcdef0123/src", "my-kiln"),
+        ("/home/dev/.codex/worktrees/1a2b/kiln", "kiln"),
+        (r"C:\Users\dev\.codex\worktrees\1a2b\kiln\src", "kiln"),
+        ("/home/dev/worktrees/kiln", "/home/dev/worktrees/kiln"),
+    ],
+)
+def test_the_path_of_a_lost_worktree_names_its_repository(cwd, project):
+    assert project_path(cwd) == project
+
+
+def test_a_lost_worktree_beside_its_repository_is_not_given_to_an_enclosing_one(tmp_path):
+    for repository in (tmp_path, tmp_path / "kiln"):
+        (repository / ".git").mkdir(parents=True)
+    assert project_path(f"{tmp_path}/kiln.worktrees/burner") == f"{tmp_path}/kiln"
