@@ -1,7 +1,7 @@
 """Lay out stacked bars over time. Positions are percentages, so the chart fits any width."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from itertools import count
@@ -9,15 +9,22 @@ from itertools import count
 from sessions_app.insights.spend import Line, Measure, ranked, totals_by
 
 MOST_BARS = 126
-MOST_SERIES = 6  # the stylesheet has this many colours, and grey for the rest
+MOST_SERIES = 6
+COLOURS = 12  # the stylesheet has this many, and then grey for the rest
 MOST_DATE_LABELS = 4  # as many as fit a phone; but each day of a week has its own
 _BAR_FILL = 0.8
 
 
 @dataclass
-class Segment:
-    series: int
+class Series:
     name: str | None  # None stands for all the small ones
+    colour: int
+
+
+@dataclass
+class Segment:
+    colour: int
+    name: str | None
     value: float
     y: float
     height: float
@@ -50,7 +57,7 @@ class Gridline:
 @dataclass
 class Chart:
     days_per_bar: int
-    series: list[str | None]
+    series: list[Series]
     bars: list[Bar]
     gridlines: list[Gridline]
 
@@ -62,14 +69,19 @@ class Chart:
 
 
 def stacked_bars(
-    lines: list[Line], first: date, last: date, name: Callable[[Line], str], measure: Measure
+    lines: list[Line],
+    first: date,
+    last: date,
+    name: Callable[[Line], str],
+    measure: Measure,
+    seniority: Mapping[str, int],
 ) -> Chart | None:
-    """None if there is nothing to draw."""
+    """None if there is nothing to draw. `seniority` numbers the names by their first use ever."""
     lines = [line for line in lines if measure(line.spend) > 0]
     names = [key for key, _ in ranked(totals_by(lines, name), measure)]
     if not names:
         return None
-    series: list[str | None] = [*names[:MOST_SERIES], None][: len(names)]
+    series = [*_coloured(names[:MOST_SERIES], seniority), Series(None, COLOURS)][: len(names)]
     places = {key: min(place, MOST_SERIES) for place, key in enumerate(names)}
 
     step, starts = _bar_starts(first, last)
@@ -96,6 +108,16 @@ def stacked_bars(
     return Chart(step, series, bars, gridlines)
 
 
+def _coloured(names: list[str], seniority: Mapping[str, int]) -> list[Series]:
+    """A name keeps its colour in every chart, unless an older name in the same chart has it."""
+    owners: dict[int, str] = {}
+    for name in sorted(names, key=seniority.__getitem__):
+        owners.setdefault(seniority[name] % COLOURS, name)
+    colours = {name: colour for colour, name in owners.items()}
+    free = (colour for colour in range(COLOURS) if colour not in owners)
+    return [Series(name, colours[name] if name in colours else next(free)) for name in names]
+
+
 def _bar_starts(first: date, last: date) -> tuple[int, range]:
     """The days in a bar, and each bar's first day as an ordinal. Too many days become weeks."""
     days = (last - first).days + 1
@@ -113,11 +135,11 @@ def _round_marks(highest: float) -> list[float]:
     return [step * place for place in range(math.ceil(highest / step) + 1)]
 
 
-def _segments(values: list[float], series: list[str | None], top: float) -> list[Segment]:
+def _segments(values: list[float], series: list[Series], top: float) -> list[Segment]:
     segments, y = [], 100.0
     for place, value in enumerate(values):
         if value:
             height = 100 * value / top
             y -= height
-            segments.append(Segment(place, series[place], value, y, height))
+            segments.append(Segment(series[place].colour, series[place].name, value, y, height))
     return segments

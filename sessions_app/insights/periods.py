@@ -42,14 +42,14 @@ def named_periods(today: date) -> list[Period]:
     ]
 
 
-def requested_period(parameters: Mapping[str, str], today: date) -> Period:
+def requested_period(parameters: Mapping[str, str], today: date, default: str) -> Period:
     first, last = _day(parameters, "from"), _day(parameters, "to")
     if first and last and first > last:
         raise Refusal(f"The period starts on {first}, which is after its end on {last}")
     if first or last:
         return Period("custom", "Chosen days", first, last)
     choices = {period.name: period for period in named_periods(today)}
-    name = parameters.get("range") or "all"
+    name = parameters.get("range") or default
     if name not in choices:
         raise Refusal(f"Unknown range {name!r}; the choices are {', '.join(choices)}")
     return choices[name]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TypeVar
 
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Count, F, Min, Q, Sum
 from django.utils import timezone
 
 from sessions_app.insights.periods import Period
@@ -101,6 +101,13 @@ def spending(period: Period, only: Mapping[str, str]) -> list[Line]:
         day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
         lines.append(Line(day, agent, model, project, project_name, root_id, Spend(*figures)))
     return lines
+
+
+def by_first_use(dimension: str) -> list[str]:
+    """All the agents, models or projects that ever made a model call, oldest first."""
+    field = {"agent": "session__agent", "project": "session__project_path"}.get(dimension, "model")
+    uses = ModelCall.objects.values_list(field).annotate(first=Min("time"))
+    return [value for value, _ in uses.order_by("first", field)]
 
 
 def total(lines: Iterable[Line]) -> Spend:

@@ -20,13 +20,14 @@ from sessions_app.insights.spend import (
     Line,
     Measure,
     Spend,
+    by_first_use,
     ranked,
     spending,
     total,
     totals_by,
 )
 from sessions_app.insights.spreadsheet import usage_csv
-from sessions_app.models import Session
+from sessions_app.models import ModelCall, Session
 from sessions_app.stores.registry import agent_label
 
 LARGEST_SESSIONS = 10
@@ -45,7 +46,7 @@ class Share:
 @allow("GET")
 def usage_page(request: HttpRequest) -> HttpResponse:
     today = timezone.localdate()
-    period, only = requested_period(request.GET, today), _filters(request)
+    period, only = requested_period(request.GET, today, "30-days"), _filters(request)
     shown, by = _choice(request, "show", MEASURES), _choice(request, "by", DIMENSIONS)
     measure = MEASURES[shown]
     lines = spending(period, only)
@@ -53,6 +54,8 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     context = {
         "periods": named_periods(today),
         "period": period,
+        "csv_range": None if period.name == "custom" else period.name,
+        "has_usage": bool(lines) or ModelCall.objects.exists(),
         "first": period.first,
         "last": period.last,
         "only": {name: labels[name].get(value, value) for name, value in only.items()},
@@ -66,8 +69,13 @@ def usage_page(request: HttpRequest) -> HttpResponse:
         days = sorted(totals_by(lines, attrgetter("day")).items(), reverse=True)
         earliest, latest = days[-1][0], days[0][0]
         first, last = period.first or earliest, period.last or latest
+        seniority = {
+            labels[by][value]: number
+            for number, value in enumerate(by_first_use(by))
+            if value in labels[by]
+        }
         chart = stacked_bars(
-            lines, first, last, lambda line: labels[by][getattr(line, by)], measure
+            lines, first, last, lambda line: labels[by][getattr(line, by)], measure, seniority
         )
         context |= {
             "first": first,
@@ -87,7 +95,7 @@ def usage_page(request: HttpRequest) -> HttpResponse:
 
 @allow("GET")
 def usage_download(request: HttpRequest) -> HttpResponse:
-    period = requested_period(request.GET, timezone.localdate())
+    period = requested_period(request.GET, timezone.localdate(), "all")
     sheet = usage_csv(spending(period, _filters(request)))
     days = "-to-".join(str(day) for day in (period.first, period.last) if day) or "all"
     disposition = f'attachment; filename="sessionyard-usage-{days}.csv"'

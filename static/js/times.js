@@ -1,5 +1,7 @@
 // The server prints times in the zone that the tz cookie names; relative ones age here.
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const hasCookie = () => document.cookie.split("; ").includes(`tz=${zone}`);
+const hadCookie = hasCookie();
 document.cookie = `tz=${zone}; path=/; max-age=31536000; samesite=strict`;
 
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
@@ -8,6 +10,8 @@ const FORMATS = { clock: CLOCK, day: DAY, moment: { ...DAY, ...CLOCK } };
 
 // The very first page was printed before there was a cookie.
 if (document.documentElement.dataset.zone !== zone) {
+  // Sums by day cannot be corrected here, so the server is asked again.
+  if (!hadCookie && hasCookie() && document.querySelector("[data-sums-by-day]")) location.reload();
   const formats = Object.entries(FORMATS).map(([name, options]) => [name, new Intl.DateTimeFormat("en-GB", options)]);
   const byName = Object.fromEntries(formats);
   const print = (name, moment) => byName[name].format(moment).replace("Sept", "Sep");

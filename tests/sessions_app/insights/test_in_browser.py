@@ -90,3 +90,8 @@ def test_every_page_is_accessible_and_fits_the_screen(server, visit, scheme, wid
         screenshot(page, f"{name}-{scheme}-{width}", full_page=True)
         assert serious_violations(page) == [], name
         assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+
+
+def test_the_first_usage_page_is_in_the_browsers_time_zone(server, visit):
+    page = visit(server, "/usage/", timezone_id="Pacific/Auckland")
+    expect(page.get_by_text("Days are in Pacific/Auckland time")).to_be_visible()

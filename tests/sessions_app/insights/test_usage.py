@@ -46,7 +46,7 @@ def test_last_week_is_shown_for_each_project(yard, page):
     assert table(text, "project") == [("mill", "$4.00"), ("orchard", "$3.00")]
     assert total_cost(text) == "$7.00"
     assert text.count('<rect class="series-') == 3
-    assert total_cost(page("/usage/")) == "$207.00"
+    assert total_cost(page("/usage/", range="all")) == "$207.00"
 
 
 def test_named_periods_cross_the_turn_of_the_year():
@@ -71,15 +71,15 @@ def test_an_unknown_model_is_unpriced_until_the_config_prices_it(yard, page):
     spend(yard, 1)
     spend(yard, 3, model="home-grown")
 
-    text = page("/usage/")
+    text = page("/usage/", range="all")
     assert table(text, "model") == [(HAIKU, "$1.00"), ("home-grown", "unpriced")]
     assert total_cost(text) == "$1.00+"
     [unpriced] = rows(page("/usage.csv", model="home-grown"))
     assert (unpriced["estimated_cost_usd"], unpriced["unpriced_calls"]) == ("", "1")
-    assert "no cost to draw" in page("/usage/", model="home-grown")
+    assert "no cost to draw" in page("/usage/", range="all", model="home-grown")
 
     yard.write_config("[prices.home-grown]\ninput = 2\noutput = 2\n")
-    assert total_cost(page("/usage/")) == "$7.00"
+    assert total_cost(page("/usage/", range="all")) == "$7.00"
 
 
 def test_history_that_a_fork_copied_counts_once(yard, page):
@@ -88,15 +88,18 @@ def test_history_that_a_fork_copied_counts_once(yard, page):
     fork.path.write_text(original.path.read_text().replace(original.id, fork.id))
     fork.prompt("Go on").reply("Done.", input_tokens=1_000_000)
 
-    assert total_cost(page("/usage/")) == "$3.00"
+    assert total_cost(page("/usage/", range="all")) == "$3.00"
 
 
 def test_projects_that_share_a_name_stay_apart(yard, page):
     spend(yard, 2, cwd="/work/api")
     spend(yard, 1, cwd="/play/api")
 
-    assert table(page("/usage/"), "project") == [("/work/api", "$2.00"), ("/play/api", "$1.00")]
-    assert total_cost(page("/usage/", project="/play/api")) == "$1.00"
+    assert table(page("/usage/", range="all"), "project") == [
+        ("/work/api", "$2.00"),
+        ("/play/api", "$1.00"),
+    ]
+    assert total_cost(page("/usage/", range="all", project="/play/api")) == "$1.00"
 
 
 def test_small_projects_share_a_colour_and_centuries_fit_the_chart(yard, page):
@@ -124,7 +127,7 @@ def test_a_formula_stays_text_in_the_csv(yard, page, name):
 def test_markup_in_a_name_stays_text(yard, page):
     spend(yard, 1, cwd="/src/<img src=x>", model='"><script>')
     for parameters in ({}, {"by": "model", "show": "tokens"}, {"model": '"><script>'}):
-        text = page("/usage/", **parameters)
+        text = page("/usage/", range="all", **parameters)
         assert "&lt;img src=x&gt;" in text
         assert "<img src=x>" not in text
         assert '"><script>' not in text
@@ -157,5 +160,30 @@ def test_absurd_token_counts_do_not_break_the_pages(yard, page, count):
     session = spend(yard, 1)
     session.reply("One.", output_tokens=count).reply("Two.", output_tokens=count)
 
-    assert table(page("/usage/", show="tokens"), "project")[0][0] == "orchard"
+    assert table(page("/usage/", range="all", show="tokens"), "project")[0][0] == "orchard"
     assert "orchard" in page("/projects/")
+
+
+def test_usage_opens_on_the_last_30_days_and_its_download_follows(yard, page, client):
+    spend(yard, 100, datetime.now(UTC) - timedelta(days=31))
+    spend(yard, 2, datetime.now(UTC) - timedelta(days=28))
+
+    text = page("/usage/")
+
+    assert total_cost(text) == "$2.00"
+    download = re.search(r'href="(/usage.csv[^"]*)"', text)[1]
+    assert [row["input_tokens"] for row in rows(client.get(download).text)] == ["2000000"]
+
+
+def test_a_project_keeps_its_colour_whatever_its_rank(yard, page):
+    spend(yard, 9, MARCH, cwd="/home/dev/orchard")
+    spend(yard, 1, MARCH + timedelta(days=1), cwd="/home/dev/orchard")
+    spend(yard, 5, MARCH + timedelta(days=1), cwd="/home/dev/mill")
+
+    def colours(**query):
+        text = page("/usage/", by="project", **query)
+        return {name: each for each, name in re.findall(r'series-(\d+) truncate">(\w+)', text)}
+
+    assert colours(range="all") == {"orchard": "0", "mill": "1"}
+    assert colours(**{"from": "2026-03-03"}) == {"orchard": "0", "mill": "1"}
+    assert colours(range="all", project="mill") == {"mill": "1"}
