@@ -3,11 +3,9 @@
 import base64
 import binascii
 from contextlib import suppress
-from typing import Literal
 
 import msgspec
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from sessions_app import transcript
@@ -23,24 +21,12 @@ from sessions_app.pages.rendering import Renderer, joined
 from sessions_app.pages.session import Reading, windows
 from sessions_app.pages.text.excerpts import next_chunk
 from sessions_app.pages.windows import Windows
-from sessions_app.stores.entries import Kind
-
-_STOPS = {
-    "prompt": Q(kind=Kind.PROMPT),
-    "error": Q(kind=Kind.ERROR) | Q(failed=True, kind=Kind.CALL),
-}
 
 
 class Extent(Parameters):
     start: Position
     stop: Position
     from_end: bool = False
-
-
-class Seeking(Parameters):
-    kind: Literal["prompt", "error"]
-    seq: Position | None = None
-    back: bool = False
 
 
 @allow("GET")
@@ -58,19 +44,6 @@ def gap_part(request: HttpRequest, reference: str) -> HttpResponse:
     gap, reading = Extent.read(request.GET), Reading.read(request.GET)
     node = trees.grow([find_session(reference)])[0]
     return HttpResponse(windows(node, reading).page(gap.start, gap.stop, gap.from_end))
-
-
-@allow("GET")
-def seek(request: HttpRequest, reference: str) -> HttpResponse:
-    """The next prompt or error, which may lie in a part that the page has not loaded."""
-    seeking = Seeking.read(request.GET)
-    rows = transcript.rows(find_session(reference)).filter(_STOPS[seeking.kind])
-    if seeking.seq is not None:
-        rows = (
-            rows.filter(seq__lt=seeking.seq) if seeking.back else rows.filter(seq__gt=seeking.seq)
-        )
-    found = rows.last() if seeking.back else rows.first()
-    return JsonResponse({"seq": found and found.seq})
 
 
 @allow("GET")

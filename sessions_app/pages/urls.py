@@ -1,6 +1,6 @@
 from django.urls import path
 
-from sessions_app.pages import changed_files, entries, history, keeping, live, now, session
+from sessions_app.pages import changed_files, entries, history, jumps, keeping, live, now, session
 
 _SESSION = "sessions/<str:reference>/"
 _ENTRY = f"{_SESSION}entries/<int:seq>/"
@@ -17,7 +17,7 @@ urlpatterns = [
     path(f"{_SESSION}delete/", keeping.delete),
     path(f"{_SESSION}entries/", entries.entries_part),
     path(f"{_SESSION}gap/", entries.gap_part),
-    path(f"{_SESSION}seek/", entries.seek),
+    path(f"{_SESSION}seek/", jumps.seek),
     path(f"{_ENTRY}raw/", entries.raw_record),
     path(f"{_ENTRY}sections/<int:number>/", entries.section_part),
     path(f"{_ENTRY}images/<int:number>/", entries.image),

@@ -3,6 +3,7 @@ import { setTitle } from "./attention.js";
 import { inView } from "./keys.js";
 import { applyParts, connect } from "./live.js";
 import { morph } from "./morph.js";
+import { earlierPlace, rememberPlace, returnTo } from "./place.js";
 import { toast } from "./toast.js";
 import { base, entries, firstInView, inTurn, load, reload, upsert, watchGaps } from "./transcript.js";
 
@@ -16,7 +17,11 @@ let unseen = 0;
 
 function measureTop() {
   const top = page.querySelector(".session-top");
-  const stuck = getComputedStyle(top).position === "sticky" ? top.offsetHeight : 0;
+  // On a phone only the last row stays: the rest of the top slides out of view above it.
+  const lastRow = getComputedStyle(top).display === "flex" && page.querySelector(".session-line > .cluster");
+  const slid = lastRow ? lastRow.getBoundingClientRect().top - top.getBoundingClientRect().top : 0;
+  page.style.setProperty("--slid", `${slid}px`);
+  const stuck = getComputedStyle(top).position === "sticky" ? top.offsetHeight - slid : 0;
   page.style.setProperty("--stuck", `${document.querySelector(".bar").offsetHeight + stuck}px`);
 }
 
@@ -64,8 +69,9 @@ async function seek({ seek: kind, back }) {
   const focused = document.activeElement.closest(".entry") ?? entries.querySelector(".target");
   const isThere = focused && inView(focused);
   const from = Number((isThere ? focused : firstInView())?.dataset.seq ?? 0) - (isThere || back !== undefined ? 0 : 1);
-  const { seq } = JSON.parse(await load("seek/", { kind, seq: from < 0 ? "" : from, back: back !== undefined }));
+  const { seq, url } = JSON.parse(await load("seek/", { kind, seq: from < 0 ? "" : from, back: back !== undefined }));
   if (seq === null) toast(`No ${back === undefined ? "later" : "earlier"} ${kind}.`);
+  else if (url) location.assign(url);
   else jump(seq);
 }
 
@@ -135,10 +141,16 @@ new ResizeObserver(measureTop).observe(page.querySelector(".session-top"));
 const tree = page.querySelector("#session-tree nav");
 tree.scrollTop = tree.querySelector("[aria-current]").offsetTop - tree.clientHeight / 2;
 if (entries) {
-  const isReturn = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  // The browser's own jump to the fragment would land on the entry, and not on the match in it.
-  if (!isReturn) addEventListener("load", () => requestAnimationFrame(openAtTheRightPlace));
-  if (!isReturn) openAtTheRightPlace();
-  watchGaps();
+  const place = earlierPlace();
+  if (place && !place.atEnd) {
+    returnTo(place).finally(watchGaps);
+  } else {
+    const open = place ? scrollToEnd : openAtTheRightPlace;
+    // The browser's own jump to the fragment would land on the entry, and not on the match in it.
+    addEventListener("load", () => requestAnimationFrame(open));
+    open();
+    watchGaps();
+  }
+  rememberPlace(() => distanceToEnd() < NEAR_END_PX);
 }
 connect(() => cursor, (update) => inTurn(() => apply(update)));

@@ -79,9 +79,13 @@ function insert(seq, entry) {
 }
 
 // After a renumbering or a rewind: the transcript anew, around the reader's place.
-export async function reload() {
+export function reload() {
   const anchor = firstInView();
-  const fresh = parse(await load("entries/", { view, at: anchor?.dataset.seq ?? "" })).firstElementChild;
+  return loadAround(anchor?.dataset.seq ?? "", anchor);
+}
+
+export async function loadAround(seq, anchor = null) {
+  const fresh = parse(await load("entries/", { view, at: seq })).firstElementChild;
   for (const target of fresh.querySelectorAll(".target")) {
     target.classList.remove("target");
     if (!target.matches(".failed")) target.querySelector(":scope > details")?.removeAttribute("open");

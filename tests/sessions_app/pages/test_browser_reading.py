@@ -147,3 +147,51 @@ def test_the_frame_searches_lists_its_keys_and_keeps_the_theme(past, open_sessio
     page.locator("#search-results mark").click()
     expect(page.locator(".target mark")).to_be_in_viewport()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def long_session(past):
+    session = past()
+    for turn in range(120):
+        session.prompt(f"Step {turn}.").bash(f"make {turn}", "built").reply("Done")
+    return session
+
+
+@pytest.mark.parametrize("way", ["reload", "back"])
+def test_coming_back_to_a_long_session_lands_where_the_reader_was(past, open_session, way):
+    page = open_session(long_session(past))
+    page.get_by_text("Step 9.", exact=True).scroll_into_view_if_needed()
+    page.mouse.wheel(0, 300)
+    step = page.get_by_text("Step 25.", exact=True)
+    step.evaluate("element => element.scrollIntoView({block: 'center'})")
+    top = step.bounding_box()["y"]
+
+    if way == "reload":
+        page.reload()
+    else:
+        page.get_by_role("link", name="History").click()
+        page.go_back()
+
+    until(lambda: abs(step.bounding_box()["y"] - top) < 3)
+
+
+def test_next_error_leads_into_a_subagent(past, open_session):
+    root = past().prompt("Go")
+    root.subagent("Look").bash("make broken", "no rule", exit_code=2)
+    page = open_session(root)
+
+    page.get_by_role("button", name="Next error").click()
+
+    expect(page.locator(".target")).to_contain_text("make broken")
+
+
+def test_on_a_phone_the_status_and_the_jumps_stay_in_view(past, open_session):
+    page = open_session(long_session(past), viewport={"width": 390, "height": 780})
+    screenshot(page, "session-phone-top")
+
+    page.get_by_role("button", name="End", exact=True).click()
+
+    expect(page.get_by_text("Step 119.", exact=True)).to_be_in_viewport()
+    expect(page.locator(".session-line").get_by_text("Completed")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("button", name="Next error")).to_be_in_viewport(ratio=1)
+    expect(page.locator("h1")).not_to_be_in_viewport()
+    screenshot(page, "session-phone-scrolled")
