@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from sessions_app.errors import Conflict
 from sessions_app.indexing.archive import ArchiveDamaged, read_records
 from sessions_app.indexing.content import RecordLoader
 from sessions_app.models import EntryRow, Session, SourceRow
@@ -20,23 +21,24 @@ class Loaded:
 
     row: EntryRow
     entry: Entry
+    damage: str = ""  # why the content could not be read; `entry` then only says so
 
 
 def load(rows: Iterable[EntryRow]) -> list[Loaded]:
     """The content of any rows, of one session or of several, in their order."""
-    return list(_load_each(list(rows)))
+    return list(_load_each(list(rows), RecordLoader()))
 
 
-def _load_each(rows: list[EntryRow]) -> Iterator[Loaded]:
+def _load_each(rows: list[EntryRow], loader: RecordLoader) -> Iterator[Loaded]:
     sources = _sources(rows)
-    loader = RecordLoader()
     for row in rows:
         archive, reader = sources.get(row.source_id, ("", ""))
         try:
             entry = loader.entry(archive, reader, row.frame, row.start, row.part)
         except ArchiveDamaged as error:
-            entry = Entry(Kind.ERROR, f"This entry cannot be read: {error}")
-        yield Loaded(row, entry)
+            yield Loaded(row, Entry(Kind.ERROR, f"This entry cannot be read: {error}"), str(error))
+        else:
+            yield Loaded(row, entry)
 
 
 def rows(session: Session) -> QuerySet[EntryRow]:
@@ -46,9 +48,27 @@ def rows(session: Session) -> QuerySet[EntryRow]:
 
 def stream(session: Session, start: int = 0) -> Iterator[Loaded]:
     """Every entry that the session had when it was fetched, holding one at a time."""
+    loader = RecordLoader()
     for first in range(start, session.entry_count, _BATCH):
         stop = min(first + _BATCH, session.entry_count)
-        yield from _load_each(list(rows(session).filter(seq__gte=first, seq__lt=stop)))
+        yield from _load_each(list(rows(session).filter(seq__gte=first, seq__lt=stop)), loader)
+
+
+def stream_whole(session: Session) -> Iterator[Loaded]:
+    """As `stream`, for a copy that must lack nothing: it fails where an entry cannot be had."""
+    expected = rows(session).filter(seq__lt=session.entry_count).count()
+    count = 0
+    for loaded in stream(session):
+        if loaded.damage:
+            raise Conflict(
+                f"Entry {loaded.row.seq} of the session {session.id} cannot be read: "
+                f"{loaded.damage}. Nothing was exported. `sessionyard index` restores it if the "
+                "agent's own file is still there."
+            )
+        count += 1
+        yield loaded
+    if count < expected or (session.entry_count and not count):
+        raise Conflict(f"The session {session.id} changed while it was exported. Try again.")
 
 
 def raw_record(row: EntryRow) -> bytes:

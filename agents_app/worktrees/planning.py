@@ -140,9 +140,11 @@ def plan(
 
 def public_title(title: str) -> str:
     """A title is often a prompt, and what is named after it may be pushed."""
-    from sessions_app.bundles.masking import Masker  # its patterns are slow to compile
+    from sessions_app.redaction.masker import Masker  # its patterns are slow to compile
 
-    return Masker("redacted").title(title)
+    masker = Masker("redacted")
+    masker.learn(title)
+    return masker.title(title)
 
 
 def _slug(text: str) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from sessions_app.bundles import checks, events
 from sessions_app.bundles.hashing import value_hash
-from sessions_app.bundles.layout import Privacy
 from sessions_app.bundles.receipt import SideEffect, Tokens, ToolCallRecord
+from sessions_app.redaction.privacy import Privacy
 from sessions_app.stores.entries import Change
 
 QUOTED_CHARS = 3000

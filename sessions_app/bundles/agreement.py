@@ -7,17 +7,19 @@ from dataclasses import dataclass, field
 import msgspec
 
 from sessions_app.bundles.hashing import bytes_hash, own_hash, value_hash
+from sessions_app.bundles.layout import MAX_CHECKS
 from sessions_app.bundles.package import Damaged, Package
 from sessions_app.stores.entries import Json
 from sessions_app.stores.fields import objects
 
 DECODE_ERRORS = (msgspec.DecodeError, ValueError, RecursionError)
 _HASHED_MEMBERS = ("params", "payload", "output", "text")
+_BRIEF_CHARS = 200
 
 
 @dataclass
 class Claims:
-    """What a replay says that its receipt must say too."""
+    """What a replay says that its receipt must say too, in a form of bounded size."""
 
     session_id: object = None
     params_hashes: list[object] = field(default_factory=list)
@@ -53,6 +55,8 @@ def check_replay(name: str, events: Iterable[tuple[int, Json]]) -> Claims:
             if stated and member in event and not _is_hash_of(event[member], stated):
                 raise Damaged(name, f"line {number}: {member} does not match {member}_hash")
         _note(claims, kind, event)
+        if max(len(claims.commands), len(claims.exit_codes)) > MAX_CHECKS:
+            raise Damaged(name, f"past the limit of {MAX_CHECKS:,} test and lint commands")
     if claims.session_id is None:
         raise Damaged(name, "it has no SessionStart")
     return claims
@@ -63,10 +67,10 @@ def check_receipt(name: str, receipt: Json, claims: Claims) -> None:
     if stated is not None and stated != own_hash(receipt):
         raise Damaged(name, "it does not match its own hash, canonical_json_sha256")
     calls = objects(receipt.get("tool_calls"))
-    outputs = [call["output_hash"] for call in calls if call.get("output_hash") is not None]
-    params = [call.get("params_hash") for call in calls]
+    outputs = [_brief(call["output_hash"]) for call in calls if call.get("output_hash") is not None]
+    params = [_brief(call.get("params_hash")) for call in calls]
     agrees = {
-        "session_id": receipt.get("session_id") == claims.session_id,
+        "session_id": _brief(receipt.get("session_id")) == claims.session_id,
         "output_hash": outputs == claims.output_hashes,
         "params_hash": sorted(map(str, params)) == sorted(map(str, claims.params_hashes)),
         "verification": _agrees_on_verification(receipt.get("verification"), claims),
@@ -78,11 +82,11 @@ def check_receipt(name: str, receipt: Json, claims: Claims) -> None:
 
 def _note(claims: Claims, kind: object, event: Json) -> None:
     if kind == "SessionStart":
-        claims.session_id = event.get("session_id")
+        claims.session_id = _brief(event.get("session_id"))
     elif kind == "ToolCall":
-        claims.params_hashes.append(event.get("params_hash"))
+        claims.params_hashes.append(_brief(event.get("params_hash")))
     elif kind == "ToolResult":
-        claims.output_hashes.append(event.get("output_hash"))
+        claims.output_hashes.append(_brief(event.get("output_hash")))
     elif kind == "Verification":
         claims.commands += _listed(event.get("commands", [event.get("command")]))
         claims.exit_codes += _listed(event.get("exit_codes", [event.get("exit_code")]))
@@ -95,18 +99,24 @@ def _agrees_on_verification(verification: object, claims: Claims) -> bool:
         commands = _listed(verification.get("commands_run"))
         codes = _listed(verification.get("exit_codes"))
     else:
-        commands = [each.get("command") for each in objects(verification)]
-        codes = [each.get("exit_code") for each in objects(verification)]
+        commands = [_brief(each.get("command")) for each in objects(verification)]
+        codes = [_brief(each.get("exit_code")) for each in objects(verification)]
     first = len(claims.commands) - len(commands)
     return (commands, codes) == (claims.commands[first:], claims.exit_codes[first:])
 
 
 def _is_hash_of(value: object, stated: object) -> bool:
     # Rust spells the exponent of a float as msgspec does, and Python otherwise.
-    return stated == value_hash(value) or stated == bytes_hash(
-        [msgspec.json.encode(value, order="sorted")]
-    )
+    as_rust_spells_it = bytes_hash([msgspec.json.encode(value, order="sorted")])
+    return stated == as_rust_spells_it or stated == value_hash(value)
+
+
+def _brief(value: object) -> object:
+    """A large value's hash stands in for it, so that claims do not add up to the whole replay."""
+    is_large = isinstance(value, dict | list) or len(str(value)) > _BRIEF_CHARS
+    return value_hash(value) if is_large else value
 
 
 def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
+    """One past the limit is enough to refuse it."""
+    return list(map(_brief, value[: MAX_CHECKS + 1])) if isinstance(value, list) else []

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
-from sessions_app.bundles.layout import ID_PATTERN, Privacy
+from sessions_app.bundles.layout import ID_PATTERN
+from sessions_app.redaction.privacy import Privacy
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind, Step, Tool, ToolKind
 from sessions_app.stores.records import milliseconds
 
@@ -53,6 +54,7 @@ class Description(Struct, kw_only=True):
     status: Literal["active", "paused", "completed", "aborted"]
     activity: str | None
     reason: str | None
+    project_path: str | None = None  # not in the first release's bundles
 
     @property
     def snapshot(self) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from sessions_app.bundles import layout
+from sessions_app import transcript
+from sessions_app.bundles import imported_patch, layout
 from sessions_app.bundles.account import Account
 from sessions_app.bundles.document import document
 from sessions_app.bundles.hashing import RunningHash
-from sessions_app.bundles.masking import Masker
 from sessions_app.bundles.page import page
 from sessions_app.bundles.patch import Worktree, recorded_patch
 from sessions_app.bundles.receipt import Child, Receipt, VerificationRecord
@@ -19,6 +19,8 @@ from sessions_app.bundles.summary import summarize
 from sessions_app.bundles.trajectory import trajectory
 from sessions_app.lookup import subtree
 from sessions_app.models import Session
+from sessions_app.redaction.masker import Masker
+from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
 
 
 class BundleFile(NamedTuple):
@@ -38,22 +40,23 @@ class Export:
     def __init__(
         self,
         session: Session,
-        privacy: layout.Privacy = layout.DEFAULT_PRIVACY,
+        privacy: Privacy = DEFAULT_PRIVACY,
         words: Sequence[str] = (),
     ) -> None:
         self.privacy = privacy
         self.tree = subtree(session)
-        self.masker = Masker(privacy, words, [each.cwd for each in self.tree if each.store_label])
-        self.accounts = {
-            each.id: Account(each.id, describe(each, self.masker, privacy), privacy)
-            for each in self.tree
-        }
-        self.snapshot = any(account.description.snapshot for account in self.accounts.values())
+        self.masker = Masker(privacy, words)
+        self.accounts: dict[str, Account] = {}  # filled once the masker has seen the whole tree
         self._top = session
         self._children: dict[str, list[Session]] = defaultdict(list)
         for each in self.tree[1:]:
             self._children[str(each.parent_id)].append(each)
         self._hashes: dict[str, dict[str, str]] = defaultdict(dict)
+        self._patches: dict[str, str] = {}  # those from git, not yet masked
+
+    @property
+    def snapshot(self) -> bool:
+        return any(account.description.snapshot for account in self.accounts.values())
 
     def files(self) -> Files:
         with closing(Spool()) as spool:
@@ -81,6 +84,7 @@ class Export:
         yield self._receipt(self._top, [])
 
     def summary(self) -> str:
+        deque(self._prepare(), maxlen=0)
         self._tally(self.tree)
         return self._summary(self._top)
 
@@ -97,11 +101,37 @@ class Export:
                 yield from (b"" for _ in self._replay(session, spool))
             yield from map(_encoded, page(list(self.accounts.values()), spool))
 
+    def _prepare(self) -> Iterator[bytes]:
+        """The masker's first pass, over the root's whole tree even if a part is exported.
+
+        It yields empty chunks, so that the caller can give up on a long session.
+        """
+        if self.accounts:
+            return
+        root = Session.objects.filter(id=self._top.root_id).first() or self._top
+        for session in subtree(root) if self.masker.redacting else ():
+            self.masker.learn_folder(session.cwd)
+            self.masker.learn(session.title)
+            for loaded in transcript.stream(session):
+                self.masker.learn_entry(loaded.entry)
+                yield b""
+        for session in self.tree:
+            worktree = Worktree.of(session)
+            if patch := worktree.patch() if worktree else imported_patch.read_patch(session):
+                self._patches[session.id] = patch
+                self.masker.learn(patch)
+        for branch in {session.branch for session in self.tree if session.branch}:
+            self.masker.learn_branch(branch)
+        for session in self.tree:
+            description = describe(session, self.masker, self.privacy)
+            self.accounts[session.id] = Account(session.id, description, self.privacy)
+
     def _events(self, session: Session) -> Replay:
         return Replay(session, self._children[session.id], self.accounts[session.id], self.masker)
 
     def _replay(self, session: Session, spool: Spool) -> Iterator[bytes]:
-        return spool.record(session.id, self._events(session))
+        yield from self._prepare()
+        yield from spool.record(session.id, self._events(session))
 
     def _tally(self, sessions: Iterable[Session]) -> None:
         for session in sessions:
@@ -110,6 +140,8 @@ class Export:
     def _summary(self, session: Session) -> str:
         if worktree := Worktree.of(session):
             self.accounts[session.id].head_commit = worktree.head_commit
+        elif head_commit := imported_patch.head_commit(session):
+            self.accounts[session.id].head_commit = self.masker.text(head_commit)
         ordered, pending = [], [session]
         while pending:
             ordered.append(self.accounts[pending.pop().id])
@@ -119,8 +151,8 @@ class Export:
     def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
         if self.privacy == "hashes":
             return
-        account, worktree = self.accounts[session.id], Worktree.of(session)
-        if worktree and (patch := worktree.patch()):
+        account = self.accounts[session.id]
+        if patch := self._patches.get(session.id):
             self.masker.place = (session.id, None)
             yield self._file(session, layout.PATCH, [self.masker.text(patch)])
         elif account.files:

@@ -8,7 +8,7 @@ place one by one, which the next start or import completes if this one is cut sh
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,9 +24,19 @@ from sessions_app.bundles.receipt import Receipt
 from sessions_app.bundles.verify import Verified, verify
 from sessions_app.errors import Conflict, NewerFormat, Refusal
 from sessions_app.stores import reader, registry
+from sessions_app.text import counted
 
 _SHOWN_PROBLEMS = 10
 _FOREIGN_READER = "openagents"
+
+
+@dataclass
+class Changes:
+    """How many sessions an import added, replaced, and removed as no longer in their tree."""
+
+    added: int = 0
+    replaced: int = 0
+    removed: int = 0
 
 
 @dataclass
@@ -34,8 +44,31 @@ class Imported:
     session_ids: list[str]
     top_ids: list[str]
     own: bool  # False for another program's bundles
-    changed: bool
+    changes: Changes
     warnings: list[str]
+
+    @property
+    def changed(self) -> bool:
+        return self.changes != Changes()
+
+    def describe(self) -> list[str]:
+        """What the import did, in sentences."""
+        count, tops = counted(len(self.session_ids), "session"), ", ".join(self.top_ids)
+        lines = [f"Imported {count}: {tops}" if self.changed else f"Already imported: {tops}"]
+        if self.changes.replaced:
+            lines.append(
+                f"Replaced the earlier import of {counted(self.changes.replaced, 'session')}."
+            )
+        if self.changes.removed:
+            subagents = counted(self.changes.removed, "subagent")
+            lines.append(f"Removed {subagents} that only the earlier import had.")
+        return lines
+
+    def all_warnings(self, shown: Iterable[tuple[str, str]]) -> list[str]:
+        """`shown` has the id of each top session, and where the index now takes it from."""
+        shadowed = [each for each, held_in in shown if self.own and held_in != "import"]
+        notes = [f"{each} is here already, and that copy is the one shown" for each in shadowed]
+        return [*notes, *self.warnings]
 
 
 def import_package(package: Package) -> Imported:
@@ -52,16 +85,17 @@ def import_package(package: Package) -> Imported:
     deleted = marks.load().deleted
     with FileLock(paths.lock("import")):
         _move_into_place()
-        changed = _add_own(package, sessions) if own else _add_foreign(package, sessions)
+        changes = _add_own(package, sessions) if own else _add_foreign(package, sessions)
     ids = [each.session_id if own else _foreign_id(each) for each in sessions]
     if deleted := deleted & set(ids):
         marks.undelete(deleted)
+        changes.added = max(changes.added, len(deleted))
     tops = [
         shown_id
         for shown_id, each in zip(ids, sessions, strict=True)
         if not (each.receipt and each.receipt.parent_id in ids)
     ]
-    return Imported(ids, tops, bool(own), changed or bool(deleted), report.warnings)
+    return Imported(ids, tops, bool(own), changes, report.warnings)
 
 
 def finish_interrupted_import() -> None:
@@ -87,23 +121,41 @@ def _check_ids(sessions: list[Verified]) -> None:
             )
 
 
-def _add_own(package: Package, sessions: list[Verified]) -> bool:
+def _add_own(package: Package, sessions: list[Verified]) -> Changes:
     imports = paths.imports()
     ids = {each.session_id for each in sessions}
     dropped = _earlier_descendants(ids) - ids
     changed = [each for each in sessions if not _is_at(imports / each.session_id, each)]
     if not (changed or dropped):
-        return False
+        return Changes()
+    replaced = [each for each in changed if (imports / each.session_id).exists()]
+    _check_no_text_is_lost(replaced)
     with _copied_aside(package, changed) as copies:
         for session_id in dropped:
             (copies / session_id).mkdir()
         imports.mkdir(mode=0o700, exist_ok=True)
         copies.rename(imports / layout.INCOMING)
     _move_into_place()
-    return True
+    return Changes(len(changed) - len(replaced), len(replaced), len(dropped))
 
 
-def _add_foreign(package: Package, sessions: list[Verified]) -> bool:
+def _check_no_text_is_lost(replacements: list[Verified]) -> None:
+    for each in replacements:
+        if each.receipt and each.receipt.privacy == "hashes" and _has_text(each.session_id):
+            raise Conflict(
+                f"Nothing was imported: this bundle holds only hashes, and would replace the "
+                f"readable import of {each.session_id}. To replace it, delete that session first."
+            )
+
+
+def _has_text(session_id: str) -> bool:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        content = (paths.imports() / session_id / layout.RECEIPT).read_bytes()
+        return msgspec.json.decode(content, type=Receipt).privacy != "hashes"
+    return True  # with a damaged receipt, its replay may still be readable
+
+
+def _add_foreign(package: Package, sessions: list[Verified]) -> Changes:
     """They join the home's other OpenAgents bundles, which are never replaced."""
     new = [each for each in sessions if not _is_at(paths.bundles() / each.session_id, each)]
     for each in new:
@@ -113,7 +165,7 @@ def _add_foreign(package: Package, sessions: list[Verified]) -> bool:
         paths.bundles().mkdir(mode=0o700, exist_ok=True)
         for each in new:
             (copies / each.session_id).rename(paths.bundles() / each.session_id)
-    return bool(new)
+    return Changes(added=len(new))
 
 
 def _foreign_id(session: Verified) -> str:

@@ -1,7 +1,5 @@
 """A bundle's file names, format version and limits."""
 
-from typing import Literal, get_args
-
 FORMAT_VERSION = 1
 PRODUCER = "sessionyard"
 POLICY_BUNDLE_ID = "local-dev"  # the default of v1
@@ -13,10 +11,6 @@ PATCH = "PATCH.diff"
 PAGE = "index.html"
 TRAJECTORY = "trajectory.json"
 FILE_NAMES = (REPLAY, SUMMARY, PATCH, PAGE, TRAJECTORY, RECEIPT)
-
-Privacy = Literal["full", "redacted", "hashes"]
-PRIVACY_LEVELS: tuple[Privacy, ...] = get_args(Privacy)
-DEFAULT_PRIVACY: Privacy = "redacted"
 
 # An id becomes a folder's name and a part of URLs.
 ID_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,127}\Z"
@@ -30,3 +24,8 @@ MAX_FILES = 20_000
 MAX_LINES = 3_000_000  # in all replays together
 MAX_DEPTH = 100
 MAX_RECEIPT_BYTES = 64 * 2**20
+# Values in JSON: in a line of a replay, in a receipt, and in all of a bundle.
+MAX_LINE_VALUES = 1_000_000
+MAX_RECEIPT_VALUES = 2_000_000
+MAX_VALUES = 100_000_000
+MAX_CHECKS = 200_000  # test and lint commands of a session

@@ -13,6 +13,7 @@ from typing import IO
 import msgspec
 
 from sessions_app.bundles import layout
+from sessions_app.bundles.json_limits import count_values
 from sessions_app.bundles.receipt import Child
 from sessions_app.errors import NotFound, Refusal, TooLarge
 from sessions_app.stores.files import MAX_LINE_BYTES
@@ -38,6 +39,7 @@ class Package:
     opener: Callable[[str], IO[bytes]]
     chosen: str | None = None  # the one session's folder that the user named
     lines_read: int = 0
+    values_read: int = 0
 
     def chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
@@ -51,12 +53,23 @@ class Package:
                 self.lines_read += 1
                 if self.lines_read > layout.MAX_LINES:
                     raise TooLarge(f"{name}: past the limit of {layout.MAX_LINES:,} lines.")
+                self._count_values(name, "a line", line, layout.MAX_LINE_VALUES)
                 yield line
 
     def receipt(self, name: str) -> bytes:
         if self.sizes[name] > layout.MAX_RECEIPT_BYTES:
             raise Damaged(name, f"larger than the limit of {layout.MAX_RECEIPT_BYTES >> 20} MB")
-        return b"".join(self.chunks(name))
+        content = b"".join(self.chunks(name))
+        self._count_values(name, "it", content, layout.MAX_RECEIPT_VALUES)
+        return content
+
+    def _count_values(self, name: str, subject: str, content: bytes, limit: int) -> None:
+        count = count_values(content, limit)
+        if count > limit:
+            raise Damaged(name, f"{subject} is past the limit of {limit:,} JSON values")
+        self.values_read += count
+        if self.values_read > layout.MAX_VALUES:
+            raise TooLarge(f"{name}: past the limit of {layout.MAX_VALUES:,} JSON values in all.")
 
     @contextmanager
     def _open(self, name: str) -> Iterator[IO[bytes]]:

@@ -4,16 +4,19 @@ import io
 import stat
 import tempfile
 import zipfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+from sessions_app import paths
 from sessions_app.bundles import layout
 from sessions_app.bundles.export import Files
 from sessions_app.bundles.package import write_file
 from sessions_app.errors import Refusal
 
 _DRAFT_PREFIX = ".draft-"
+_CHUNK_BYTES = 2**18
 
 
 class _Sink(io.RawIOBase):
@@ -36,15 +39,28 @@ def zip_chunks(files: Files) -> Generator[bytes, None, None]:
     """A chunk may be empty: one is given for each that is read."""
     sink = _Sink()
     with closing(files), zipfile.ZipFile(sink, "w") as archive:
-        for file in files:
-            member = zipfile.ZipInfo(f"{file.session_id}/{file.name}")  # always dated 1980
+        for name, chunks in _zip_members(files):
+            member = zipfile.ZipInfo(name)  # always dated 1980
             member.compress_type = zipfile.ZIP_DEFLATED
             member.external_attr = (stat.S_IFREG | 0o644) << 16
             with archive.open(member, "w", force_zip64=True) as packed:
-                for chunk in file.chunks:
+                for chunk in chunks:
                     packed.write(chunk)
                     yield sink.drain()
     yield sink.drain()
+
+
+def _zip_members(files: Files) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """The page is also at the top. It is a copy, since Windows unpacks only the file opened."""
+    for file in files:
+        if file.name != layout.PAGE:
+            yield f"{file.session_id}/{file.name}", file.chunks
+            continue
+        with tempfile.TemporaryFile(dir=paths.own()) as page:
+            page.writelines(file.chunks)
+            for name in (layout.PAGE, f"{file.session_id}/{layout.PAGE}"):
+                page.seek(0)
+                yield name, iter(partial(page.read, _CHUNK_BYTES), b"")
 
 
 def write_zip(files: Files, path: Path) -> None:

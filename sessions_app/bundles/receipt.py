@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from sessions_app.bundles.events import SessionId
 from sessions_app.bundles.hashing import canonical, own_hash
-from sessions_app.bundles.layout import Privacy
+from sessions_app.redaction.privacy import Privacy
 
 
 class SideEffect(Struct):

@@ -9,9 +9,10 @@ from sessions_app import transcript
 from sessions_app.bundles import events
 from sessions_app.bundles.account import Account
 from sessions_app.bundles.hashing import value_hash
-from sessions_app.bundles.layout import FORMAT_VERSION, POLICY_BUNDLE_ID, PRODUCER, Privacy
-from sessions_app.bundles.masking import Masker
+from sessions_app.bundles.layout import FORMAT_VERSION, POLICY_BUNDLE_ID, PRODUCER
 from sessions_app.models import EntryRow, ModelCall, Session
+from sessions_app.redaction.masker import Masker
+from sessions_app.redaction.privacy import Privacy
 from sessions_app.serializers import rfc3339
 from sessions_app.stores.entries import Entry, Json, Kind, Tool
 
@@ -29,6 +30,7 @@ def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Descr
         kind=masker.text(session.kind),
         title=masker.title(session.title),
         cwd=masked(session.cwd),
+        project_path=masked(session.project_path),
         branch=masked(session.branch),
         base_commit=masked(session.base_commit),
         parent_id=session.parent_id,
@@ -42,7 +44,7 @@ def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Descr
         reason=masked(session.reason),
     )
     if privacy == "hashes":
-        return replace(described, title=None, cwd=None, branch=None)
+        return replace(described, title=None, cwd=None, project_path=None, branch=None)
     return described
 
 
@@ -80,7 +82,7 @@ class Replay:
         )
         own_calls = session.model_calls.filter(position__lte=session.entry_count)
         model_calls = deque(own_calls.order_by("position", "time", "key"))
-        for loaded in transcript.stream(session):
+        for loaded in transcript.stream_whole(session):
             while model_calls and model_calls[0].position <= loaded.row.seq:
                 yield self._model_call(model_calls.popleft())
             self._masker.place = (session.id, loaded.row.seq)

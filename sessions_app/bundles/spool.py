@@ -14,6 +14,10 @@ import msgspec
 from sessions_app import paths
 from sessions_app.bundles import events
 from sessions_app.bundles.hashing import canonical
+from sessions_app.bundles.json_limits import count_values
+from sessions_app.bundles.layout import MAX_LINE_VALUES
+from sessions_app.errors import TooLarge
+from sessions_app.stores.files import MAX_LINE_BYTES
 
 _decode = msgspec.json.Decoder(events.AnyEvent).decode
 Extent = tuple[int, int]  # the length and the offset of a line
@@ -33,6 +37,7 @@ class Spool:
         """The replay's lines."""
         for event in replay:
             line = canonical(event) + b"\n"
+            _check_limits(session_id, line)
             extent = (len(line), self._file.tell())
             self._file.write(line)
             self._lines[session_id].append(extent)
@@ -52,3 +57,12 @@ class Spool:
     def _read(self, extent: Extent) -> events.Event:
         event: events.Event = _decode(os.pread(self._file.fileno(), *extent))
         return event
+
+
+def _check_limits(session_id: str, line: bytes) -> None:
+    """A bundle that `verify` would refuse is not written."""
+    if len(line) > MAX_LINE_BYTES or count_values(line, MAX_LINE_VALUES) > MAX_LINE_VALUES:
+        raise TooLarge(
+            f"An entry of the session {session_id} is past the limit of {MAX_LINE_BYTES >> 20} MB "
+            f"or {MAX_LINE_VALUES:,} JSON values. It can be exported only as hashes."
+        )

@@ -8,5 +8,7 @@ urlpatterns = [
     path("api/sessions/<str:reference>/transcript.html", views.transcript_page),
     path("sessions/<str:reference>/export/", views.export_menu),
     path("sessions/<str:reference>/export/preview/", views.export_preview),
+    path("sessions/<str:reference>/patch/", views.patch_page),
+    path("sessions/<str:reference>/PATCH.diff", views.patch_file),
     path("import/", views.import_page),
 ]

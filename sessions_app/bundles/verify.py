@@ -13,14 +13,26 @@ from sessions_app.bundles import agreement, events, layout
 from sessions_app.bundles.hashing import bytes_hash
 from sessions_app.bundles.layout import RECEIPT, REPLAY, SUMMARY
 from sessions_app.bundles.package import Damaged, Package
-from sessions_app.bundles.receipt import Receipt
-from sessions_app.errors import NewerFormat
+from sessions_app.bundles.receipt import Child, Receipt
+from sessions_app.errors import NewerFormat, TooLarge
+from sessions_app.redaction.privacy import Privacy
 from sessions_app.stores.entries import Json
 from sessions_app.stores.records import milliseconds
 
 _FINDER_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.DS_Store$)")
 _MAX_SEQ_GAP = 10_000  # reading a session takes time for its gaps too
+_HASH_CHARS = len("sha256:") + 64
 _OWN_MARK = re.compile(rb'"producer": ?"sessionyard"|"bundle_version"')
+
+
+@dataclass
+class Lineage:
+    """What is kept of a receipt once it is checked; the rest can be large."""
+
+    parent_id: str | None
+    top_session_id: str
+    children: list[Child]
+    privacy: Privacy
 
 
 @dataclass
@@ -30,7 +42,7 @@ class Verified:
     session_id: str
     folder: str
     hashes: dict[str, str]  # by file name
-    receipt: Receipt | None = None  # None: another program's bundle
+    receipt: Lineage | None = None  # None: another program's bundle
 
 
 @dataclass
@@ -38,6 +50,7 @@ class Report:
     sessions: list[Verified] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    children: int = 0  # named by the receipts so far
 
     @contextmanager
     def noting(self, name: str) -> Iterator[None]:
@@ -65,12 +78,23 @@ def verify(package: Package) -> Report:
             check(package, folder, names[folder], report)
     _check_tree(package, set(folders), report)
     for folder in sorted(names.keys() - set(folders)):
+        if layout.PAGE in names[folder] and folder in map(posixpath.dirname, own):
+            names[folder].remove(layout.PAGE)
+            _check_top_page(package, posixpath.join(folder, layout.PAGE), report)
         strays = [posixpath.join(folder, name) for name in sorted(names[folder])]
         found = report.problems if own else report.warnings
         found += [f"{path}: not a part of the bundle" for path in strays]
     if not folders:
         report.problems.append(f"No bundle was found: there is no {REPLAY} and no {RECEIPT}.")
     return report
+
+
+def _check_top_page(package: Package, name: str, report: Report) -> None:
+    """A zip has a copy of the top session's page beside the sessions' folders."""
+    with report.noting(name):
+        pages = {each.hashes.get(layout.PAGE) for each in report.sessions}
+        if bytes_hash(package.chunks(name)) not in pages:
+            raise Damaged(name, "changed; it is not a copy of the top session's page")
 
 
 def _is_own(package: Package, folder: str, names: set[str]) -> bool:
@@ -97,7 +121,11 @@ def _check_own(package: Package, folder: str, names: set[str], report: Report) -
     content = package.receipt(path(RECEIPT))
     receipt = _sound_receipt(path(RECEIPT), content)
     hashes = {**receipt.files, RECEIPT: bytes_hash([content])}
-    report.sessions.append(Verified(receipt.session_id, folder, hashes, receipt))
+    report.children += len(receipt.children)
+    if report.children > layout.MAX_FILES:
+        raise TooLarge(f"The receipts name more sessions than the limit of {layout.MAX_FILES:,}.")
+    lineage = Lineage(receipt.parent_id, receipt.top_session_id, receipt.children, receipt.privacy)
+    report.sessions.append(Verified(receipt.session_id, folder, hashes, lineage))
     report.problems += [
         f"{path(name)}: not a part of the bundle" for name in sorted(names - hashes.keys())
     ]
@@ -125,9 +153,15 @@ def _sound_receipt(name: str, content: bytes) -> Receipt:
     listed = receipt.files.keys()
     if not {REPLAY, SUMMARY} <= listed <= set(layout.FILE_NAMES) - {RECEIPT}:
         raise Damaged(name, "its files are not those of a bundle")
+    if any(len(each) > _HASH_CHARS for each in _stated_hashes(receipt)):
+        raise Damaged(name, "it states a hash that is too long to be one")
     if {receipt.replay_hash, receipt.trajectory_hash} != {receipt.files[REPLAY]}:
         raise Damaged(name, f"its hashes of {REPLAY} differ from each other")
     return receipt
+
+
+def _stated_hashes(receipt: Receipt) -> list[str]:
+    return [*receipt.files.values(), *(child.receipt_hash for child in receipt.children)]
 
 
 def _own_events(package: Package, name: str, receipt: Receipt) -> Iterator[tuple[int, Json]]:

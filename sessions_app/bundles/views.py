@@ -3,23 +3,32 @@
 from typing import TYPE_CHECKING
 
 from asgiref.sync import sync_to_async
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
-from sessions_app.bundles import layout
+from sessions_app.bundles import imported_patch, layout
+from sessions_app.bundles.download import prepared_download
 from sessions_app.bundles.offloop import off_loop
-from sessions_app.errors import Refusal, TooLarge
+from sessions_app.errors import NotFound, Refusal, TooLarge
 from sessions_app.http import allow
 from sessions_app.indexing.service import indexer
 from sessions_app.lookup import find_session
+from sessions_app.models import Session
+from sessions_app.pages.text.diff import render_diff
+from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS, Privacy
 
 if TYPE_CHECKING:
     from sessions_app.bundles.export import Export
 
 _NAME_CHARS = 40
+_PATCH_CHARS = 2 * 2**20
+_PATCH_LINES = 20_000
+_SHOWN_NOTES = 5
+_NOTE_CHARS = 200
 _PRIVACY_CHOICES = (
     ("redacted", "Redacted", "Keys, tokens and passwords are masked, and images left out."),
     ("full", "Full", "As recorded, with any secrets."),
@@ -28,26 +37,41 @@ _PRIVACY_CHOICES = (
 
 
 @allow("GET")
-def bundle_zip(request: HttpRequest, reference: str) -> HttpResponseBase:
+async def bundle_zip(request: HttpRequest, reference: str) -> HttpResponseBase:
+    export = await sync_to_async(_export)(request, reference)
     from sessions_app.bundles.packing import zip_chunks
 
-    export = _export(request, reference)
-    chunks = off_loop(zip_chunks(export.files()))
-    return StreamingHttpResponse(chunks, "application/zip", headers=_attachment(export, "zip"))
+    response = await prepared_download(zip_chunks(export.files()), "application/zip")
+    return _named(response, export, "zip")
 
 
 @allow("GET")
-def transcript_markdown(request: HttpRequest, reference: str) -> HttpResponseBase:
-    export = _export(request, reference)
-    chunks, content_type = off_loop(export.markdown()), "text/markdown; charset=utf-8"
-    return StreamingHttpResponse(chunks, content_type, headers=_attachment(export, "md"))
+async def transcript_markdown(request: HttpRequest, reference: str) -> HttpResponseBase:
+    export = await sync_to_async(_export)(request, reference)
+    response = await prepared_download(export.markdown(), "text/markdown; charset=utf-8")
+    return _named(response, export, "md")
 
 
 @allow("GET")
-def transcript_page(request: HttpRequest, reference: str) -> HttpResponseBase:
-    export = _export(request, reference)
-    chunks, content_type = off_loop(export.html()), "text/html; charset=utf-8"
-    return StreamingHttpResponse(chunks, content_type, headers=_attachment(export, "html"))
+async def transcript_page(request: HttpRequest, reference: str) -> HttpResponseBase:
+    export = await sync_to_async(_export)(request, reference)
+    response = await prepared_download(export.html(), "text/html; charset=utf-8")
+    return _named(response, export, "html")
+
+
+@allow("GET")
+def patch_page(request: HttpRequest, reference: str) -> HttpResponse:
+    session, patch = _imported_patch(reference)
+    start = "\n".join(patch[:_PATCH_CHARS].split("\n")[:_PATCH_LINES])
+    files = [(name, render_diff(lines)) for name, lines in imported_patch.split_by_file(start)]
+    context = {"session": session, "files": files, "shortened": len(start) < len(patch)}
+    return render(request, "bundles/patch.html", context)
+
+
+@allow("GET")
+def patch_file(request: HttpRequest, reference: str) -> HttpResponse:
+    headers = {"Content-Disposition": str(content_disposition_header(True, layout.PATCH))}
+    return HttpResponse(_imported_patch(reference)[1], "text/plain; charset=utf-8", headers=headers)
 
 
 @allow("GET")
@@ -95,21 +119,37 @@ def _import_upload(request: HttpRequest) -> str:
         raise TooLarge(f"The file is larger than the limit of {layout.MAX_UPLOAD_BYTES >> 30} GB.")
     imported = import_package(zip_package(upload.file, str(upload.name)))
     indexer.rescan().result()
+    shown = Session.objects.filter(id__in=imported.top_ids).values_list("id", "held_in")
+    notes = [*imported.describe(), *imported.all_warnings(shown)][:_SHOWN_NOTES]
+    messages.info(request, "\n".join(note[:_NOTE_CHARS] for note in notes))
     return imported.top_ids[0]
+
+
+def _imported_patch(reference: str) -> tuple[Session, str]:
+    session = find_session(reference)
+    patch = imported_patch.read_patch(session)
+    if patch is None:
+        raise NotFound("This session was not imported with the patch of a worktree.")
+    return session, patch
 
 
 def _export(request: HttpRequest, reference: str) -> "Export":
     from sessions_app.bundles.export import Export
 
-    privacy = request.GET.get("privacy", layout.DEFAULT_PRIVACY)
-    if privacy not in layout.PRIVACY_LEVELS:
-        raise Refusal(f"privacy must be one of {', '.join(layout.PRIVACY_LEVELS)}.")
-    words = [word for given in request.GET.getlist("mask") for word in given.splitlines()]
-    return Export(find_session(reference), privacy, words)
+    return Export(find_session(reference), *masking_options(request))
 
 
-def _attachment(export: "Export", suffix: str) -> dict[str, str]:
+def masking_options(request: HttpRequest) -> tuple[Privacy, list[str]]:
+    """The privacy level and the words to mask that a download asks for."""
+    privacy = request.GET.get("privacy", DEFAULT_PRIVACY)
+    if privacy not in PRIVACY_LEVELS:
+        raise Refusal(f"privacy must be one of {', '.join(PRIVACY_LEVELS)}.")
+    return privacy, [word for given in request.GET.getlist("mask") for word in given.splitlines()]
+
+
+def _named(response: HttpResponseBase, export: "Export", suffix: str) -> HttpResponseBase:
     top = export.accounts[export.tree[0].id]  # its title is masked, or withheld
     words = slugify(top.description.title or "")[:_NAME_CHARS].rstrip("-_") or "session"
     name = f"{words}-{top.session_id}.{suffix}"
-    return {"Content-Disposition": str(content_disposition_header(True, name))}
+    response["Content-Disposition"] = str(content_disposition_header(True, name))
+    return response

@@ -1,14 +1,17 @@
 """inspect.json: each iteration with its agent's own data for the session."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from sessions_app import clock, transcript
+from sessions_app.bundles.hashing import value_hash
 from sessions_app.indexing.archive import ArchiveDamaged
 from sessions_app.indexing.report import places
 from sessions_app.models import Session
 from sessions_app.ralph.matching import Link
+from sessions_app.redaction.privacy import Privacy
 from sessions_app.serializers import rfc3339
 from sessions_app.stores import registry
 from sessions_app.stores.entries import Json
@@ -24,11 +27,21 @@ class Inspection:
     warnings: list[str]  # one for each entry without an export
 
 
-def inspect(links: list[Link]) -> Inspection:
+def inspect(links: list[Link], privacy: Privacy, words: Sequence[str] = ()) -> Inspection:
+    from sessions_app.redaction.masker import Masker  # slow to load, and the pages do not need it
+
     available = available_agents()
+    masker = Masker(privacy, words)
+    for link in links if masker.redacting else ():
+        masker.learn_folder(link.session.cwd if link.session else "")
+        masker.learn(_entry(link, available))
+    for branch in {link.session.branch for link in links if link.session}:
+        masker.learn_branch(branch or "")
     entries, warnings = [], []
     for link in links:
-        entry = _entry(link, available)
+        entry = {name: masker.value(value) for name, value in _entry(link, available).items()}
+        if privacy == "hashes" and entry["export"] is not None:
+            entry |= {"export": None, "exportHash": value_hash(entry["export"])}
         if "error" in entry:
             iteration = link.iteration
             warnings.append(

@@ -5,6 +5,7 @@ from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from sessions_app.bundles.views import masking_options
 from sessions_app.http import allow
 from sessions_app.models import Session
 from sessions_app.ralph import inspection, runs
@@ -34,7 +35,8 @@ def one_run(request: HttpRequest, list_id: str, number: int) -> HttpResponse:
     run = runs.find_run(list_id, number)
     sessions = {link.session for link in run.links if link.session}
     totals = Session.objects.filter(root__in=sessions, visible=True).aggregate(
-        cost=Sum("cost_usd"),
+        cost_usd=Sum("cost_usd"),
+        unpriced_calls=Sum("unpriced_calls", default=0),
         tool_calls=Sum("tool_calls", default=0),
         added=Sum("lines_added", default=0),
         removed=Sum("lines_removed", default=0),
@@ -58,7 +60,7 @@ def download_inspection(
     else:
         links = runs.find_run(list_id, number).links
     return HttpResponse(
-        inspection.inspect(links).content,
+        inspection.inspect(links, *masking_options(request)).content,
         content_type="application/json",
         headers={"Content-Disposition": f'attachment; filename="{inspection.FILE_NAME}"'},
     )

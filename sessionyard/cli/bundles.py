@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from sessions_app.bundles.layout import DEFAULT_PRIVACY, PRIVACY_LEVELS
+from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS
 from sessions_app.text import counted, printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
@@ -55,12 +55,9 @@ def import_bundle(arguments: Namespace) -> None:
     bring_up_to_date()
     from sessions_app.models import Session
 
-    local = Session.objects.filter(id__in=imported.top_ids).exclude(held_in="import")
-    shadowed = [each.id for each in local] if imported.own else []
-    _warn([f"{each} is here already, and that copy is the one shown" for each in shadowed])
-    _warn(imported.warnings)
-    count, tops = counted(len(imported.session_ids), "session"), ", ".join(imported.top_ids)
-    print(f"Imported {count}: {tops}" if imported.changed else f"Already imported: {tops}")
+    shown = Session.objects.filter(id__in=imported.top_ids).values_list("id", "held_in")
+    _warn(imported.all_warnings(shown))
+    print("\n".join(imported.describe()))
 
 
 def verify_bundle(arguments: Namespace) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sessions_app import paths
 from sessions_app.errors import Refusal
+from sessions_app.redaction.privacy import PRIVACY_LEVELS
 from sessions_app.text import printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
@@ -25,6 +26,12 @@ def register(commands: Commands) -> None:
         type=Path,
         metavar="FILE",
         help="a Ralph list, or its project (default: the current directory's)",
+    )
+    parser.add_argument(
+        "--privacy", choices=PRIVACY_LEVELS, default="full", help="default: full, with any secrets"
+    )
+    parser.add_argument(
+        "--mask", action="append", default=[], metavar="WORD", help="mask this too; repeatable"
     )
 
 
@@ -46,7 +53,7 @@ def inspect(options: Namespace) -> None:
     from sessions_app.ralph.matching import link_sessions
 
     links = link_sessions(ralph_list)
-    result = inspection.inspect(links)
+    result = inspection.inspect(links, options.privacy, options.mask)
     for warning in result.warnings:
         print(printable(f"Warning: {warning}"), file=sys.stderr)
     if to_terminal:
@@ -58,3 +65,5 @@ def inspect(options: Namespace) -> None:
         f"Exported {len(links) - len(result.warnings)} of {len(links)} iterations"
         f"{f' ({guesses} matched by a guess)' if guesses else ''} to {printable(str(output))}"
     )
+    if options.privacy == "full":
+        print("Secrets are not masked. Before you share it, use --privacy redacted.")

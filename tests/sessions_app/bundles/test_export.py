@@ -121,7 +121,8 @@ def test_the_same_session_exports_to_the_same_bytes_after_a_rebuild(shop, top, o
     yard.run("session", "export", shop.id, "--output", yard.folder / "again.zip")
 
     with zipfile.ZipFile(yard.folder / "again.zip") as archive:
-        assert {name: archive.read(name) for name in archive.namelist()} == files(out)
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert members == files(out) | {"index.html": next(out.glob("*/index.html")).read_bytes()}
 
 
 def test_a_running_session_is_a_marked_snapshot(yard, indexed, out):

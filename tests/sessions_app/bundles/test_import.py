@@ -100,6 +100,28 @@ def test_an_import_never_replaces_a_local_session(shop, out, indexed):
     assert "checkout" in find_session(shop.id).title
 
 
+def test_hashes_never_replace_a_readable_import(shop, top, out, yard, indexed):
+    hashes = export(shop, yard.folder / "hashes", "hashes").parent
+    empty_home(yard)
+    add(out)
+
+    with pytest.raises(Conflict, match="would replace the readable import"):
+        add(hashes)
+
+    assert files(paths.imports()) == files(out)
+
+
+def test_an_import_says_what_it_replaced_and_removed(top, out, later, yard):
+    empty_home(yard)
+    add(out)
+
+    assert add(later).describe() == [
+        f"Imported 2 sessions: {top.name}",
+        "Replaced the earlier import of 1 session.",
+        "Removed 2 subagents that only the earlier import had.",
+    ]
+
+
 @pytest.fixture
 def later(shop, top, yard, indexed):
     """A later bundle of the shop session: one subagent is gone, and another has come."""

@@ -1,13 +1,16 @@
+import json
 import random
 import string
+from types import SimpleNamespace
 
 import pytest
 
 from sessions_app import paths
-from sessions_app.bundles.masking import Masker
 from sessions_app.errors import TooLarge
+from sessions_app.redaction.masker import Masker
 from tests.support.bundles import START, all_text, export, problems, replay
 from tests.support.claude_store import Transcript
+from tests.support.yard import CHECKOUT
 
 _random = random.Random(6)
 
@@ -154,6 +157,45 @@ def test_the_home_on_the_machine_of_an_extra_store_becomes_a_tilde(yard, indexed
     assert "/Users/ada" not in text
 
 
+def test_a_value_recognised_in_a_subagent_is_masked_in_the_whole_tree(yard, indexed, out):
+    secret = made_up(20)
+    root = Transcript(yard.home, start=START).prompt(f"Log in with {secret}")
+    finder = root.subagent("Find it").bash("cat .env", f"DB_PASSWORD={secret}").reply("Found.")
+    root.hand_back(finder, "Found.").create("notes.txt", f"{secret}\n")
+    user = root.subagent("Use it").reply(f"I used {secret}.")
+    root.hand_back(user, "Done.")
+    indexed()
+
+    export(root, out)
+    export(user, out.with_name("part"))
+
+    assert secret not in all_text(out) + all_text(out.with_name("part"))
+    assert "I used [REDACTED]." in all_text(out.with_name("part"))
+
+
+@pytest.mark.parametrize("slug", ["fix-acme-ltd-login", "fix-the-login-page-for-acme-l"])
+def test_a_word_is_masked_in_the_branch_made_from_the_prompt(yard, indexed, out, slug):
+    branch = f"sessionyard/{slug}-0a1b2c3d"
+    session = Transcript(yard.home, start=START, branch=branch).prompt("Fix Acme Ltd login")
+    session.bash("git status", f"On branch {branch}")
+    indexed()
+
+    export(session, out, words=["Acme Ltd"])
+
+    assert "acme" not in all_text(out).lower()
+
+
+def test_windows_and_wsl_homes_are_in_no_file(yard, indexed, out):
+    case = CHECKOUT / "tests/fixtures/cases/export-windows-home"
+    yard.copy_home(case / "home")
+    indexed()
+
+    for expected in json.loads((case / "expected.json").read_text())["sessions"]:
+        export(SimpleNamespace(id=expected["native_id"]), out)
+
+    assert "potter" not in all_text(out) and "~/kiln" in all_text(out)
+
+
 def test_a_masked_key_keeps_its_lines_in_a_diff():
     patch = "\n".join(f"-{line}" for line in (BEGIN, *KEY_LINES, END))
 
@@ -198,6 +240,7 @@ def test_images_are_kept_only_in_full(yard, indexed, out):
     [
         *("eyJ", "eyJaaaaaaaaa.", "sk-", " sk-a", "://a:", "a:b", "token=", "token='", "password "),
         *(f"{BEGIN}\n", f"{BEGIN} ", "Bearer ", "SG.", " -u a", "\x1b]", "secret=a.", " ", "-"),
+        *("mysql ", "%41", "\\", "QUJD", "a:5432:", "Cookie: a=b; ", f"{END}\n", "C:\\Users\\"),
     ],
 )
 def test_a_huge_hostile_line_is_got_through(unit):

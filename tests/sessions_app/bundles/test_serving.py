@@ -64,6 +64,8 @@ def test_an_upload_is_verified_and_then_shown_read_only(top, out, yard):
     assert server.sessions() == []
 
     assert upload(files(out)).headers["Location"] == f"/sessions/{top.name}/"
+    assert "Imported 3 sessions" in server.http.get(f"/sessions/{top.name}/").text
+    assert "Imported 3 sessions" not in server.http.get(f"/sessions/{top.name}/").text
     assert len(server.sessions()) == 3
     assert server.http.post(f"/api/sessions/{top.name}/resume").status_code == 409
 
@@ -108,6 +110,37 @@ def test_a_task_keeps_its_bundle_and_exports_the_patch_of_its_worktree(scripted,
     assert receipt(out / task)["head_commit"] == git(repository, "rev-parse", "HEAD")
     git(repository, "apply", str(out / task / "PATCH.diff"))
     assert (repository / "made.txt").read_text() == "by-shell\n"
+
+
+def test_an_imported_task_shows_its_patch_and_exports_it_again(scripted, yard, out):
+    make_repository(yard.home / "repository")
+    task = scripted.start("RUN echo '<b>shell' > made.txt", cwd=str(yard.home / "repository"))
+    scripted.wait(task, "completed")
+    scripted.server.stop()
+    yard.run("session", "export", task, "--output", out)
+    yard.env["OPENAGENTS_HOME"] = str(yard.folder / "other")
+    yard.run("session", "import", out)
+    http = yard.serve().http
+
+    again = zipfile.ZipFile(io.BytesIO(http.get(f"/api/sessions/{task}/bundle.zip").content))
+
+    assert f'href="/sessions/{task}/patch/"' in http.get(f"/sessions/{task}/").text
+    assert "<ins>+&lt;b&gt;shell</ins>" in http.get(f"/sessions/{task}/patch/").text
+    assert again.read(f"{task}/PATCH.diff") == (out / task / "PATCH.diff").read_bytes()
+    assert receipt(out / task)["head_commit"].encode() in again.read(f"{task}/RECEIPT.json")
+
+
+def test_a_zip_has_a_checked_copy_of_the_page_at_its_top(shop, top, yard):
+    yard.run("session", "export", shop.id, "--output", yard.folder / "shop.zip")
+    with zipfile.ZipFile(yard.folder / "shop.zip") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+
+    assert members["index.html"] == members[f"{top.name}/index.html"]
+    assert problems(yard.folder / "shop.zip") == []
+    [problem] = problems(zipped(yard.folder / "changed.zip", members | {"index.html": b"<script>"}))
+    assert problem.startswith("index.html: changed")
+    del members["index.html"]  # as the first release wrote it
+    assert problems(zipped(yard.folder / "old.zip", members)) == []
 
 
 def test_a_cancelled_delegation_imports_with_the_same_messages(scripted, yard, out):

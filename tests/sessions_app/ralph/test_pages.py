@@ -82,6 +82,32 @@ def test_markup_in_a_list_stays_text(yard, indexed, client):
         assert "&lt;img" in page and "<img src=x" not in page
 
 
+def test_inspect_masks_by_default_and_offers_the_other_levels(yard, indexed, client):
+    project, secret = yard.folder / "shop", "Xk7q2Lm9Zr4Tw8"
+    first = worked(yard, project).bash("login", f"signed in with {secret}")
+    second = worked(yard, project, started=5).bash("cat .env", f"DB_PASSWORD={secret}")
+    path = write_list(project, iteration(1, first.id), iteration(2, second.id))
+    indexed()
+    address = f"/ralph/{list_at(path).id}/1/inspect.json"
+
+    assert "signed in with [REDACTED]" in client.get(address).text
+    assert secret not in client.get(address).text
+    assert f"signed in with {secret}" in client.get(f"{address}?privacy=full").text
+    [entry, _] = client.get(f"{address}?privacy=hashes").json()["entries"]
+    assert entry["export"] is None and entry["exportHash"].startswith("sha256:")
+
+
+def test_a_total_with_unpriced_calls_has_a_plus(yard, indexed, client):
+    project = yard.folder / "shop"
+    priced, unpriced = worked(yard, project), worked(yard, project, started=5, model="homemade")
+    path = write_list(project, iteration(1, priced.id), iteration(2, unpriced.id))
+    indexed()
+
+    page = client.get(f"/ralph/{list_at(path).id}/1/").text
+
+    assert "+</span></b>cost, with subagents" in "".join(page.splitlines())
+
+
 @pytest.mark.browser
 def test_the_inspect_button_downloads_its_run(yard, loop, visit):
     yard.run("index")

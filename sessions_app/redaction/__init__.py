@@ -1,0 +1,1 @@
+"""Mask secrets, home folders and chosen words in text that leaves the machine. No Django."""
