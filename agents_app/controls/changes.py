@@ -1,5 +1,6 @@
 """A task's Changes page and side panel, and the same actions over JSON."""
 
+import hashlib
 from collections.abc import Callable
 from functools import cached_property
 
@@ -12,9 +13,11 @@ from agents_app.config import driving
 from agents_app.controls.buttons import Buttons
 from agents_app.controls.exchange import done, parse_form
 from agents_app.inputs import Input
-from agents_app.worktrees import landing
-from agents_app.worktrees.changes import Changes, local_base, review
+from agents_app.worktrees import landing, remotes
+from agents_app.worktrees.branches import local_base
+from agents_app.worktrees.changes import Changes, review
 from agents_app.worktrees.config import config_of
+from agents_app.worktrees.losses import Losses
 from agents_app.worktrees.planning import public_title
 from agents_app.worktrees.tasks import owner_of, why_in_use, worktree_of
 from sessions_app.bundles.keep import summary_markdown
@@ -26,7 +29,7 @@ from sessions_app.lookup import find_session
 class LandingInput(Input):
     message: str = Field(default="", max_length=100_000)  # of a commit; by default the title
     title: str = Field(default="", max_length=256)  # of a pull request; likewise
-    confirm: str = ""  # Losses.confirmation, for a clean-up that loses work
+    confirm: str = ""  # the confirmation of the Changes, or for a clean-up the Losses, shown
 
 
 class Task:
@@ -51,8 +54,29 @@ class Task:
         return local_base(self.worktree) or self.worktree.base
 
     @cached_property
-    def losses(self) -> landing.Losses:
-        return landing.losses(self.worktree)
+    def losses(self) -> Losses:
+        return Losses(self.worktree)
+
+    @cached_property
+    def commit_message(self) -> str:
+        operation = self.changes.operation
+        return (operation and operation.message) or self.title
+
+    @cached_property
+    def unpushed_base_commits(self) -> list[str]:
+        tip = self.changes.source_tip
+        return remotes.unpushed_base_commits(self.worktree, tip) if tip else []
+
+    @cached_property
+    def version(self) -> str:
+        """Changes whenever the page would."""
+        changes, session = self.changes, self.session
+        shown = (
+            (changes.confirmation, changes.other_branches, changes.nested_repositories),
+            (changes.file_count, changes.added, changes.removed, changes.pull_request),
+            (self.why_not, session.title, session.status, session.activity),
+        )
+        return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
 
     @cached_property
     def summary(self) -> str:
@@ -60,24 +84,28 @@ class Task:
 
     @cached_property
     def why_not(self) -> dict[str, str]:
-        gone = not (self.changes.present or self.changes.unmerged)
+        gone = not (self.changes.present or self.changes.source)
         return {
-            "commit": landing.why_not_commit(self.changes),
+            "commit": landing.why_not_commit(self.worktree, self.changes),
+            "abort": landing.why_not_abort(self.changes),
             "merge": landing.why_not_merge(self.worktree, self.changes),
             "pull_request": landing.why_not_publish(self.worktree, self.changes),
             "clean_up": "The worktree was removed." if gone else why_in_use(self.worktree),
         }
 
     def commit(self, wanted: LandingInput) -> str:
-        message = wanted.message.strip() or self.title
-        return landing.commit(self.worktree, message, self._copied)
+        message = wanted.message.strip() or self.commit_message
+        return landing.commit(self.worktree, message, self._copied, wanted.confirm)
+
+    def abort(self, wanted: LandingInput) -> str:
+        return landing.abort(self.worktree, self._copied, wanted.confirm)
 
     def merge(self, wanted: LandingInput) -> str:
-        return landing.merge(self.worktree, self._copied)
+        return landing.merge(self.worktree, self._copied, wanted.confirm)
 
     def pull_request(self, wanted: LandingInput) -> str:
         title = wanted.title.strip() or self.title
-        return landing.publish(self.worktree, title, self.summary, self._copied)
+        return landing.publish(self.worktree, title, self.summary, self._copied, wanted.confirm)
 
     def clean_up(self, wanted: LandingInput) -> str:
         if reason := why_in_use(self.worktree):
@@ -98,6 +126,7 @@ class Task:
 Action = Callable[[Task, LandingInput], str]
 ACTIONS: dict[str, Action] = {
     "commit": Task.commit,
+    "abort": Task.abort,
     "merge": Task.merge,
     "pull-request": Task.pull_request,
     "clean-up": Task.clean_up,
@@ -106,6 +135,9 @@ ACTIONS: dict[str, Action] = {
 
 @allow("GET")
 def page(request: HttpRequest, reference: str) -> HttpResponse:
+    """An open page asks again with the `version` that it has, and mostly gets a 204."""
+    if "version" in request.GET and request.GET["version"] == Task(reference).version:
+        return HttpResponse(status=204)
     task = Task(reference, patches=True)
     return render(request, "agents/changes.html", {"task": task, "session": task.session})
 

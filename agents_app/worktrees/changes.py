@@ -1,21 +1,29 @@
 """What a task has changed since it left its base. Looking leaves the repository as it was."""
 
+import filecmp
+import hashlib
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from agents_app.worktrees.branches import Work, base_tip, find_work
+from agents_app.worktrees.operations import Operation, unfinished_operation, unresolved_conflicts
 from agents_app.worktrees.planning import Worktree
-from sessions_app.git import ask, branch_tip, commit_of, git
+from sessions_app.git import ask, commit_of, current_branch, git, list_paths, uncommitted
 
 MAX_FILES = 500
 MAX_FILE_LINES = 3000
 MAX_DIFF_LINES = 10_000
 MAX_PATCH_CHARACTERS = 300_000
-_DIFF = ("--literal-pathspecs", "diff", "--no-renames", "--no-ext-diff", "--no-color")
+_DIFF = (
+    *("--literal-pathspecs", "diff", "--no-renames", "--no-ext-diff", "--no-color"),
+    "--ignore-submodules=dirty",  # edits inside a submodule are not the task's to commit
+)
 
 
 class FileChange(Struct):
@@ -25,6 +33,10 @@ class FileChange(Struct):
     binary: bool = False
     patch: str | None = None  # None: not asked for, binary, or too large to show
 
+    @property
+    def anchor(self) -> str:
+        return f"file-{hashlib.sha256(self.path.encode()).hexdigest()[:10]}"
+
 
 class Changes(Struct, kw_only=True):
     present: bool  # the worktree has not been removed
@@ -33,60 +45,59 @@ class Changes(Struct, kw_only=True):
     added: int = 0
     removed: int = 0
     uncommitted: list[str] = []
-    unmerged: list[str] = []  # "HASH subject" of each commit that the base lacks
+    checked_out: str | None = None  # the worktree's branch, which an agent may have switched
+    source: str | None = None  # the branch, or detached commit, that a merge or a push takes
+    source_tip: str | None = None
+    unmerged: list[str] = []  # "HASH subject" of each of its commits that the base lacks
+    other_branches: list[str] = []  # further branches of the task that have unmerged commits
+    squashed_into: str | None = None  # the base that has its earlier commits under other hashes
+    operation: Operation | None = None
+    conflicts: list[str] = []
+    nested_repositories: list[str] = []  # untracked ones, which a commit leaves out
     pull_request: str | None = None
+    confirmation: str = ""  # changes with any of the above, and with the files' content
 
 
 def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = False) -> Changes:
     """`copied` holds the patterns of the project's files that were copied in: they are no work."""
+    repository, top, base = worktree.repository, worktree.top, base_tip(worktree)
     changes = Changes(
         present=worktree.exists(),
-        unmerged=unmerged_commits(worktree),
-        pull_request=ask(worktree.repository, "config", "--get", pull_request_key(worktree)),
+        pull_request=ask(repository, "config", "--get", pull_request_key(worktree)),
     )
-    if not changes.present:
+    changes.checked_out = current_branch(top) if changes.present else None
+    if not (found := find_work(worktree, base)):
         return changes
-    top = worktree.top
-    fork = ask(top, "merge-base", base_tip(worktree), "HEAD") or worktree.base_commit
-    with _index_with_new_files(top, copied) as index:
-        names = git(top, *_DIFF, "--numstat", "-z", "HEAD", "--", variables=index)
-        changes.uncommitted = [file.path for file in _parse_numstat(names)]
-        files = _parse_numstat(git(top, *_DIFF, "--numstat", "-z", fork, "--", variables=index))
-        changes.files, changes.file_count = files[:MAX_FILES], len(files)
-        changes.added = sum(file.added for file in files)
-        changes.removed = sum(file.removed for file in files)
-        for file in _small_enough(changes.files) if patches else ():
-            patch = git(top, *_DIFF, fork, "--", file.path, variables=index)
-            file.patch = patch if len(patch) <= MAX_PATCH_CHARACTERS else None
+    work, *others = found
+    changes.source, changes.source_tip = work.branch or work.tip, work.tip
+    changes.unmerged, changes.squashed_into = work.unmerged, work.squashed_into
+    changes.other_branches = [each.branch for each in others if each.branch and each.unmerged]
+
+    head = commit_of(top, "HEAD") if changes.present else None
+    if head is None:
+        _add_files(changes, _Diff(repository, _start(worktree, base, work), work.tip), patches)
+    else:
+        changes.operation = unfinished_operation(top)
+        changes.conflicts = unresolved_conflicts(top)
+        held_back = copied_changes(worktree, copied)
+        with _temporary_index(top) as index:
+            changes.nested_repositories = add_new_files(top, copied, "-N", variables=index)
+            edits = _Diff(top, head, index=index).files()
+            changes.uncommitted = [file.path for file in edits if file.path not in held_back]
+            if head == work.tip:
+                diff = _Diff(top, _start(worktree, base, work), index=index)
+            elif changes.uncommitted:
+                diff = _Diff(top, ask(top, "merge-base", base, head) or head, index=index)
+            else:
+                diff = _Diff(repository, _start(worktree, base, work), work.tip)
+            _add_files(changes, diff, patches, held_back)
+
+    state = (
+        (head, changes.checked_out, changes.operation, changes.source, work.tip, changes.unmerged),
+        [(name, file_state(top / name)) for name in changes.uncommitted],
+    )
+    changes.confirmation = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
     return changes
-
-
-def local_base(worktree: Worktree) -> str | None:
-    """The local branch that the task is merged into: for origin/main, that is main."""
-    names = [worktree.base]
-    if commit_of(worktree.repository, f"refs/remotes/{worktree.base}"):
-        names.append(worktree.base.partition("/")[2])
-    return next((name for name in names if branch_tip(worktree.repository, name)), None)
-
-
-def base_tip(worktree: Worktree) -> str:
-    """The base as it now stands, unless it has gone or fallen behind the task's start."""
-    branch = local_base(worktree)
-    tip = branch and branch_tip(worktree.repository, branch)
-    start = worktree.base_commit
-    return tip if tip and ask(worktree.repository, "merge-base", tip, start) != tip else start
-
-
-def unmerged_commits(worktree: Worktree) -> list[str]:
-    # An agent may have moved the worktree off the task's branch.
-    tips = {branch_tip(worktree.repository, worktree.branch)}
-    if worktree.exists():
-        tips.add(commit_of(worktree.top, "HEAD"))
-    if not (known := sorted(filter(None, tips))):
-        return []
-    log = ("log", "--no-show-signature", "--format=%h %s")
-    listing = git(worktree.repository, *log, *known, f"^{base_tip(worktree)}", "--")
-    return list(filter(None, listing.split("\n")))
 
 
 def pull_request_key(worktree: Worktree) -> str:
@@ -96,24 +107,117 @@ def pull_request_key(worktree: Worktree) -> str:
 
 def add_new_files(
     top: Path, copied: Sequence[str], *options: str, variables: dict[str, str] | None = None
+) -> list[str]:
+    """Stage untracked files, but no copied one: a .env must not be pushed for want of a rule.
+
+    Returns the nested repositories, which are left out too: git would record only a pointer to a
+    commit that nobody else can fetch.
+    """
+    untracked = ("ls-files", "--others", "--exclude-standard", *_as_excludes(copied))
+    # Quoted names pass through unharmed even if they are not UTF-8.
+    names = git(top, "-c", "core.quotePath", *untracked).splitlines()
+    files = [name for name in names if not name.endswith(("/", '/"'))]
+    if files:
+        add = ("--literal-pathspecs", "add", *options, "--pathspec-from-file=-")
+        git(top, *add, stdin="\n".join(files), variables=variables)
+    if len(files) == len(names):
+        return []
+    return [name for name in list_paths(top, *untracked) if name.endswith("/")]
+
+
+def copied_changes(worktree: Worktree, copied: Sequence[str]) -> set[str]:
+    """Copied files that git tracks or the agent staged, and that must stay out of a commit.
+
+    A committed file is among them only if it holds the main checkout's version or local edits.
+    """
+    if not copied:
+        return set()
+    top, repository = worktree.top, worktree.repository
+    matching = set(list_paths(top, "ls-files", "--cached", "--ignored", *_as_excludes(copied)))
+    if not matching:
+        return set()
+    fields = list_paths(top, "diff", "--name-status", "--no-renames", "HEAD", "--")
+    edited_by_user = uncommitted(repository, untracked=False)
+    return {
+        name
+        for letter, name in zip(fields[::2], fields[1::2], strict=True)
+        if name in matching
+        and (letter == "A" or name in edited_by_user or is_copy(top / name, repository / name))
+    }
+
+
+def is_copy(file: Path, original: Path) -> bool:
+    """Whether `original` holds the same, and would still do so once `file` is deleted."""
+    with suppress(OSError):
+        if file.is_symlink():
+            return file.readlink() == original.readlink()
+        return original.resolve() != file and filecmp.cmp(file, original, shallow=False)
+    return False
+
+
+def file_state(file: Path) -> tuple[int, int, int] | None:
+    """Differs after any write to the file; None if it is missing."""
+    try:
+        status = os.lstat(file)
+    except OSError:
+        return None
+    return status.st_mode, status.st_size, status.st_mtime_ns
+
+
+class _Diff(Struct):
+    """From a commit to another, or else to the files on disk that `index` names."""
+
+    directory: Path
+    start: str
+    end: str | None = None
+    index: dict[str, str] | None = None
+
+    def files(self) -> list[FileChange]:
+        return _parse_numstat(self._run("--numstat", "-z"))
+
+    def patch(self, path: str) -> str:
+        return self._run(paths=[path])
+
+    def _run(self, *options: str, paths: Sequence[str] = ()) -> str:
+        commits = filter(None, (self.start, self.end))
+        return git(self.directory, *_DIFF, *options, *commits, "--", *paths, variables=self.index)
+
+
+def _add_files(
+    changes: Changes, diff: _Diff, patches: bool, held_back: Container[str] = ()
 ) -> None:
-    """Stage untracked files, but no copied one: a .env must not be pushed for want of a rule."""
-    excluded = [f"--exclude=/{pattern.removeprefix('./')}" for pattern in copied]
-    names = git(top, "ls-files", "-z", "--others", "--exclude-standard", *excluded)
-    if names:
-        from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        add = ("--literal-pathspecs", "add", *options, *from_stdin)
-        git(top, *add, stdin=names, variables=variables)
+    files = [file for file in diff.files() if file.path not in held_back]
+    changes.files, changes.file_count = files[:MAX_FILES], len(files)
+    changes.added = sum(file.added for file in files)
+    changes.removed = sum(file.removed for file in files)
+    for file in _small_enough(changes.files) if patches else ():
+        patch = diff.patch(file.path)
+        file.patch = patch if len(patch) <= MAX_PATCH_CHARACTERS else None
+
+
+def _start(worktree: Worktree, base: str, work: Work) -> str:
+    """The commit that the diff starts from: the last one whose changes the base has too."""
+    repository = worktree.repository
+    # What an unfinished merge brings from the base is not the task's work either.
+    merging = commit_of(worktree.top, "MERGE_HEAD") if worktree.exists() else None
+    fork = ask(repository, "merge-base", base, *filter(None, (work.tip, merging)))
+    if fork and work.squashed and ask(repository, "merge-base", fork, work.squashed) == fork:
+        return work.squashed
+    return fork or worktree.base_commit
+
+
+def _as_excludes(patterns: Sequence[str]) -> list[str]:
+    """A pattern may name a folder, and `ls-files --cached` matches only files."""
+    anchored = [f"/{pattern.removeprefix('./').rstrip('/')}" for pattern in patterns]
+    return [f"--exclude={pattern}{below}" for pattern in anchored for below in ("", "/**")]
 
 
 @contextmanager
-def _index_with_new_files(top: Path, copied: Sequence[str]) -> Iterator[dict[str, str]]:
+def _temporary_index(top: Path) -> Iterator[dict[str, str]]:
     """git diffs only files that its index names, and the real index is the agent's."""
     with tempfile.TemporaryDirectory() as folder:
         real = git(top, "rev-parse", "--path-format=absolute", "--git-path", "index")
-        index = {"GIT_INDEX_FILE": str(shutil.copy2(real, folder))}
-        add_new_files(top, copied, "--intent-to-add", variables=index)
-        yield index
+        yield {"GIT_INDEX_FILE": str(shutil.copy2(real, folder))}
 
 
 def _parse_numstat(listing: str) -> list[FileChange]:

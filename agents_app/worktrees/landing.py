@@ -1,59 +1,59 @@
-"""Commit, merge, pull request and clean-up, each from the task's own worktree and branch.
+"""The actions of the Changes page: commit, abort, merge, pull request and clean up.
 
-Each answers with a sentence that says what was done, or raises Conflict.
+Each answers with a sentence that says what was done, or raises Conflict. `confirmation` is that
+of the Changes or Losses that the user saw; an action refuses if they have changed since.
 """
 
-import hashlib
 import re
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
-from msgspec import Struct
-
+from agents_app.worktrees import remotes
+from agents_app.worktrees.branches import local_base
 from agents_app.worktrees.changes import (
     Changes,
     add_new_files,
-    local_base,
+    copied_changes,
+    file_state,
     pull_request_key,
     review,
-    unmerged_commits,
 )
+from agents_app.worktrees.hooks import hook_options
+from agents_app.worktrees.losses import Losses
+from agents_app.worktrees.merging import merge_into
 from agents_app.worktrees.planning import Worktree
 from sessions_app.errors import Conflict
 from sessions_app.git import (
-    ask,
+    PATHS_FROM_STDIN,
     branch_tip,
-    current_branch,
     git,
+    list_paths,
+    name_some,
     repository_lock,
-    uncommitted,
 )
 from sessions_app.programs import output, run
 
 MAX_BODY_CHARACTERS = 65_000  # GitHub refuses more than 65,536
 _REMOVED = "The worktree was removed. Resume the session to make it again."
+_STALE = "The task has changed since this was shown, so nothing was done. Review it again."
 
 
-class Losses(Struct):
-    """What a clean-up would destroy."""
-
-    files: list[str]
-    commits: list[str]
-
-    def __bool__(self) -> bool:
-        return bool(self.files or self.commits)
-
-    @property
-    def confirmation(self) -> str:
-        """Stands for this very list, so that work done since it was shown is not given up."""
-        return hashlib.sha256(repr((self.files, self.commits)).encode()).hexdigest()[:16]
-
-
-def why_not_commit(changes: Changes) -> str:
+def why_not_commit(worktree: Worktree, changes: Changes) -> str:
     if not changes.present:
         return _REMOVED
-    return "" if changes.uncommitted else "There is nothing to commit."
+    if changes.conflicts:
+        return f"Conflicts are unresolved in {name_some(changes.conflicts)}."
+    if changes.operation and changes.operation.name == "rebase":
+        return "A rebase is unfinished. Ask the agent to finish it, or abort it."
+    if not (changes.uncommitted or changes.operation):
+        return "There is nothing to commit."
+    if changes.checked_out and changes.checked_out == local_base(worktree):
+        return f"The worktree is on {changes.checked_out}, the task's base. Switch it back first."
+    return ""
+
+
+def why_not_abort(changes: Changes) -> str:
+    return "" if changes.operation else "No merge or rebase is unfinished."
 
 
 def why_not_merge(worktree: Worktree, changes: Changes) -> str:
@@ -65,87 +65,97 @@ def why_not_merge(worktree: Worktree, changes: Changes) -> str:
 def why_not_publish(worktree: Worktree, changes: Changes) -> str:
     if not changes.present:
         return _REMOVED
-    if _remote(worktree) is None:
+    if remotes.push_remote(worktree) is None:
         return "The repository has no remote to push to."
     if not shutil.which("gh"):
         return "gh is not installed. Install the GitHub CLI, and run `gh auth login`."
     return _why_not_land(worktree, changes)
 
 
-def commit(worktree: Worktree, message: str, copied: Sequence[str] = ()) -> str:
-    _refuse(why_not_commit(review(worktree, copied)))
-    top = worktree.top
-    _refuse_other_branch(worktree)
-    if conflicted := git(top, "diff", "--name-only", "--diff-filter=U"):
-        raise Conflict(f"Conflicts are unresolved in {_some(conflicted.splitlines())}.")
-    git(top, "add", "--update")
-    add_new_files(top, copied)
-    git(top, "commit", "--quiet", "--file=-", stdin=message)
-    return f"Committed {git(top, 'rev-parse', '--short', 'HEAD')} to {worktree.branch}."
+def commit(
+    worktree: Worktree, message: str, copied: Sequence[str] = (), confirmation: str = ""
+) -> str:
+    """Commit all uncommitted work, which also concludes an unfinished merge."""
+    top, changes = worktree.top, _review_unchanged(worktree, copied, confirmation)
+    _refuse(why_not_commit(worktree, changes))
+    branch = changes.checked_out or "no branch"
+    if branch != worktree.branch and not confirmation:
+        raise Conflict(
+            f"The worktree is on {branch}, not on the task's {worktree.branch}. "
+            f"To commit there, confirm with {changes.confirmation}."
+        )
+    states = [file_state(top / name) for name in changes.uncommitted]
+    _stage(worktree, copied, changes)
+    # The agent may still be writing.
+    staged = list_paths(top, "diff-index", "--cached", "--name-only", "HEAD")
+    unseen = set(staged) - set(changes.uncommitted) - copied_changes(worktree, copied)
+    if unseen or states != [file_state(top / name) for name in changes.uncommitted]:
+        raise Conflict(_STALE)
+    hooks = hook_options(worktree.repository, top)
+    git(top, *hooks, "commit", "--quiet", "--file=-", stdin=message)
+    return f"Committed {git(top, 'rev-parse', '--short', 'HEAD')} to {branch}."
 
 
-def merge(worktree: Worktree, copied: Sequence[str] = ()) -> str:
-    """The merge is made apart from any checkout, and the base then only moves forward to it."""
-    repository = worktree.repository
-    with repository_lock(repository):
-        _refuse(why_not_merge(worktree, review(worktree, copied)))
-        _refuse_other_branch(worktree)
+def abort(worktree: Worktree, copied: Sequence[str] = (), confirmation: str = "") -> str:
+    """Give up an unfinished merge or rebase, with the conflict resolutions made so far."""
+    changes = _review_unchanged(worktree, copied, confirmation)
+    _refuse(why_not_abort(changes))
+    assert changes.operation
+    name = changes.operation.name
+    if changes.uncommitted and not confirmation:
+        raise Conflict(
+            f"Aborting the {name} may undo changes to {', '.join(changes.uncommitted)}. "
+            f"To go on, confirm with {changes.confirmation}."
+        )
+    git(worktree.top, name, "--abort")
+    return f"Aborted the {name}."
+
+
+def merge(worktree: Worktree, copied: Sequence[str] = (), confirmation: str = "") -> str:
+    with repository_lock(worktree.repository):
+        changes = _review_unchanged(worktree, copied, confirmation)
+        _refuse(why_not_merge(worktree, changes))
         target = local_base(worktree)
-        assert target
-        checkout = _checkout_of(repository, target)
-        if checkout and (dirty := uncommitted(checkout, untracked=False)):
-            raise Conflict(
-                f"{target} has uncommitted changes in {checkout}: {_some(dirty)}. "
-                "Commit or stash them first. Nothing was changed."
-            )
-        merged = _merge_commit(repository, worktree.branch, target)
-        if checkout:
-            git(checkout, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", merged)
-        else:
-            git(repository, "fetch", "--no-write-fetch-head", ".", f"{merged}:refs/heads/{target}")
-    return f"Merged {worktree.branch} into {target}."
+        assert target and changes.source
+        merge_into(worktree.repository, changes.source, target)
+    return f"Merged {changes.source} into {target}."
 
 
-def publish(worktree: Worktree, title: str, body: str, copied: Sequence[str] = ()) -> str:
-    """Push the branch, and open a pull request unless it has one."""
-    _refuse(why_not_publish(worktree, review(worktree, copied)))
-    _refuse_other_branch(worktree)
-    remote, ref = _remote(worktree), f"refs/heads/{worktree.branch}"
-    assert remote
-    git(worktree.top, "push", "--quiet", "--set-upstream", "--", remote, f"{ref}:{ref}")
-    options = [f"--head={worktree.branch}", f"--title={title}", "--body-file=-"]
-    base = local_base(worktree) or worktree.base.removeprefix(f"{remote}/")
-    if base != worktree.base_commit:
-        options.append(f"--base={base}")
-    created = run(worktree.top, "gh", "pr", "create", *options, stdin=body[:MAX_BODY_CHARACTERS])
-    existed = "already exists" in created.stderr
+def publish(
+    worktree: Worktree, title: str, body: str, copied: Sequence[str] = (), confirmation: str = ""
+) -> str:
+    """Push the work under the task's branch name, and open a pull request unless it has one."""
+    changes = _review_unchanged(worktree, copied, confirmation)
+    _refuse(why_not_publish(worktree, changes))
+    remote = remotes.push_remote(worktree)
+    assert remote and changes.source_tip
+    if not confirmation and (
+        extra := remotes.unpushed_base_commits(worktree, changes.source_tip, ask_remote=remote)
+    ):
+        raise Conflict(
+            f"This would also push commits of {worktree.base} that no remote has: "
+            f"{', '.join(extra)}. Nothing was pushed. "
+            f"To go on, confirm with {changes.confirmation}."
+        )
+    ref = f"refs/heads/{worktree.branch}"
+    source = ref if changes.source == worktree.branch else changes.source_tip
+    hooks = hook_options(worktree.repository, worktree.top)
+    git(worktree.top, *hooks, "push", "--quiet", "--set-upstream", "--", remote, f"{source}:{ref}")
     try:
-        answer = created.stderr if existed else output(created)
+        return f"Pushed {worktree.branch} and {_open_pull_request(worktree, remote, title, body)}"
     except Conflict as error:
         raise Conflict(f"Pushed {worktree.branch} to {remote}, but {error}") from None
-    url = re.search(r"https?://\S+", answer)
-    if url:
-        with repository_lock(worktree.repository):
-            git(worktree.top, "config", pull_request_key(worktree), url[0])
-    verb = "updated" if existed else "opened"
-    return f"Pushed {worktree.branch} and {verb} {url[0] if url else 'its pull request'}"
-
-
-def losses(worktree: Worktree) -> Losses:
-    files = uncommitted(worktree.top) if worktree.exists() else []
-    return Losses(files, unmerged_commits(worktree))
 
 
 def clean_up(worktree: Worktree, confirmation: str = "") -> str:
     """Remove the worktree and its branch. Work is lost only with its Losses.confirmation."""
     repository = worktree.repository
     with repository_lock(repository):
-        lost = losses(worktree)
+        lost = Losses(worktree)
         if lost and confirmation != lost.confirmation:
-            lists = {"uncommitted files": lost.files, "unmerged commits": lost.commits}
-            listed = "; ".join(f"{name}: {_some(each)}" for name, each in lists.items() if each)
+            named = "; ".join(f"{kind}: {', '.join(each)}" for kind, each in lost.by_kind.items())
             raise Conflict(
-                f"Cleaning up would lose {listed}. Nothing was removed. "
+                f"Cleaning up would lose {named}. Nothing was removed. "
                 f"To go on, confirm with {lost.confirmation}."
             )
         if worktree.exists():
@@ -158,54 +168,54 @@ def clean_up(worktree: Worktree, confirmation: str = "") -> str:
     return f"Removed the worktree and the branch {worktree.branch}."
 
 
+def _review_unchanged(worktree: Worktree, copied: Sequence[str], confirmation: str) -> Changes:
+    changes = review(worktree, copied)
+    if confirmation and confirmation != changes.confirmation:
+        raise Conflict(_STALE)
+    return changes
+
+
+def _stage(worktree: Worktree, copied: Sequence[str], changes: Changes) -> None:
+    """Stage everything but the copied files, and unstage those that the agent staged."""
+    top, held_back = worktree.top, copied_changes(worktree, copied)
+    pathspecs = [".", *(f":(exclude,literal){name}" for name in held_back)]
+    git(top, "add", "--update", *PATHS_FROM_STDIN, stdin="\0".join(pathspecs))
+    add_new_files(top, copied)
+    if held_back and changes.operation and changes.operation.name == "merge":
+        held_back -= set(list_paths(top, "ls-tree", "-r", "--name-only", "MERGE_HEAD"))
+    if held_back:
+        reset = ("--literal-pathspecs", "reset", "--quiet", *PATHS_FROM_STDIN)
+        git(top, *reset, stdin="\0".join(held_back))
+
+
+def _open_pull_request(worktree: Worktree, remote: str, title: str, body: str) -> str:
+    head = remotes.pull_request_head(worktree, remote)
+    options = [f"--head={head}", f"--title={title}", "--body-file=-"]
+    if base := remotes.pull_request_base(worktree):
+        options.append(f"--base={base}")
+    created = run(worktree.top, "gh", "pr", "create", *options, stdin=body[:MAX_BODY_CHARACTERS])
+    existed = "already exists" in created.stderr
+    url = re.search(r"https?://\S+", created.stderr if existed else output(created))
+    if url:
+        with repository_lock(worktree.repository):
+            git(worktree.top, "config", pull_request_key(worktree), url[0])
+    return f"{'updated' if existed else 'opened'} {url[0] if url else 'its pull request'}"
+
+
 def _why_not_land(worktree: Worktree, changes: Changes) -> str:
+    if changes.operation:
+        return (
+            f"A {changes.operation.name} is unfinished in the worktree. Finish or abort it first."
+        )
     if changes.uncommitted:
         return "Commit the task's changes first."
-    return "" if changes.unmerged else f"The task has no commit that {worktree.base} lacks."
+    if changes.unmerged:
+        return ""
+    if changes.squashed_into:
+        return f"The task was squashed or rebased into {changes.squashed_into} already."
+    return f"The task has no commit that {worktree.base} lacks."
 
 
 def _refuse(reason: str) -> None:
     if reason:
         raise Conflict(reason)
-
-
-def _refuse_other_branch(worktree: Worktree) -> None:
-    if worktree.exists() and (found := current_branch(worktree.top)) != worktree.branch:
-        raise Conflict(
-            f"The worktree is on {found or 'no branch'}, not on the task's {worktree.branch}. "
-            f"Switch it back in {worktree.top}."
-        )
-
-
-def _merge_commit(repository: Path, branch: str, target: str) -> str:
-    ours, theirs = (git(repository, "rev-parse", f"refs/heads/{name}") for name in (target, branch))
-    if ask(repository, "merge-base", ours, theirs) == ours:
-        return theirs
-    options = ("--write-tree", "--name-only", "--no-messages", "-z")
-    trial = run(repository, "git", "merge-tree", *options, ours, theirs)
-    tree, *conflicted = trial.stdout.rstrip("\0").split("\0")
-    if conflicted:
-        raise Conflict(
-            f"{branch} conflicts with {target} in {_some(conflicted)}. Nothing was changed. "
-            f"You can ask the agent to merge {target} into its branch."
-        )
-    output(trial)
-    message = f"Merge branch '{branch}' into {target}"
-    return git(repository, "commit-tree", tree, "-p", ours, "-p", theirs, stdin=message)
-
-
-def _checkout_of(repository: Path, branch: str) -> str | None:
-    return (
-        git(repository, "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}") or None
-    )
-
-
-def _remote(worktree: Worktree) -> str | None:
-    remotes = (ask(worktree.repository, "remote") or "").split()
-    preferred = ask(worktree.repository, "config", "--get", "remote.pushDefault")
-    return next((name for name in (preferred, "origin", *remotes) if name in remotes), None)
-
-
-def _some(names: Sequence[str], limit: int = 10) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

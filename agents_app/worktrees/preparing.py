@@ -1,6 +1,7 @@
 """Making a planned worktree, or making it again after it was removed."""
 
 import asyncio
+import glob
 import os
 import shutil
 import signal
@@ -9,8 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from agents_app.worktrees.changes import base_tip
+from agents_app.worktrees.branches import base_tip
 from agents_app.worktrees.config import ProjectConfig, config_of
+from agents_app.worktrees.hooks import ignored_hook_files
 from agents_app.worktrees.planning import Workspace, Worktree
 from sessions_app.errors import Conflict
 from sessions_app.git import branch_tip, git, repository_lock
@@ -38,7 +40,9 @@ async def prepare(
     try:
         await asyncio.to_thread(_check_out, worktree)
         cwd.mkdir(parents=True, exist_ok=True)  # the base may have no file in it
-        await asyncio.to_thread(_copy_in, project.copy_files, repository, top)
+        # With the hooks, the agent's own commits obey them as they would in the main checkout.
+        hooks = map(glob.escape, await asyncio.to_thread(ignored_hook_files, repository))
+        await asyncio.to_thread(_copy_in, [*hooks, *project.copy_files], repository, top)
         if project.setup:
             await _run_setup(project, top, {**environment, "SESSIONYARD_PROJECT": str(repository)})
         worktree.unfinished_mark.unlink(missing_ok=True)

@@ -30,10 +30,29 @@ def git(directory, *arguments):
 
 
 def commit_file(directory, name, text):
-    (directory / name).parent.mkdir(parents=True, exist_ok=True)
-    (directory / name).write_text(text)
+    write(directory, name, text)
     git(directory, "add", "--", name)
     git(directory, "commit", "-qm", f"Write {name}")
+
+
+def write(directory, name, text="text"):
+    (directory / name).parent.mkdir(parents=True, exist_ok=True)
+    (directory / name).write_text(text)
+
+
+def write_script(path, body):
+    write(path.parent, path.name, f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def standing(repository):
+    """What a refused action must leave as it was."""
+    return (
+        git(repository, "for-each-ref"),
+        git(repository, "status"),
+        git(repository, "worktree", "list"),
+        (repository / "README.md").read_text(),
+    )
 
 
 def make_repository(path):

@@ -7,7 +7,7 @@ import pytest
 from agents_app.worktrees.config import ProjectConfig
 from agents_app.worktrees.planning import plan
 from agents_app.worktrees.preparing import prepare
-from tests.support.repositories import make_repository
+from tests.support.repositories import install_gh, make_repository
 
 
 @pytest.fixture
@@ -34,3 +34,9 @@ def new_task(repository, make_ready):
         return workspace.own_worktree()
 
     return create
+
+
+@pytest.fixture
+def pull_requests(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path / 'gh'}{os.pathsep}{os.environ['PATH']}")
+    return install_gh(tmp_path / "gh")

@@ -1,27 +1,13 @@
-import os
 import shutil
 
 import pytest
 
 from agents_app.worktrees import landing
 from agents_app.worktrees.changes import MAX_FILE_LINES, review
+from agents_app.worktrees.losses import Losses
 from agents_app.worktrees.planning import plan
 from sessions_app.errors import Conflict
-from tests.support.repositories import add_remote, commit_file, git, install_gh
-
-
-@pytest.fixture
-def pull_requests(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tmp_path / 'gh'}{os.pathsep}{os.environ['PATH']}")
-    return install_gh(tmp_path / "gh")
-
-
-def standing(repository):
-    return (
-        git(repository, "for-each-ref"),
-        git(repository, "status", "--porcelain"),
-        (repository / "README.md").read_text(),
-    )
+from tests.support.repositories import add_remote, commit_file, git, standing
 
 
 def test_the_diff_has_committed_edited_and_new_files_but_not_the_bases(repository, new_task):
@@ -60,7 +46,7 @@ def test_a_commit_takes_one_tasks_work_and_no_copied_secret(repository, new_task
         landing.commit(task, "Again", [".env"])
 
 
-def test_a_commit_never_goes_to_another_branch(new_task):
+def test_a_commit_goes_to_no_other_branch_unconfirmed(new_task):
     task = new_task()
     git(task.top, "switch", "-qc", "elsewhere")
     (task.top / "a.txt").touch()
@@ -147,13 +133,13 @@ def test_clean_up_loses_work_only_with_a_confirmation_of_that_work(repository, n
     (task.top / "draft.txt").touch()
     with pytest.raises(Conflict, match=r"draft\.txt.*Write a\.txt"):
         landing.clean_up(task)
-    stale = landing.losses(task).confirmation
+    stale = Losses(task).confirmation
     (task.top / "later.txt").touch()
     with pytest.raises(Conflict, match=r"later\.txt"):
         landing.clean_up(task, stale)
     assert (task.top / "draft.txt").exists()
 
-    landing.clean_up(task, landing.losses(task).confirmation)
+    landing.clean_up(task, Losses(task).confirmation)
 
     assert not task.top.exists()
     assert git(repository, "branch", "--format=%(refname:short)") == "main"
@@ -163,7 +149,7 @@ def test_clean_up_counts_commits_off_the_branch_and_without_a_folder(new_task):
     detached, deleted = new_task(), new_task()
     git(detached.top, "switch", "-q", "--detach")
     for task in (detached, deleted):
-        commit_file(task.top, "a.txt", "a")
+        commit_file(task.top, "a.txt", task.branch)
     shutil.rmtree(deleted.top)
     for task in (detached, deleted):
         with pytest.raises(Conflict, match=r"Write a\.txt"):
