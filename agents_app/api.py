@@ -2,16 +2,15 @@
 
 from django.http import HttpRequest, JsonResponse
 
-from agents_app import service
-from agents_app.background import query
-from agents_app.inputs import AnswerInput, MessageInput, StartInput
+from agents_app import index_client, service
+from agents_app.inputs import AnswerInput, CancelInput, Input, MessageInput, StartInput
 from sessions_app.http import allow, parse_body
 from sessions_app.models import Session
 from sessions_app.serializers import session_json
 
 
 async def _respond(session: Session) -> JsonResponse:
-    return JsonResponse(await query(lambda: session_json(session)))
+    return JsonResponse(await index_client.read(lambda: session_json(session)))
 
 
 @allow("POST")
@@ -40,16 +39,18 @@ async def fork(request: HttpRequest, reference: str) -> JsonResponse:
 @allow("POST")
 async def cancel(request: HttpRequest, reference: str) -> JsonResponse:
     session = await service.find(reference)
-    return await _respond(await service.cancel(session, parse_body(request, MessageInput).force))
+    return await _respond(await service.cancel(session, parse_body(request, CancelInput).force))
 
 
 @allow("POST")
 async def pause(request: HttpRequest, reference: str) -> JsonResponse:
+    parse_body(request, Input)
     return await _respond(await service.pause(await service.find(reference)))
 
 
 @allow("POST")
 async def complete(request: HttpRequest, reference: str) -> JsonResponse:
+    parse_body(request, Input)
     return await _respond(await service.complete(await service.find(reference)))
 
 
@@ -61,4 +62,5 @@ async def answer(request: HttpRequest, reference: str, request_id: str) -> JsonR
 
 @allow("POST")
 async def withdraw(request: HttpRequest, reference: str, message_id: str) -> JsonResponse:
+    parse_body(request, Input)
     return await _respond(await service.withdraw(await service.find(reference), message_id))

@@ -9,7 +9,7 @@ from agents_app import lifecycle
 from agents_app.inputs import AnswerInput
 from agents_app.journal import Journal
 from sessions_app.errors import Conflict, Refusal
-from sessions_app.stores.journal.schema import Answered, Asked, Question, Request
+from sessions_app.stores.journal.schema import Answered, Asked, Phase, Question, Request, Trigger
 
 _TYPES: dict[str, type] = {"number": float, "integer": int, "boolean": bool}
 
@@ -28,11 +28,11 @@ class Approvals:
 
     async def ask(self, request: Request) -> Decision:
         state = self._journal.state
-        if not self.accepting or not lifecycle.allows(state, "ask"):
+        if not self.accepting or not lifecycle.allows(state, Trigger.ASK):
             return Decision()
         decided = self._waiting[request.id] = asyncio.Future[Decision]()
         self._journal.append(Asked(request=request))
-        self._journal.append(lifecycle.move(state, "ask", "The agent waits for your answer"))
+        self._journal.append(lifecycle.move(state, Trigger.ASK, "The agent waits for your answer"))
         try:
             return await decided
         finally:
@@ -63,8 +63,8 @@ class Approvals:
             decided.set_result(decision)
         state = self._journal.state
         self._journal.append(Answered(request_id=request_id, option_id=decision.option_id))
-        if state.phase == "needs_you" and not self._waiting:
-            trigger = "work" if state.in_turn else "rest"
+        if state.phase is Phase.NEEDS_YOU and not self._waiting:
+            trigger = Trigger.WORK if state.in_turn else Trigger.REST
             self._journal.append(lifecycle.move(state, trigger, f"Process {state.pid} is alive"))
 
 

@@ -3,11 +3,8 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Coroutine
 from typing import Any, TypeVar
-
-from django.db import connections
 
 from sessions_app.errors import Refusal
 
@@ -15,8 +12,6 @@ T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 _tasks: set[asyncio.Task[Any]] = set()
-# Apart from the default threads, which a slow checkout can keep busy.
-_readers = ThreadPoolExecutor(2, "driving-reader")
 
 
 def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -43,15 +38,3 @@ async def stop(task: asyncio.Task[Any] | None) -> None:
     while task and task is not asyncio.current_task() and not task.done():
         task.cancel()
         await asyncio.wait([task], timeout=2)
-
-
-async def query(read: Callable[[], T], threads: ThreadPoolExecutor = _readers) -> T:
-    """Call a function that reads the index."""
-
-    def read_and_close() -> T:
-        try:
-            return read()
-        finally:
-            connections.close_all()
-
-    return await asyncio.get_running_loop().run_in_executor(threads, read_and_close)

@@ -1,21 +1,19 @@
-"""A session's talk with its agent: taking a process, running turns, and giving the process up."""
+"""A session's conversation with its agent: starting a process, running turns, and ending it."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from agents_app import indexed
 from agents_app.agent import Agent
 from agents_app.agent_process import AgentFailure
 from agents_app.approvals import Approvals
-from agents_app.background import query
-from agents_app.delegation import context
 from agents_app.journal import Journal
+from agents_app.ports import Ports
 from agents_app.profiles import profile
 from agents_app.protocol.updates import usage_of
 from agents_app.recorder import Recorder
-from sessions_app import transcript
-from sessions_app.models import Session
+from agents_app.transcripts import ANSWER_SECONDS
+from sessions_app.errors import Unavailable
 from sessions_app.stores.entries import Kind
 from sessions_app.stores.journal.schema import Attached, Released
 from sessions_app.stores.quoted_context import quote_context
@@ -42,7 +40,8 @@ async def _first_goes_alone(store: str) -> AsyncIterator[None]:
 
 
 class Conversation:
-    def __init__(self, journal: Journal, recorder: Recorder) -> None:
+    def __init__(self, journal: Journal, recorder: Recorder, ports: Ports) -> None:
+        self._ports = ports
         self._journal = journal
         self._state = journal.state
         self._recap = ""  # for the next prompt, if the agent has lost the conversation
@@ -67,7 +66,9 @@ class Conversation:
     async def attach(self) -> Agent:
         await self.release()
         launch_profile = profile(self._state.opened.agent)
-        agent = self.agent = Agent(launch_profile, self._state, self.recorder, self.approvals)
+        agent = self.agent = self._ports.make_agent(
+            launch_profile, self._state, self.recorder, self.approvals
+        )
         await agent.prepare_workspace()
         async with _first_goes_alone(launch_profile.reader):
             await agent.launch()
@@ -84,50 +85,49 @@ class Conversation:
         """Open a new session only where that hides nothing that the agent's store holds."""
         try:
             await agent.open_again(native_id)
-        except AgentFailure:
-            session = await indexed.current(self._journal.id, store=True)
-            has_work = await query(lambda: self._has_stored_work(session))
-            if self.loss or has_work:
+        except AgentFailure as failure:
+            try:
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    recap = await self._ports.transcripts.recap(self._journal.id)
+            except (TimeoutError, Unavailable):
+                raise failure from None
+            if self.loss or recap.has_stored_work or self._state.opened.native_id:
                 raise
             await agent.open_new()
-            if said := await query(lambda: context.conversation(session)):
-                self._recap = f"You are continuing an earlier session.\n\n{said}"
+            if recap.text:
+                self._recap = f"You are continuing an earlier session.\n\n{recap.text}"
                 self.recorder.remark(
                     Kind.NOTICE, "The agent could not reload its context, and was given a summary"
                 )
 
-    def _has_stored_work(self, session: Session) -> bool:
-        if self._state.opened.native_id:
-            return True
-        stored = transcript.rows(session).filter(source_id=session.source_id or 0)
-        return stored.filter(kind__in=(Kind.REPLY, Kind.CALL)).exists()
-
     async def take_turn(self) -> None:
-        """Send the first queued message, and return once the turn is in the transcript."""
+        """Send the first queued message, and return when the turn is over."""
         assert self.agent
-        await self.recorder.finish(cut=False, may_write=True)  # what it has said between turns
-        session = await indexed.current(self._journal.id, store=bool(self._state.opened.reader))
+        await self.recorder.finish_turn()  # for what the agent has said between turns
+        await self.recorder.reconciler.wait()  # so that a stopped reply comes before this prompt
         if not self._state.queue:
             return
         message = self._state.queue[0]
         images = message.images if self.agent.takes_images else []
-        background = "\n\n".join(filter(None, (self._recap, message.context)))
+        parts = (self._recap, message.context, *self._state.stopped_children.values())
+        background = "\n\n".join(filter(None, parts))
         self._recap, self._answered = "", False
-        self.recorder.begin(message, session)
+        self.recorder.begin(message, background)
         answer = await self.agent.prompt(quote_context(background, message.text), images)
         self._answered = True
-        await self.recorder.finish(cut=False, may_write=True, usage=usage_of(answer))
+        early_stop = _EARLY_STOPS.get(str(answer.get("stopReason")), "")
+        stored_error = await self.recorder.finish_turn(usage_of(answer), early_stop)
         if message.images and not images:
             self.recorder.remark(Kind.NOTICE, "This agent takes no images, and got the text alone")
-        if early_stop := _EARLY_STOPS.get(str(answer.get("stopReason"))):
-            self.recorder.remark(Kind.NOTICE, early_stop)
-        if self.recorder.stored_error:
-            raise AgentFailure(self.recorder.stored_error[:2000])
+        if stored_error:
+            raise AgentFailure(stored_error[:2000])
+        if early_stop:
+            self.recorder.remark(Kind.ERROR, early_stop)
 
     async def stop_turn(self) -> None:
-        """Keep the process, unless it is still starting or does not listen."""
+        """Stop the turn and keep the process, unless it is still starting or does not listen."""
         if self.agent and self._state.pid and await self.agent.stop_turn():
-            await self.recorder.finish(cut=not self._answered, may_write=True)
+            self.recorder.stop_turn(cut=not self._answered, agent_running=True)
         else:
             await self.close()
 
@@ -136,7 +136,7 @@ class Conversation:
         if self.agent:
             await self.agent.stop_turn()
         report = await self.release(keep_stderr)
-        await self.recorder.finish(cut=not self._answered, may_write=False)
+        self.recorder.stop_turn(cut=not self._answered, agent_running=False)
         return report
 
     async def release(self, keep_stderr: bool = False) -> str:
@@ -144,6 +144,7 @@ class Conversation:
         if agent:
             report = await agent.end()
         if agent or self._state.pid:
+            self.recorder.flush()  # the last words of its subagents
             self.agent = None
             self._journal.append(Released(stderr=agent.stderr if agent and keep_stderr else ""))
         return report

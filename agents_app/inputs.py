@@ -2,15 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from sessions_app.errors import TooLarge
+from sessions_app.errors import TooLarge, refuse_unknown
 from sessions_app.stores.journal.schema import Permissions
 
 MAX_PROMPT_CHARACTERS = 2_000_000
 MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 10 * 2**20
 MAX_DEPTH = 16
+MAX_TURNS = 1_000_000
+MAX_TIME_MINUTES = 365 * 24 * 60
 
 
 def _within_limit(text: str) -> str:
@@ -31,6 +33,14 @@ Prompt = Annotated[Text, AfterValidator(_not_blank)]
 
 class Input(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_fields(cls, given: Any) -> Any:
+        """A field that was ignored would make the caller believe that it had an effect."""
+        if isinstance(given, dict):
+            refuse_unknown("field", given, cls.model_fields)
+        return given
 
 
 class ImageInput(Input):
@@ -60,8 +70,8 @@ class Tuning(Input):
     allow_nested_tasks: bool | None = Field(
         default=None, description="Let it delegate too. By default as `interactive`"
     )
-    max_turns: int | None = Field(default=None, ge=1)
-    max_time_minutes: float | None = Field(default=None, gt=0)
+    max_turns: int | None = Field(default=None, ge=1, le=MAX_TURNS)
+    max_time_minutes: float | None = Field(default=None, gt=0, le=MAX_TIME_MINUTES)
 
 
 class Delegation(Tuning):
@@ -94,6 +104,10 @@ class MessageInput(Input):
     text: Text | None = None
     images: list[ImageInput] = Field(default=[], max_length=MAX_IMAGES)
     force: bool = False
+
+
+class CancelInput(Input):
+    force: bool = False  # confirms that a terminal's process is to be interrupted
 
 
 class AnswerInput(Input):

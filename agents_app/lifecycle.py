@@ -1,36 +1,37 @@
-"""The moves that a driven session can make. No I/O."""
+"""The transitions that a driven session can make. No I/O."""
 
 from sessions_app.errors import Conflict
-from sessions_app.stores.journal.schema import Moved, Phase, Reason
+from sessions_app.status import Reason
+from sessions_app.stores.journal.schema import Moved, Phase, Trigger
 from sessions_app.stores.journal.state import State
 
-ACTIVE: tuple[Phase, ...] = ("queued", "starting", "working", "needs_you", "idle")
-OPEN: tuple[Phase, ...] = (*ACTIVE, "paused")
+_ACTIVE = frozenset(phase for phase in Phase if phase.activity)
+_OPEN = frozenset(phase for phase in Phase if phase.is_open)
 
 # Each trigger, the phases that allow it, and the phase that it leads to.
-TRANSITIONS: dict[str, tuple[tuple[Phase, ...], Phase]] = {
-    "wait": (ACTIVE, "queued"),
-    "start": (ACTIVE, "starting"),
-    "work": (ACTIVE, "working"),
-    "ask": (ACTIVE, "needs_you"),
-    "rest": (ACTIVE, "idle"),
-    "pause": (ACTIVE, "paused"),
-    "resume": (("paused", "completed", "aborted"), "queued"),
-    "complete": (OPEN, "completed"),
-    "abort": (OPEN, "aborted"),
+TRANSITIONS: dict[Trigger, tuple[frozenset[Phase], Phase]] = {
+    Trigger.WAIT: (_ACTIVE, Phase.QUEUED),
+    Trigger.START: (_ACTIVE, Phase.STARTING),
+    Trigger.WORK: (_ACTIVE, Phase.WORKING),
+    Trigger.ASK: (_ACTIVE, Phase.NEEDS_YOU),
+    Trigger.REST: (_ACTIVE, Phase.IDLE),
+    Trigger.PAUSE: (_ACTIVE, Phase.PAUSED),
+    Trigger.RESUME: (frozenset(Phase) - _ACTIVE, Phase.QUEUED),
+    Trigger.COMPLETE: (_OPEN, Phase.COMPLETED),
+    Trigger.ABORT: (_OPEN, Phase.ABORTED),
 }
 
 
-def allows(state: State, trigger: str) -> bool:
+def allows(state: State, trigger: Trigger) -> bool:
     return state.phase in TRANSITIONS[trigger][0]
 
 
-def require(state: State, trigger: str) -> None:
+def require(state: State, trigger: Trigger) -> None:
     if not allows(state, trigger):
-        raise Conflict(f"Cannot {trigger} a session that is {state.status}")
+        raise Conflict(f"Cannot {trigger} a session that is {state.phase.status}.")
 
 
-def move(state: State, trigger: str, evidence: str = "", reason: Reason | None = None) -> Moved:
+def move(state: State, trigger: Trigger, evidence: str = "", reason: Reason | None = None) -> Moved:
     require(state, trigger)
     return Moved(trigger=trigger, phase=TRANSITIONS[trigger][1], reason=reason, evidence=evidence)
 
@@ -40,11 +41,14 @@ def stays_open(state: State) -> bool:
 
 
 def is_done(state: State, open_children: int) -> bool:
-    """Whether an active session, between turns, completes by itself."""
+    """Whether an active session, between turns, ends by itself."""
     if state.concluded:
         return True
-    pending = state.queue or state.subagents or open_children
-    return state.turns > 0 and not (stays_open(state) or state.cut or pending)
+    if stays_open(state) or state.cut or state.queue or state.subagents or open_children:
+        return False
+    # A fork or a terminal's session that was opened with no text waits for a message. A task
+    # has had its prompt, so with nothing more to send it is done again.
+    return state.turns > 0 or (state.opened.kind == "task" and state.prompt is not None)
 
 
 def is_out_of_turns(state: State) -> bool:

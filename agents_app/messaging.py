@@ -10,10 +10,9 @@ from agents_app.runner import Runner, new_message
 from sessions_app.errors import Conflict
 from sessions_app.models import Session
 from sessions_app.stores.entries import Image
-from sessions_app.stores.journal.schema import SESSIONYARD, Message, Queued
+from sessions_app.stores.injected_text import GO_ON, GO_ON_WITHOUT_SUBAGENTS
+from sessions_app.stores.journal.schema import SESSIONYARD, Message, Queued, Trigger
 from sessions_app.stores.journal.state import State
-
-GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
 
 
 def compose(text: str, images: Iterable[ImageInput]) -> Message:
@@ -54,15 +53,18 @@ async def resume(runner: Runner, given: MessageInput) -> None:
     if message:
         _require_interaction(state)
     async with runner.lock:
-        lifecycle.require(state, "resume")
-        if message is None and state.cut and not state.queue:
+        lifecycle.require(state, Trigger.RESUME)
+        if message is None and not state.queue:
             message = _go_on(state)
         # The text goes ahead of held messages, but never ahead of the task itself.
         first = state.prompt is not None
         runner.reopen(*([Queued(message=message, first=first)] if message else []))
 
 
-def _go_on(state: State) -> Message:
+def _go_on(state: State) -> Message | None:
+    """What a resume with no text sends. None if the session has no work left."""
+    if not state.last_turn_is_unfinished:
+        return new_message(GO_ON_WITHOUT_SUBAGENTS, SESSIONYARD) if state.stopped_children else None
     message = new_message(GO_ON, sender=SESSIONYARD)
     if state.prompt and profile(state.opened.agent).forgets_cut_prompt:
         earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""

@@ -1,30 +1,26 @@
 """Journals a session's turns so that each message appears in the transcript once.
 
-The transcript is the agent's store. What comes over ACP is a tail, which is dropped as it lands
-there. What never lands is kept in the journal: a stopped reply, say, or all of it if there is no
-store.
+The transcript is the agent's own store. Text that comes over ACP waits in a tail until the
+reconciler finds it there. For an agent with no store, the journal keeps the whole transcript.
 """
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from agents_app import indexed, landing
-from agents_app.background import query, spawn, stop
 from agents_app.journal import Journal
+from agents_app.reconciler import Reconciler
+from agents_app.transcripts import TranscriptCheck, TranscriptIndex
 from sessions_app.clock import now
-from sessions_app.models import Session
 from sessions_app.stores.entries import Entry, Kind
 from sessions_app.stores.items import Usage
 from sessions_app.stores.journal import schema
-from sessions_app.stores.journal.state import Segment
 from sessions_app.stores.quoted_context import quote_context
 
 _COALESCE_SECONDS = 0.05
 _CHECK_SECONDS = 1
-_LANDING_SECONDS = 5
+_STORED_WITHIN_SECONDS = 5  # by then a running agent has stored a reply that it has finished
 _STORE_SECONDS = 3  # after its first output, an agent that keeps a store has begun one
 _DOING_LENGTH = 200
 _NOTICE_LENGTH = 1000
@@ -43,31 +39,38 @@ class _Speech:
 
 
 class Recorder:
-    def __init__(self, journal: Journal, on_subagent_end: Callable[[], None]) -> None:
-        self._on_subagent_end = on_subagent_end
+    def __init__(
+        self, journal: Journal, index: TranscriptIndex, on_change: Callable[[], None]
+    ) -> None:
+        """`on_change` is called when a native subagent ends, or the transcript becomes whole."""
+        self._on_change = on_change
         self._journal = journal
         self._state = journal.state
+        self.reconciler = Reconciler(journal, index, self._on_check, self._on_confirmed)
         self._speeches: dict[str, _Speech] = {}  # by native subagent; "" is the session itself
         self._flush_timer: asyncio.TimerHandle | None = None
-        self._check: asyncio.Task[None] | None = None
+        self._has_store = False
         self._keeps_all = not self._state.opened.reader
-        self._held: list[tuple[Entry, str]] | None = None  # until it is known if there is a store
+        # Until it is known whether the agent keeps a store: records, with their segments.
+        self._held: list[tuple[Entry | Usage, str]] = []
         self._first_output: float | None = None
-        self._turn_position = 0
-        self._keyed: dict[str, int] = {}  # the positions of the turn's kept calls
+        self._turn_id = ""
+        self._keyed: dict[str, int] = {}  # the positions of kept calls
         self._last_reply = ""
-        self.stored_error = ""  # that the store ends the latest turn with
+        self._left_unconfirmed = bool(self._state.tail)
+        if self._state.tail and not self._state.in_turn:  # the previous server left it
+            self._confirm(patience=0)
 
-    def begin(self, message: schema.Message, session: Session) -> None:
-        """The message is being sent now."""
-        self._turn_position = max(session.entry_count, self._state.next_position)
+    def begin(self, message: schema.Message, background: str) -> None:
+        """Record that the message is being sent now."""
         self._keeps_all = not self._state.opened.reader
-        self._held = None if self._keeps_all or indexed.has_store(session) else []
-        self._first_output, self._last_reply, self.stored_error = None, "", ""
+        self._first_output, self._last_reply, self._turn_id = None, "", message.id
+        self.reconciler.closing_error = ""
         self._keyed.clear()
-        self._journal.append(schema.Prompted(message_id=message.id, position=self._turn_position))
-        if message.context:
-            self._add(Entry(Kind.CONTEXT, quote_context(message.context, "").rstrip()))
+        position = self._state.next_position
+        self._journal.append(schema.Prompted(message_id=message.id, position=position))
+        if background:
+            self._add(Entry(Kind.CONTEXT, quote_context(background, "").rstrip()))
         self._add(Entry(Kind.PROMPT, message.text, images=message.images), message.id)
 
     def say(self, kind: Kind, text: str, message_id: str, subagent: str) -> None:
@@ -78,15 +81,16 @@ class Recorder:
             self.break_off(subagent)
             speech = self._speeches[subagent] = _Speech(kind, message_id)
             if not subagent:
+                self.reconciler.unfinished_segment = speech.id
                 self.doing("Writing" if kind is Kind.REPLY else "Thinking")
         speech.pieces.append(text)
         if self._flush_timer is None:
             loop = asyncio.get_running_loop()
-            self._flush_timer = loop.call_later(_COALESCE_SECONDS, self._flush)
+            self._flush_timer = loop.call_later(_COALESCE_SECONDS, self.flush)
 
     def break_off(self, subagent: str = "") -> None:
-        """The speaker's segment is whole."""
-        self._flush()
+        """End the speaker's segment."""
+        self.flush()
         speech = self._speeches.pop(subagent, None)
         if speech and not subagent:
             self._add_speech(speech)
@@ -95,19 +99,16 @@ class Recorder:
     def add(self, entry: Entry) -> None:
         """A tool's call or result. A call that is added again replaces itself."""
         if entry.kind is Kind.CALL and entry.call_id:
-            entry.key = f"{self._turn_position}:{entry.call_id}"
+            entry.key = f"{self._turn_id}:{entry.call_id}"
         self._add(entry)
         self._check_soon()
 
     def remark(self, kind: Kind, text: str) -> None:
-        """A line of Sessionyard's own, between turns."""
-        self._keep(Entry(kind, text, time=now()))
-
-    def report(self, error: str) -> None:
-        """Show the error that ends the session, unless the store has shown it."""
-        if not self.stored_error:
-            self.remark(Kind.ERROR, error)
-        self.stored_error = ""
+        """Add a line of Sessionyard's own. An error is left out if the store has one too."""
+        segment = secrets.token_hex(4)
+        self._journal.append(schema.Streamed(segment=segment, kind=kind, text=text))
+        self._add(Entry(kind, text), segment)
+        self._confirm(patience=0, only=segment)
 
     def doing(self, text: str) -> None:
         line = text.strip().partition("\n")[0][:_DOING_LENGTH]
@@ -122,125 +123,124 @@ class Recorder:
         known = self._state.subagents.get(name)
         if running is False:
             self.break_off(name)
-            self._on_subagent_end()
+            self._on_change()
         if running or known:
             if can_cancel is None:
                 can_cancel = bool(known and known.can_cancel)
             self._journal.append(
                 schema.Subagent(name=name, running=running is not False, can_cancel=can_cancel)
             )
+        if known and known.segment and running is False:
+            self._confirm(_STORED_WITHIN_SECONDS, only=known.segment.id)
 
-    async def finish(self, *, cut: bool, may_write: bool, usage: Usage | None = None) -> None:
-        """End the turn. `may_write`: the agent still runs, and so may have more to store."""
-        self._flush()
-        if not (self._state.in_turn or self._state.tail):
-            return
-        await stop(self._check)
+    async def finish_turn(self, usage: Usage | None = None, problem: str = "") -> str:
+        """End a turn that the agent has answered. Return the error that its store ends it with.
+
+        This waits for the reply to appear in the store, so that a session that is reported as
+        completed has its whole transcript. If the index does not answer, it goes on without.
+        """
+        self._end_speech(cut=False)
+        if usage:
+            self._add(usage)
+        if self._state.in_turn or self._has_new_text():
+            self._confirm(_STORED_WITHIN_SECONDS)
+            await self.reconciler.wait()
+            self._record_finish(cut=False, problem=problem or self.reconciler.closing_error)
+        return self.reconciler.closing_error
+
+    def stop_turn(self, *, cut: bool, agent_running: bool) -> None:
+        """End the turn at once. What the agent has stored of it is worked out afterwards."""
+        self._end_speech(cut)
+        if self._state.in_turn or self._has_new_text():
+            if cut and self._state.in_turn:
+                self._add(Entry(Kind.INTERRUPTION, "The turn was stopped"))
+            self._record_finish(cut=cut and self._state.in_turn)
+        if self._state.native_id or self._state.tail:  # an agent may write as it exits
+            self._confirm(_CHECK_SECONDS if agent_running else 0)
+
+    def _has_new_text(self) -> bool:
+        return not all(map(self.reconciler.is_waiting_for, self._state.tail))
+
+    def _end_speech(self, cut: bool) -> None:
+        self.flush()
         if speech := self._speeches.pop("", None):
             self._add_speech(speech, cut)
-        if not self._keeps_all:
-            patience = (_CHECK_SECONDS if cut else _LANDING_SECONDS) if may_write else 0
-            try:
-                await self._await_landing(patience)
-            except indexed.FAILURES:
-                # With no index to ask, trust that a store has a whole turn.
-                landed = [] if cut else [each.id for each in self._state.tail]
-                self._journal.append(
-                    schema.Landed(segments=landed, position=self._state.next_position)
-                )
-        for segment in list(self._state.tail):
-            if segment.kind is not Kind.THINKING:
-                self._keep(self._entry(segment, cut), segment.id)
-        if self._keeps_all and cut:
-            self.remark(Kind.INTERRUPTION, "The turn was stopped")
-        if self._keeps_all and usage:
-            self._journal.append(schema.Spent(usage=usage))
-        self._journal.append(schema.Finished(cut=cut, final_text=self._last_reply))
-        self._held = None
+        if self._keeps_all:  # only a crash leaves anything here
+            for segment in [each for each in self._state.tail if not each.subagent]:
+                self._keep(segment.as_entry(cut), segment.id)
 
-    def _entry(self, segment: Segment, cut: bool) -> Entry:
-        prompt = self._state.prompt
-        images = prompt.images if prompt and prompt.id == segment.id else []
-        return Entry(segment.kind, segment.text, time=now(), cut=cut, images=images)
+    def _record_finish(self, *, cut: bool, problem: str = "") -> None:
+        self._left_unconfirmed = bool(self._state.tail)
+        self._journal.append(
+            schema.Finished(
+                cut=cut,
+                final_text=self._last_reply,
+                problem=problem,
+                unconfirmed=self._left_unconfirmed,
+            )
+        )
 
-    def _flush(self) -> None:
+    def _confirm(self, patience: float, only: str = "") -> None:
+        segments = [each for each in self._state.tail if only in ("", each.id)]
+        if segments or not self._keeps_all:
+            self.reconciler.confirm(segments, patience)
+
+    def _on_confirmed(self) -> None:
+        if self._left_unconfirmed:
+            self._left_unconfirmed = False
+            self._journal.append(schema.Confirmed())
+        self._on_change()
+
+    def flush(self) -> None:
         if self._flush_timer:
             self._flush_timer.cancel()
             self._flush_timer = None
         for subagent, speech in self._speeches.items():
             if text := "".join(speech.pieces[speech.written :]):
                 speech.written = len(speech.pieces)
-                self._journal.append(
+                self._journal.stream(
                     schema.Streamed(
                         segment=speech.id, kind=speech.kind, text=text, subagent=subagent
                     )
                 )
 
     def _add_speech(self, speech: _Speech, cut: bool = False) -> None:
+        self.reconciler.unfinished_segment = ""
         text = "".join(speech.pieces)
         if speech.kind is Kind.REPLY and text.strip():
             self._last_reply = text
         self._add(Entry(speech.kind, text, time=speech.time, cut=cut), speech.id)
 
-    def _add(self, entry: Entry, segment: str = "") -> None:
-        entry.time = entry.time or now()
+    def _add(self, item: Entry | Usage, segment: str = "") -> None:
+        """Keep what an agent's store would have, unless this agent has a store."""
+        item.time = item.time or now()
         if self._keeps_all:
-            self._keep(entry, segment)
-        elif self._held is not None:
-            self._held.append((entry, segment))
+            self._keep(item, segment)
+        elif not self._has_store:
+            self._held.append((item, segment))
 
-    def _keep(self, entry: Entry, segment: str = "") -> None:
+    def _keep(self, item: Entry | Usage, segment: str) -> None:
+        if isinstance(item, Usage):
+            self._journal.append(schema.Spent(usage=item))
+            return
         position = self._state.next_position
-        if entry.key:
-            position = self._keyed.setdefault(entry.key, position)
-        self._journal.append(schema.Kept(entry=entry, position=position, segment=segment))
-
-    def _keep_all(self) -> None:
-        """No store has appeared."""
-        held, self._held, self._keeps_all = self._held or [], None, True
-        for entry, segment in held:
-            self._keep(entry, segment)
+        if item.key:
+            position = self._keyed.setdefault(item.key, position)
+        self._journal.append(schema.Kept(entry=item, position=position, segment=segment))
 
     def _check_soon(self) -> None:
-        self._first_output = self._first_output or time.monotonic()
-        if not self._keeps_all and (self._check is None or self._check.done()):
-            self._check = spawn(self._check_landing())
-
-    async def _check_landing(self) -> None:
         """Keep the tail short in a long turn, and notice a store that never appears."""
-        await asyncio.sleep(_CHECK_SECONDS)
-        if self._held is None:
-            await self._drop_landed(await indexed.as_it_stands(self._journal.id))
-        elif indexed.has_store(await indexed.current(self._journal.id, store=True)):
-            self._held = None
-        elif self._first_output and time.monotonic() - self._first_output > _STORE_SECONDS:
-            self._keep_all()
+        if self._first_output is None:
+            self._first_output = asyncio.get_running_loop().time()
+        if not self._keeps_all:
+            self.reconciler.check_in(_CHECK_SECONDS)
 
-    async def _await_landing(self, patience: float) -> None:
-        began = time.monotonic()
-        while True:
-            waited = time.monotonic() - began
-            session = await indexed.current(self._journal.id, store=True)
-            if indexed.has_store(session):
-                await self._drop_landed(session)
-                if not self._state.tail or waited >= patience:
-                    break
-            elif waited >= min(patience, _STORE_SECONDS):
-                self._keep_all()
-                return
-            await asyncio.sleep(0.1)
-        self._journal.append(schema.Landed(segments=[], position=session.entry_count))
-        self.stored_error = await query(lambda: landing.closing_error(session, self._turn_position))
-
-    async def _drop_landed(self, session: Session) -> None:
-        unfinished = self._speeches.get("")
-        whole = [each for each in self._state.tail if not unfinished or each.id != unfinished.id]
-        position = self._state.tail_position
-        compared = await query(lambda: landing.compare(session, whole, position))
-        awaited = {each.id for each in compared.missing if _is_awaited(each)}
-        if landed := [each.id for each in whole if each.id not in awaited]:
-            self._journal.append(schema.Landed(segments=landed, position=compared.position))
-
-
-def _is_awaited(segment: Segment) -> bool:
-    return segment.kind is not Kind.THINKING and bool(segment.text.strip())
+    def _on_check(self, found: TranscriptCheck, overdue: bool) -> None:
+        if found.has_store:
+            self._has_store, self._held = True, []
+            return
+        first_output, clock = self._first_output, asyncio.get_running_loop()
+        if overdue or (first_output is not None and clock.time() - first_output > _STORE_SECONDS):
+            held, self._held, self._keeps_all = self._held, [], True
+            for item, segment in held:
+                self._keep(item, segment)

@@ -1,26 +1,32 @@
-"""What the server, the API and the controls ask of the driving engine.
+"""The actions on sessions, for the API and the controls, and the runtime's start and stop.
 
-Each action runs to its end even if its caller hangs up, and returns the session as indexed.
+Each action runs to its end even if its caller hangs up. It returns the session as indexed, or as
+its journal describes it if the index does not answer in time.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec
 
 from django.dispatch import receiver
 
-from agents_app import indexed, messaging, standing, starting, terminal
-from agents_app.background import query, see_through, spawn
+from agents_app import index_client, lifecycle, messaging, standing, starting, terminal
+from agents_app.autosave import Autosaver
+from agents_app.background import see_through, spawn
 from agents_app.delegation.gateway import gateway
 from agents_app.inputs import AnswerInput, MessageInput, StartInput
+from agents_app.ports import Ports
 from agents_app.runner import Runner
 from agents_app.supervisor import supervisor
-from sessions_app import lookup
-from sessions_app.errors import Conflict, Refusal
+from sessions_app import hub, lookup
+from sessions_app.errors import Conflict, NotFound, Refusal, Unavailable
+from sessions_app.indexing.service import indexer
 from sessions_app.models import Session
 from sessions_app.signals import session_deleted
+from sessions_app.status import Reason
+from sessions_app.stores.journal.schema import Trigger
 
 P = ParamSpec("P")
 
@@ -29,17 +35,33 @@ _SUBAGENT_CANCEL_SECONDS = 5
 
 mcp_application = gateway
 _recovered = asyncio.Event()
+_autosaver = Autosaver()
 
 
 async def start(base_url: str) -> None:
     gateway.base_url = base_url
-    recovery = spawn(supervisor.recover())
-    recovery.add_done_callback(lambda _: _recovered.set())
-    await asyncio.wait([recovery], timeout=_RECOVERY_SECONDS)
+    supervisor.ports = Ports(
+        transcripts=index_client.IndexedTranscripts(),
+        on_journal_write=indexer.journal_changed,
+        on_streamed_text=hub.publish_streamed,
+        on_idle=_autosaver.save_idle,
+        on_stopped=_autosaver.save,
+    )
+    await asyncio.wait([spawn(_recover())], timeout=_RECOVERY_SECONDS)
+
+
+async def _recover() -> None:
+    try:
+        recovered = await supervisor.recover()
+    finally:
+        _recovered.set()
+    # So that the first page does not show them as running.
+    await asyncio.gather(*(index_client.driven_session(runner.state) for runner in recovered))
 
 
 async def stop() -> None:
     await supervisor.stop()
+    await _autosaver.finish()
     await gateway.close()
 
 
@@ -49,7 +71,13 @@ def _forget(session_id: str, **_: object) -> None:
 
 
 async def find(reference: str) -> Session:
-    return await query(lambda: lookup.find_session(reference))
+    """A session that runs here is found by its id even if the index does not have it yet."""
+    try:
+        return await index_client.read(lambda: lookup.find_session(reference))
+    except (NotFound, Unavailable):
+        if runner := supervisor.get(reference):
+            return index_client.unindexed_session(runner.state)
+        raise
 
 
 def _action(
@@ -60,9 +88,17 @@ def _action(
     @wraps(act)
     async def acted(*arguments: P.args, **named: P.kwargs) -> Session:
         await _recovered.wait()
-        return await indexed.current(await see_through(act(*arguments, **named)), store=False)
+        session_id = await see_through(act(*arguments, **named))
+        if runner := await supervisor.load(session_id):
+            return await index_client.driven_session(runner.state)
+        return await index_client.get(session_id)
 
     return acted
+
+
+async def _wait_for_transcripts(runners: Iterable[Runner]) -> None:
+    """Let the answer to a Pause or Cancel include the reply that was cut off."""
+    await asyncio.gather(*(runner.recorder.reconciler.wait() for runner in runners))
 
 
 @_action
@@ -99,13 +135,17 @@ async def fork(session: Session, given: MessageInput) -> str:
 
 @_action
 async def pause(session: Session) -> str:
-    await (await _driven(session)).pause()
+    runner = await _driven(session)
+    await runner.pause()
+    await _wait_for_transcripts([runner])
     return session.id
 
 
 @_action
 async def complete(session: Session) -> str:
-    await (await _driven(session)).complete()
+    runner = await _driven(session)
+    lifecycle.require(runner.state, Trigger.COMPLETE)
+    await runner.complete("Completed by you")
     return session.id
 
 
@@ -126,8 +166,10 @@ async def cancel(session: Session, force: bool = False) -> str:
     """`force` confirms that a terminal's process is to be interrupted."""
     runner = await supervisor.load(session.id)
     if runner and not (runner.state.ended and session.process):
-        await runner.end("cancelled", "Cancelled by you.")
-    elif session.status != "active":
+        tree = [runner, *runner.open_descendants()]
+        await runner.abort(Reason.CANCELLED, "Cancelled by you.")
+        await _wait_for_transcripts(tree)
+    elif not session.is_active:
         pass
     elif standing.is_native_subagent(session):
         await _cancel_native_subagent(session)
@@ -137,18 +179,18 @@ async def cancel(session: Session, force: bool = False) -> str:
 
 
 async def _cancel_native_subagent(session: Session) -> None:
-    host = await query(lambda: standing.host_of(session))
+    host = await index_client.read(lambda: standing.host_of(session))
     runner = await supervisor.load(host.id) if host else None
     agent, name = runner and runner.conversation.agent, session.native_id or ""
-    reason = await query(lambda: standing.why_not_cancel_subagent(session))
+    reason = await index_client.read(lambda: standing.why_not_cancel_subagent(session))
     if reason or not (runner and agent):
         raise Conflict(reason or "The subagent has ended")
     await agent.cancel_subagent(name)
     with suppress(TimeoutError):
         async with asyncio.timeout(_SUBAGENT_CANCEL_SECONDS):
-            while (await indexed.as_it_stands(session.id)).status == "active":
+            while (await index_client.get(session.id)).is_active:
                 await asyncio.sleep(0.1)
-                await indexed.current(runner.id, store=True)
+                await index_client.driven_session(runner.state, store=True)
     if name in runner.state.subagents:
         raise Conflict("The subagent was asked to stop, and is still running. Cancel its parent.")
 
@@ -161,7 +203,7 @@ async def _interrupt_terminal(session: Session, confirmed: bool) -> None:
             'To interrupt that process, send "force": true.'
         )
     await asyncio.to_thread(terminal.interrupt, session, target.pid)
-    await indexed.current(session.id, store=True)
+    await index_client.refreshed(session)
 
 
 async def _driven(session: Session) -> Runner:
@@ -177,7 +219,7 @@ async def _drivable(session: Session, force: bool) -> Runner:
     """Its runner, taking the session over if it was started elsewhere."""
     runner = await supervisor.load(session.id)
     if not (runner and runner.conversation.agent):
-        session = await indexed.current(session.id, store=True)
+        session = await index_client.refreshed(session)
         runner = await supervisor.load(session.id)
     messaging.require_resumable(session, runner, force)
     return runner or starting.take_over(session)

@@ -8,10 +8,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from agents_app import landing, offers
+from agents_app import offers, stream_matching
 from agents_app.profiles import Profile, profiles
+from agents_app.supervisor import supervisor
 from sessions_app.models import Session
 from sessions_app.stores.entries import Kind
+from sessions_app.stores.journal.reader import clip
 from sessions_app.stores.journal.state import NativeSubagent, Segment, State
 from sessions_app.stores.registry import agent_label
 
@@ -41,14 +43,30 @@ def running_subagent(session: Session) -> NativeSubagent | None:
 
 def text_in_flight(session: Session) -> list[Segment]:
     """What has been said, and is not among the session's entries yet."""
-    if state := state_of(session):
-        last = state.tail[-1:]
-        tail = [each for each in state.tail if each.kind is not Kind.THINKING or each in last]
-        return landing.compare(session, tail, state.tail_position).missing
-    subagent = running_subagent(session)
-    if subagent is None or subagent.segment is None:
+    host = session if session.driven else is_native_subagent(session) and host_of(session)
+    indexed = state_of(host) if host else None
+    if not (host and indexed):
         return []
-    return landing.compare(session, [subagent.segment], 0).missing
+    segments = _segments(indexed)
+    if runner := supervisor.get(host.id):
+        # Memory has the newest text. The index says which segments still have no entry, since
+        # one that has just left the tail in memory may not be indexed as an entry yet.
+        segments |= _segments(runner.state)
+    speaker = "" if host is session else session.native_id
+    said = [_clipped(each) for each in segments.values() if each.subagent == speaker]
+    said = [each for each in said if each.kind is not Kind.THINKING or each is said[-1]]
+    if host is session:
+        return stream_matching.compare(session, said, indexed.tail_position).missing
+    return [each for each in said if not stream_matching.subagent_has(session, each)]
+
+
+def _segments(state: State) -> dict[str, Segment]:
+    speaking = [each.segment for each in list(state.subagents.values()) if each.segment]
+    return {segment.id: segment for segment in (*state.tail, *speaking)}
+
+
+def _clipped(segment: Segment) -> Segment:
+    return msgspec.structs.replace(segment, text=clip(segment.text))
 
 
 def why_not_drive(session: Session, known: Mapping[str, Profile] | None = None) -> str:
@@ -96,7 +114,7 @@ def why_not_launch(session: Session, agent: Profile) -> str:
 def suspected_writer(session: Session) -> str:
     """Why a resume needs `force`; empty if it does not. Makes no query."""
     state = state_of(session)
-    if session.status != "active" or (state and not state.ended):
+    if not session.is_active or (state and not state.ended):
         return ""
     return "This session was written to a moment ago, so another process may still have it open."
 

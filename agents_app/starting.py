@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from agents_app import indexed, journal, messaging, settings, standing
-from agents_app.background import query
+from agents_app import index_client, journal, messaging, settings, standing
 from agents_app.config import driving
 from agents_app.delegation import context
 from agents_app.inputs import MessageInput, StartInput
@@ -18,7 +17,8 @@ from agents_app.supervisor import supervisor
 from agents_app.worktrees.planning import Workspace, plan
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Session
-from sessions_app.stores.journal.schema import Configured, Opened, Queued, Settings
+from sessions_app.status import Status
+from sessions_app.stores.journal.schema import Configured, Opened, Phase, Queued, Settings
 
 _TITLE_LENGTH = 200
 _finding_chat = asyncio.Lock()
@@ -87,7 +87,7 @@ def take_over(session: Session) -> Runner:
         workspace=_in_place(session),
         native_id=session.native_id,
         started_at=session.started_at,
-        cut=session.status != "completed",
+        cut=session.status != Status.COMPLETED,
     )
     return supervisor.add(Journal.create(opened))
 
@@ -115,7 +115,7 @@ async def _usable_chat(agent: str, project_path: str) -> Runner | None:
     chat = await supervisor.load(chat_id) if chat_id else None
     if chat is None:
         return None
-    session = await indexed.current(chat.id, store=False)
+    session = await index_client.driven_session(chat.state)
     if standing.why_not_drive(session):  # the agent has deleted it
         return None
     messaging.require_resumable(session, chat, force=False)
@@ -134,10 +134,10 @@ def _find_chat(agent: str, project_path: str) -> str | None:
 
 
 async def _context_of(parent: Runner) -> str:
-    session = await indexed.current(parent.id, store=True)
+    session = await index_client.driven_session(parent.state, store=True)
     state = parent.state
     tail, position = list(state.tail), state.tail_position
-    said = await query(lambda: context.conversation(session, tail, position))
+    said = await index_client.read(lambda: context.conversation(session, tail, position))
     said = said or "".join(f"Its task:\n{context.task(each.text)}" for each in state.queue[:1])
     return f"You are a subagent. This is the session that started you.\n\n{said}"
 
@@ -150,10 +150,10 @@ def _make_room(parent: Runner, by_agent: bool) -> None:
             f"This session has {limit} subagents open, which is the limit "
             "(limits.open_children). Wait for one to end."
         )
-    if parent.state.phase == "completed" and not by_agent and not parent.state.queue:
+    if parent.state.phase is Phase.COMPLETED and not by_agent and not parent.state.queue:
         parent.reopen(with_agent=False)  # to receive the result
     elif parent.state.ended:
-        raise Conflict(f"The parent session is {parent.state.status}. Resume it first.")
+        raise Conflict(f"The parent session is {parent.state.phase.status}. Resume it first.")
 
 
 def _open(

@@ -1,14 +1,14 @@
-"""The driven sessions that this server has in hand, and what becomes of them at start and stop."""
+"""The registry of driven sessions, with crash recovery and shutdown."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
-from agents_app import indexed, journal
+from agents_app import journal
 from agents_app.inputs import MAX_DEPTH
 from agents_app.journal import Journal
-from agents_app.keeping import Keeper
+from agents_app.ports import Ports
 from agents_app.runner import Runner
 from agents_app.slots import Slots
 from sessions_app import processes
@@ -18,17 +18,30 @@ _GUARDIAN_SECONDS = 2
 
 
 class Supervisor:
+    ports: Ports  # set when the server starts
+
     def __init__(self) -> None:
         self.slots = Slots()
-        self.keeper = Keeper()
         self.open: set[Runner] = set()
-        self.stopping = False
+        self._recovering = self._shutting_down = False
         # An ended session stays only while something refers to it; its journal has all of it.
         self._loaded: WeakValueDictionary[str, Runner] = WeakValueDictionary()
 
+    @property
+    def stopping(self) -> bool:
+        """Whether sessions are being interrupted, so that none may start or be resumed."""
+        return self._recovering or self._shutting_down
+
     def add(self, written: Journal, parent: Runner | None = None) -> Runner:
+        written.on_write = self.ports.on_journal_write
+        written.on_stream = self.ports.on_streamed_text
         runner = self._loaded[written.id] = Runner(self, written, parent)
+        self.ports.on_journal_write(written.id)
         return runner
+
+    def get(self, session_id: str) -> Runner | None:
+        """The session's runner, if it is in memory. Any thread may call this."""
+        return self._loaded.get(session_id)
 
     async def load(self, session_id: str, levels: int = MAX_DEPTH) -> Runner | None:
         """None if Sessionyard has never driven it."""
@@ -42,38 +55,37 @@ class Supervisor:
         return self._loaded.get(session_id) or self.add(written, parent)
 
     def forget(self, session_id: str) -> None:
-        self._loaded.pop(session_id, None)
+        if runner := self._loaded.pop(session_id, None):
+            runner.journal.is_deleted = True
 
-    async def recover(self) -> None:
-        """Close the books on the sessions that the last server left open."""
-        self.stopping = True  # so that no result sets a parent going
+    async def recover(self) -> list[Runner]:
+        """Mark sessions left open by the previous server as interrupted, and return them."""
+        self._recovering = True
         try:
-            left = [runner async for runner in self._left_open()]
-            await _outlast([runner.state.pid for runner in left if runner.state.pid])
+            left = [runner async for runner in self._left_unfinished()]
+            self.open.update(runner for runner in left if not runner.state.ended)
+            await _wait_for_exit([runner.state.pid for runner in left if runner.state.pid])
             await _interrupt(left, "Sessionyard ended while it ran")
         finally:
-            self.stopping = False
+            self._recovering = False
         for runner in left:
-            if not runner.state.ended:
+            if not (runner.state.ended or self.stopping):
                 runner.run()
-        # So that the first page does not show them as running.
-        caught_up = (indexed.current(runner.id, store=False) for runner in left)
-        await asyncio.gather(*caught_up, return_exceptions=True)
+        return left
 
-    async def _left_open(self) -> AsyncIterator[Runner]:
-        for session_id in await asyncio.to_thread(journal.unended):
+    async def _left_unfinished(self) -> AsyncIterator[Runner]:
+        for session_id in await asyncio.to_thread(journal.unfinished):
             with suppress(NewerFormat, OSError):  # the index shows what is wrong with it
                 if runner := await self.load(session_id):
                     yield runner
 
     async def stop(self) -> None:
-        self.stopping = True
+        self._shutting_down = True
         await _interrupt(list(self.open), "Sessionyard was stopped while it ran")
-        await self.keeper.finish()
 
 
-async def _outlast(pids: list[int]) -> None:
-    """The last server's guardian may still be ending agents, which write as they go."""
+async def _wait_for_exit(pids: list[int]) -> None:
+    """The previous server's guardian may still be ending agents, which write as they go."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_GUARDIAN_SECONDS):
             while any(processes.started(pid) for pid in pids):

@@ -1,7 +1,6 @@
 """The optional TOML config. Each app declares its own top-level keys in a Section."""
 
 import tomllib
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,16 +8,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from sessions_app import paths
-from sessions_app.errors import NewerFormat, Refusal, describe
+from sessions_app.errors import NewerFormat, Refusal, describe, refuse_unknown
 
 FORMAT_VERSION = 1
-
-
-def _refuse_unknown(keys: Iterable[str], known: Iterable[str]) -> None:
-    choices = sorted(known)
-    for key in keys:
-        if key not in choices:
-            raise ValueError(f"unknown key {key!r}; the choices are {', '.join(choices)}")
 
 
 class Section(BaseModel):
@@ -30,14 +22,14 @@ class Section(BaseModel):
     @classmethod
     def _only_known_keys(cls, table: Any) -> Any:
         if isinstance(table, dict):
-            _refuse_unknown(table, cls.model_fields)
+            refuse_unknown("key", table, cls.model_fields)
         return table
 
 
 class ExtraStore(Section):
     agent: str
     path: Path
-    label: str = Field(min_length=1)
+    label: str = Field(default_factory=lambda fields: str(fields.get("path")), min_length=1)
 
 
 class Archive(Section):
@@ -86,7 +78,7 @@ def load(model: type[SectionT]) -> SectionT:
 def check(*models: type[Section]) -> None:
     """Refuse a config that the given models, taken together, do not describe."""
     try:
-        _refuse_unknown(_table(), (key for model in models for key in model.model_fields))
+        refuse_unknown("key", _table(), (key for model in models for key in model.model_fields))
     except ValueError as error:
         raise Refusal(f"{paths.config()}: {error}") from None
     for model in models:

@@ -1,5 +1,6 @@
 """Errors that the caller can mend. The command prints them; HTTP answers with their status."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,10 +41,23 @@ class Unavailable(Refusal):
     status = 503
 
 
+def refuse_unknown(what: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """For validators: raise a ValueError that names the first unknown name, and the choices."""
+    choices = sorted(known)
+    for name in given:
+        if name not in choices:
+            hint = f"the choices are {', '.join(choices)}" if choices else f"this takes no {what}s"
+            raise ValueError(f"unknown {what} {name[:100]!r}; {hint}")
+
+
 def describe(error: "ValidationError") -> str:
     """Each fault with the field that has it, on one line."""
     faults = []
     for fault in error.errors():
-        place, problem = ".".join(map(str, fault["loc"])), fault["msg"]
-        faults.append(f"{place and f'{place}: '}{problem.removeprefix('Value error, ')}")
+        steps = (f" (item {n + 1})" if isinstance(n, int) else f".{n}" for n in fault["loc"])
+        place, problem = "".join(steps).lstrip(". "), fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            faults.append(f"{place} is required")
+        else:
+            faults.append(f"{place}: {problem}" if place else problem)
     return "; ".join(faults)

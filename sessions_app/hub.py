@@ -5,25 +5,32 @@ here merges notices, so a slow consumer loses nothing and holds nobody up.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 
 class Subscription:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self._changed: set[str] = set()
+        self._changed: set[str] | None = None
         self._pending = asyncio.Event()
+        self.streams: Container[str] = ()  # the sessions whose streamed text wakes it too
 
-    def add(self, session_ids: frozenset[str]) -> None:
-        self._changed |= session_ids
+    def wake(self) -> None:
         self._pending.set()
 
-    async def changes(self) -> set[str]:
-        """Wait for a commit; return the ids of the sessions changed, and of their roots."""
+    def add(self, session_ids: frozenset[str]) -> None:
+        self._changed = (self._changed or set()) | session_ids
+        self._pending.set()
+
+    async def changes(self) -> set[str] | None:
+        """Wait for news. Return the ids of the sessions that a commit changed, and of their roots.
+
+        None means that there was no commit, only more streamed text.
+        """
         await self._pending.wait()
         self._pending.clear()
-        changed, self._changed = self._changed, set()
+        changed, self._changed = self._changed, None
         return changed
 
 
@@ -38,6 +45,13 @@ def subscribe() -> Iterator[Subscription]:
         yield subscription
     finally:
         _subscriptions.discard(subscription)
+
+
+def publish_streamed(session_id: str) -> None:
+    """An agent has streamed text, which pages read from memory. Call this on the event loop."""
+    for subscription in _subscriptions:
+        if session_id in subscription.streams:
+            subscription.wake()
 
 
 def publish(session_ids: Iterable[str]) -> None:

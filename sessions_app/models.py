@@ -8,6 +8,8 @@ from typing import Any
 
 from django.db import models
 
+from sessions_app.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
+
 Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
@@ -78,10 +80,12 @@ class Session(models.Model):
     started_at = models.BigIntegerField()
     updated_at = models.BigIntegerField()
 
+    # Set by status.resolve_status, whose enums give the values.
     status = models.TextField(db_index=True)
     activity = models.TextField(null=True)  # noqa: DJ001
     reason = models.TextField(null=True)  # noqa: DJ001
     evidence = models.TextField()  # how the status is known
+    recheck_at = models.BigIntegerField(null=True, db_index=True)
     doing = models.TextField()  # the latest tool call, in a line
     pending_permissions = models.JSONField()
     process = models.JSONField(null=True)  # a Presence that is not one of Sessionyard's agents
@@ -123,6 +127,26 @@ class Session(models.Model):
                 fields=["row"], condition=models.Q(process__isnull=False), name="session_in_process"
             ),
         ]
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_STATUSES
+
+    @property
+    def is_active(self) -> bool:
+        return self.status == Status.ACTIVE
+
+    @property
+    def is_busy(self) -> bool:
+        return self.is_active and self.activity != Activity.IDLE
+
+    @property
+    def is_mid_turn(self) -> bool:
+        return self.activity in MID_TURN_ACTIVITIES
+
+    @property
+    def needs_you(self) -> bool:
+        return self.activity == Activity.NEEDS_YOU
 
 
 class EntryRow(models.Model):
@@ -204,6 +228,7 @@ class SpawnRow(models.Model):
     prompt_key = models.BigIntegerField(null=True, db_index=True)
     time = models.BigIntegerField()
     description = models.TextField()
+    cancelled = models.BooleanField()
 
     class Meta:
         db_table = "spawn"

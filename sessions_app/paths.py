@@ -101,6 +101,15 @@ def prepare() -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
+def sync_directory(directory: Path) -> None:
+    """Make a new or renamed file's name survive a power cut."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a whole file, readable by the user alone; a failure leaves the old one."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,12 @@ from django.db import connection
 
 from tests.support.yard import CHECKOUT, Yard
 
-pytest_plugins = ["tests.support.browser", "tests.support.real_agents", "tests.support.scripted"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.real_agents",
+    "tests.support.scripted",
+    "tests.support.fake_runtime",
+]
 
 
 @pytest.fixture(autouse=True)

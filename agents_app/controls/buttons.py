@@ -7,7 +7,8 @@ from agents_app.profiles import Profile, profiles
 from agents_app.worktrees.tasks import workspace_of
 from sessions_app.errors import Refusal
 from sessions_app.models import Session
-from sessions_app.stores.journal.schema import Message
+from sessions_app.status import Reason, Status
+from sessions_app.stores.journal.schema import Message, Phase
 from sessions_app.stores.journal.state import State
 from sessions_app.templatetags.frame import in_demo
 
@@ -39,13 +40,12 @@ class Buttons:
 
     @property
     def runs_elsewhere(self) -> bool:
-        running = self.session.status == "active"
-        return running and not self.driven_and_open and not self.is_native_subagent
+        return self.session.is_active and not self.driven_and_open and not self.is_native_subagent
 
     @property
     def next_prompt(self) -> Message | None:
         """What a starting agent is about to get. To the user it has been sent, not queued."""
-        if self.state is None or self.state.phase != "starting":
+        if self.state is None or self.state.phase is not Phase.STARTING:
             return None
         return next(iter(self.state.queue), None)
 
@@ -101,9 +101,11 @@ class Buttons:
     def has_work_left(self) -> bool:
         """Whether a resume does anything without a further message."""
         if self.state is None:
-            return self.session.status == "aborted"
-        stopped = self.state.phase == "paused" or self.state.reason == "interrupted"
-        return stopped or self.state.cut or bool(self.state.queue)
+            return self.session.status == Status.ABORTED
+        state = self.state
+        stopped = state.phase is Phase.PAUSED or state.reason is Reason.INTERRUPTED
+        waiting = state.queue or state.stopped_children
+        return stopped or state.last_turn_is_unfinished or bool(waiting)
 
     @property
     def why_not_delegate(self) -> str:

@@ -25,6 +25,7 @@ def parse_form(request: HttpRequest, model: type[InputT], **overrides: Any) -> I
             raise TooLarge(f"An image may have at most {MAX_IMAGE_BYTES >> 20} MB")
         data = base64.b64encode(upload.read()).decode()
         fields["images"].append({"media_type": upload.content_type, "data": data})
+    fields = {name: value for name, value in fields.items() if name in model.model_fields}
     try:
         return model.model_validate(fields | overrides)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from agents_app import landing
+from agents_app import stream_matching
 from sessions_app import transcript
 from sessions_app.models import Session
 from sessions_app.stores.entries import Kind
@@ -23,7 +23,7 @@ def conversation(session: Session, tail: Sequence[Segment] = (), tail_position: 
     first = spoken.filter(kind=Kind.PROMPT).first()
     loaded = transcript.load(latest if first is None or first in latest else [first, *latest])
     said = [(each.entry.kind, each.entry.text) for each in loaded]
-    in_flight = landing.compare(session, tail, tail_position).missing
+    in_flight = stream_matching.compare(session, tail, tail_position).missing
     said += [(each.kind, each.text) for each in in_flight if each.kind in _SPEAKERS]
     if not said:
         return ""

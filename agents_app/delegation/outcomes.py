@@ -1,14 +1,17 @@
 """What a parent is told about its child."""
 
-from sessions_app.stores.journal.state import State
+from sessions_app.status import Reason
+from sessions_app.stores.injected_text import subagent_name
+from sessions_app.stores.journal.schema import Phase, Trigger
+from sessions_app.stores.journal.state import MILESTONES, State
 
 MAX_RESULT_CHARACTERS = 200_000
 _REASONS = {
-    "cancelled": "was cancelled",
-    "error": "failed with an error",
-    "max_turns": "was aborted at its max_turns",
-    "max_time": "was aborted at its max_time_minutes",
-    "interrupted": "was interrupted when Sessionyard stopped",
+    Reason.CANCELLED: "was cancelled",
+    Reason.ERROR: "failed with an error",
+    Reason.MAX_TURNS: "was aborted at its max_turns",
+    Reason.MAX_TIME: "was aborted at its max_time_minutes",
+    Reason.INTERRUPTED: "was interrupted when Sessionyard stopped",
 }
 
 
@@ -18,13 +21,33 @@ def result(child: State) -> str:
     return child.result or "(The subagent ended without a reply.)"
 
 
+def has_result(child: State) -> bool:
+    """Whether an ended child gave a whole answer. The user can complete one that has not."""
+    finished = child.concluded or not child.last_turn_is_unfinished
+    return child.phase is Phase.COMPLETED and finished
+
+
+def replaces_failure(child: State) -> bool:
+    """Whether this is the child's first result, and it had ended without one before."""
+    events = [milestone.event for milestone in child.history[:-1]]
+    never_completed = MILESTONES[Trigger.COMPLETE] not in events
+    return has_result(child) and never_completed and MILESTONES[Trigger.ABORT] in events
+
+
 def failure(child: State) -> str:
-    problem = f"{_named(child)} {_REASONS[child.reason or 'error']}, and has no result."
-    return f"{problem} {child.evidence}" if child.reason == "error" else problem
+    if child.reason:
+        problem = f"{_named(child)} {_REASONS[child.reason]}, and has no result."
+        detail = child.evidence if child.reason is Reason.ERROR else ""
+    else:
+        problem = f"{_named(child)} was ended before it had finished its reply."
+        detail = child.problem
+    unfinished = child.result and (child.problem or not child.reason)
+    last_words = f"\n\nIts last words, which may be incomplete:\n\n{result(child)}"
+    return f"{problem} {detail}".rstrip() + (last_words if unfinished else "")
 
 
 def message(child: State) -> str:
-    if child.phase == "aborted":
+    if not has_result(child):
         return failure(child)
     return f"{_named(child)} has completed. Its result:\n\n{result(child)}"
 
@@ -43,4 +66,4 @@ def handle(child: State) -> str:
 
 
 def _named(child: State) -> str:
-    return f'The subagent "{child.opened.title}" (session {child.opened.id})'
+    return subagent_name(child.opened.title, child.opened.id)

@@ -56,7 +56,7 @@ async def _await_outcome(caller: Runner, child: Runner) -> str:
     await caller.await_child(child, last_sound().limits.wait_seconds)
     if not child.state.ended:
         return outcomes.handle(child.state)
-    if child.state.phase == "aborted":
+    if not outcomes.has_result(child.state):
         raise Refusal(outcomes.failure(child.state))
     return outcomes.result(child.state)
 

@@ -71,6 +71,7 @@ class Claim(Struct, array_like=True):
     prompt_key: int | None
     time: int
     description: str = ""
+    cancelled: bool = False
 
 
 class Summary(Struct, omit_defaults=True):
@@ -86,6 +87,7 @@ class Summary(Struct, omit_defaults=True):
     updated_at: int | None = None
     model: str = ""
     doing: str = ""
+    retrying: bool = False  # `doing` tells of a failed model request
 
     def learn(self, facts: Facts) -> None:
         for name in Facts.__struct_fields__:
@@ -113,7 +115,8 @@ class Summary(Struct, omit_defaults=True):
         self.saw(later.started_at)
         self.saw(later.updated_at)
         self.model = later.model or self.model
-        self.doing = later.doing or self.doing
+        if later.doing:
+            self.doing, self.retrying = later.doing, later.retrying
 
 
 class Portion(Struct):

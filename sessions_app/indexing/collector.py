@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from sessions_app import model_errors
 from sessions_app.indexing.archive import Frame
 from sessions_app.indexing.batch import (
     Claim,
@@ -90,8 +91,9 @@ class Collector:
             case items.Spawn():
                 child = item.key and session_id(self.reader.name, item.key)
                 prompt_key, time = hashed(item.prompt.strip()), summary.updated_at or 0
+                call, description = hashed(item.call_id), one_line(item.description)
                 portion.claims.append(
-                    Claim(hashed(item.call_id), child, prompt_key, time, one_line(item.description))
+                    Claim(call, child, prompt_key, time, description, item.cancelled)
                 )
             case items.Abandon():
                 portion.steps.append(Drop(hashed(item.message), item.onward))
@@ -131,6 +133,8 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
     summary.saw(entry.time)
     summary.has_conversation |= entry.kind in _CONVERSATION
     touches = list(map(_touch, entry.changes))
+    if entry.kind in _CONVERSATION:
+        summary.retrying = False
     if tool:
         summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
         touches += map(Touch, tool.paths)
@@ -139,6 +143,8 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
             portion.claims.append(claim)
     elif entry.kind is Kind.REPLY:
         summary.doing = entry.text
+    elif entry.kind is Kind.ERROR and (retrying := model_errors.describe_retry(entry.text)):
+        summary.doing, summary.retrying = retrying, True
     elif entry.kind is Kind.PROMPT:
         summary.doing = "Thinking"
         summary.prompted_at = max(summary.prompted_at, entry.time or 0)

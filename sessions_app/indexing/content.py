@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sessions_app.indexing.archive import ArchiveDamaged, read_frame
 from sessions_app.stores import records, registry
 from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.injected_text import is_injected
 from sessions_app.stores.quoted_context import split_quoted_context
 from sessions_app.stores.reader import SHAPE_ERRORS, Reader
 
@@ -20,8 +21,15 @@ def numbered_entries(reader: Reader[Any], record: Json) -> list[Entry]:
 
 
 def without_quoted_context(entry: Entry) -> list[Entry]:
-    """A delegated prompt as two entries; the background takes the negative of its part."""
-    context, prompt = split_quoted_context(entry.text) if entry.kind is Kind.PROMPT else ("", "")
+    """Separate a stored prompt from what Sessionyard added to it, or sent in its place.
+
+    Quoted background becomes an entry of its own, which takes the negative of the prompt's part.
+    """
+    if entry.kind is not Kind.PROMPT:
+        return [entry]
+    context, prompt = split_quoted_context(entry.text)
+    if is_injected(prompt):
+        entry = replace(entry, kind=Kind.NOTICE)
     if not context:
         return [entry]
     key = entry.key and f"{entry.key}:context"

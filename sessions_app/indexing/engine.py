@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from sessions_app import config, hub, marks
+from sessions_app import clock, config, hub, marks
 from sessions_app.errors import Unavailable
 from sessions_app.indexing import presence, removal, spend, worker
 from sessions_app.indexing.backlog import MAX_URGENT, Backlog
@@ -18,6 +18,7 @@ from sessions_app.indexing.sources import Sources
 from sessions_app.indexing.writer import Writer
 from sessions_app.models import SourceRow
 from sessions_app.pricing import Prices
+from sessions_app.status import Status
 from sessions_app.stores import registry
 
 JOB_BYTES = 2 * 2**20
@@ -67,7 +68,10 @@ class Engine:
     def review_after_start(self) -> None:
         """What was running when the index was last written may have stopped since."""
         presence.refresh(self.ledger, self.catalogue.stores, live=False)
-        for running in ("process IS NOT NULL", "status = 'active'"):  # each has its own index
+        for running in (
+            "process IS NOT NULL",
+            f"status = '{Status.ACTIVE}'",
+        ):  # each has its own index
             self.ledger.settle_where(running, live=False)
 
     def scan(self, *readers: str) -> None:
@@ -105,7 +109,7 @@ class Engine:
     def review(self) -> None:
         """Statuses change with processes and with silence, not only with writes."""
         self.look_for_processes()
-        self.ledger.settle_where("status = 'active' AND process IS NULL AND driven IS NULL")
+        self.ledger.settle_where("recheck_at <= ?", clock.now())
 
     def step(self) -> None:
         """Do a short stretch of the waiting work."""

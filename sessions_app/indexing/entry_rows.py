@@ -98,7 +98,7 @@ class EntryWriter:
         )
         rows = find_rows(self.database, where, self.session.row, self.source.row, keys)
         self._by_key = {row.key: row for row in rows if row.key is not None}
-        if self.notes.driven:
+        if self.session.entry_count > self.notes.next_seq:  # a journal has taken later places
             later = "SELECT seq FROM entry WHERE session_id = ? AND seq >= ?"
             self._taken = set(self.database.column(later, self.session.row, self.notes.next_seq))
 

@@ -12,6 +12,7 @@ from sessions_app.indexing.discovery import Store
 from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.watcher import Watcher
 from sessions_app.models import SourceRow
+from sessions_app.status import Status
 from sessions_app.stores import registry
 from sessions_app.stores.files import walk
 
@@ -52,7 +53,7 @@ class Follower:
             self.engine.scan(*self._to_scan)
         self._to_scan.clear()
         # A running session can end in silence; with none, only a file event can start one.
-        if self.engine.database.value("SELECT 1 FROM session WHERE status = 'active'"):
+        if self.engine.database.value("SELECT 1 FROM session WHERE status = ?", Status.ACTIVE):
             self.engine.review()
 
     def scan(self) -> None:

@@ -6,22 +6,34 @@ from hashlib import sha256
 import msgspec
 
 from sessions_app import clock, hub, marks
-from sessions_app.indexing import links, standing
+from sessions_app.indexing import links
 from sessions_app.indexing.batch import Claim
 from sessions_app.indexing.database import Database, blank, column_values, listed
 from sessions_app.indexing.fulltext import FullText
 from sessions_app.indexing.notes import Notes, keep_notes, notes_of
 from sessions_app.indexing.projects import project_name, project_path
 from sessions_app.models import Event, Session
+from sessions_app.status import (
+    Activity,
+    Evidence,
+    JournalEvidence,
+    ParentEvidence,
+    ProcessEvidence,
+    ResolvedStatus,
+    Status,
+    Turn,
+    resolve_status,
+)
 from sessions_app.stores.entries import Json
+from sessions_app.stores.items import Driven
 from sessions_app.stores.reader import Presence
 from sessions_app.text import one_line
 
 KEPT_EVENTS = 20_000
-_STATUS_EVENTS = {
-    "active": "session_resumed",
-    "completed": "session_completed",
-    "aborted": "session_aborted",
+_STATUS_EVENTS: dict[str, str] = {
+    Status.ACTIVE: "session_resumed",
+    Status.COMPLETED: "session_completed",
+    Status.ABORTED: "session_aborted",
 }
 
 
@@ -40,8 +52,7 @@ class Ledger:
         self._announced = False
 
     def new_session(self, session_id: str) -> Session:
-        session = blank(Session, id=session_id, store_id=session_id, root_id=session_id)
-        session.pending_permissions = []
+        session = _blank_session(session_id)
         session.epoch = clock.now()  # an open page may know an earlier row with this id
         self.database.save(session)
         return session
@@ -59,7 +70,7 @@ class Ledger:
         self._describe(session, notes)
         links.link(self.database, session, notes)
         session.title = self.marks.names.get(session.id) or _title(self.database, session, notes)
-        steered_here = self._stand(session, notes)
+        steered_here = self._update_status(session, notes)
         keep_notes(session, notes)
         if not changed and column_values(session) == column_values(before):
             return
@@ -151,25 +162,45 @@ class Ledger:
         )
         return inherited or project_path(session.cwd)
 
-    def _stand(self, session: Session, notes: Notes) -> bool:
+    def _update_status(self, session: Session, notes: Notes) -> bool:
+        """Return whether the status comes from the session's journal."""
         presence = self.presences.get(session.store_id)
-        steered_here = standing.is_steered_here(notes, presence)
-        if steered_here:
-            found = standing.driven_standing(notes, self.serving)
-        else:
-            parent = self.database.first(Session, "id = ?", session.parent_id)
-            signs = session.agent in self.signalling
-            minutes = standing.QUIET_MINUTES_WITH_SIGNS if signs else standing.QUIET_MINUTES
-            found = standing.observed_standing(
-                session, notes, parent, presence, minutes, clock.now()
-            )
-        session.status, session.activity, session.reason, session.evidence = found
-        driven = notes.driven if steered_here and found.status == "active" else None
-        session.pending_permissions = driven.pending_permissions if driven else []
-        working = notes.store.doing if found.activity in ("working", "needs_you") else ""
-        session.doing = (driven and driven.doing) or working
+        found = resolve_status(self._evidence(session, notes, presence), clock.now())
+        _set_status(session, found, notes.driven)
+        if session.is_mid_turn and (notes.store.retrying or not session.doing):
+            session.doing = notes.store.doing
         session.process = msgspec.to_builtins(presence) if presence and presence.alive else None
-        return steered_here
+        return found.from_journal
+
+    def _evidence(self, session: Session, notes: Notes, presence: Presence | None) -> Evidence:
+        facts, driven = notes.store.facts, notes.driven
+        journal = stated = process = parent = None
+        if driven:
+            journal = JournalEvidence(_recorded_status(driven), driven.updated_at, self.serving)
+        if facts.status:
+            stated = ResolvedStatus(facts.status, facts.evidence or "", reason=facts.reason)
+        if presence:
+            activity = Activity(presence.activity) if presence.activity else None
+            process = ProcessEvidence(presence.alive, presence.evidence, activity)
+        if above := session.parent_id and self.database.first(Session, "id = ?", session.parent_id):
+            prompted_at = notes_of(above).store.prompted_at
+            parent = ParentEvidence(above.status, above.reason, prompted_at, bool(above.driven))
+        return Evidence(
+            journal=journal,
+            stated=stated,
+            process=process,
+            turn="cancelled" if parent and self._was_stopped(session, facts.turn) else facts.turn,
+            is_copy=session.held_in in ("archive", "import"),
+            parent=parent,
+            prompted_at=notes.store.prompted_at,
+            updated_at=session.updated_at,
+            agent_has_pid_files=session.agent in self.signalling,
+        )
+
+    def _was_stopped(self, subagent: Session, turn: Turn | None) -> bool:
+        """Whether a subagent's failure was only the cancelling of the call that started it."""
+        claim = "SELECT 1 FROM spawn WHERE child = ? AND cancelled"
+        return turn == "error" and bool(self.database.value(claim, subagent.store_id))
 
     def _announce_change(self, before: Session, session: Session, steered_here: bool) -> None:
         data = {"status": session.status, "activity": session.activity, "reason": session.reason}
@@ -177,8 +208,43 @@ class Ledger:
         if not previous and not steered_here:
             self.announce("session_started", session.id, {"parent_id": session.parent_id})
         self.announce("session_updated", session.id, data)
-        if session.status != (previous or "active") and not steered_here:
+        if session.status != (previous or Status.ACTIVE) and not steered_here:
             self.announce(_STATUS_EVENTS[session.status], session.id, data)
+
+
+def session_from_journal(session_id: str, driven: Driven, indexed: Session | None) -> Session:
+    """A driven session's row as it will be once the indexer has read its journal. Not saved."""
+    session = indexed or _blank_session(session_id)
+    if indexed is None:
+        session.title, session.held_in = one_line(driven.title), "local"
+        session.parent_id, session.depth = driven.parent_id, driven.details["opened"]["depth"]
+        session.project_path = driven.project_path
+        session.project = project_name(driven.project_path)
+    notes = notes_of(session)
+    notes.driven = driven
+    _describe_driven(session, notes)
+    _set_status(session, _recorded_status(driven), driven)
+    return session
+
+
+def _blank_session(session_id: str) -> Session:
+    session = blank(Session, id=session_id, store_id=session_id, root_id=session_id)
+    session.pending_permissions = []
+    return session
+
+
+def _recorded_status(driven: Driven) -> ResolvedStatus:
+    return ResolvedStatus(
+        driven.status, driven.evidence, driven.activity, driven.reason, from_journal=True
+    )
+
+
+def _set_status(session: Session, found: ResolvedStatus, driven: Driven | None) -> None:
+    session.status, session.activity, session.reason = found.status, found.activity, found.reason
+    session.evidence, session.recheck_at = found.evidence, found.recheck_at
+    running = driven if found.from_journal and session.is_active else None
+    session.pending_permissions = running.pending_permissions if running else []
+    session.doing = running.doing if running else ""
 
 
 def _title(database: Database, session: Session, notes: Notes) -> str:

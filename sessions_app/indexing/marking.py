@@ -4,8 +4,8 @@ from sessions_app import marks
 from sessions_app.errors import Conflict, NotFound, Refusal
 from sessions_app.indexing import removal
 from sessions_app.indexing.engine import Engine
-from sessions_app.indexing.standing import OPEN
 from sessions_app.models import Session
+from sessions_app.status import OPEN_STATUSES
 from sessions_app.text import LINE_LENGTH, one_line
 
 
@@ -39,7 +39,7 @@ def delete(engine: Engine, session_id: str) -> None:
     )
     if not sessions:
         raise NotFound(f"No session has the id {session_id!r}")
-    if any(session.driven is not None and session.status in OPEN for session in sessions):
+    if any(session.driven is not None and session.status in OPEN_STATUSES for session in sessions):
         raise Conflict("This session or one below it is still open. Cancel or complete it first.")
     doomed = {each for session in sessions for each in (session.id, session.store_id)}
     with marks.editing() as edited:

@@ -28,7 +28,9 @@ class Writer:
         _advance(source, job, batch)
         self.database.save(source)
         for portion in batch.portions:
-            if source.reader == JOURNAL:
+            if source.reader == JOURNAL and portion.key != source.key:
+                self._apply_subagent_text(source, portion)
+            elif source.reader == JOURNAL:
                 self._apply_journal(source, portion)
             else:
                 self._apply_store(source, job, portion)
@@ -73,6 +75,16 @@ class Writer:
                 self.ledger.announce(event.type, session.id, event.data, event.time)
         live = bool(driven and driven.updated_at >= self.ledger.since)
         self._write(source, session, notes, portion, live)
+
+    def _apply_subagent_text(self, source: SourceRow, portion: Portion) -> None:
+        """Add what a stopped native subagent had streamed, which only its host's journal has."""
+        if portion.key not in self.ledger.marks.deleted:
+            session = self.database.first(Session, "id = ?", portion.key)
+            session = session or self.ledger.new_session(portion.key)
+            notes = notes_of(session)
+            notes.journal.merge(portion.summary)
+            live = (portion.summary.updated_at or 0) >= self.ledger.since
+            self._write(source, session, notes, portion, live)
 
     def _adopt(self, session: Session, store_id: str) -> None:
         """Make the agent's own session this one. It may have been indexed by itself already."""

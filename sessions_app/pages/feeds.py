@@ -1,6 +1,7 @@
 """What an open page needs to be current. Each feed remembers what its page already has."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import Any, Literal
 
 from django.http import QueryDict
@@ -31,6 +32,14 @@ class Cursor(Parameters):
     events: Position | None = None
 
 
+class Scope(Enum):
+    """How much of a page an update covers."""
+
+    FRAME = auto()
+    STREAMED_TEXT = auto()
+    PAGE = auto()
+
+
 class Feed:
     """The frame's part, which every page has."""
 
@@ -38,22 +47,32 @@ class Feed:
 
     def __init__(self) -> None:
         self._sent: dict[str, object] = {}
+        self.streams: set[str] = set()  # the sessions whose streamed text the page shows
 
     def concerns(self, changed: set[str]) -> bool:
         return False
 
-    def update(self, with_content: bool) -> Json:
+    def update(self, scope: Scope) -> Json:
         """Empty if there is nothing new. `parts` maps elements' ids to their new content."""
-        waiting = list(needing_you().order_by("row").values("id", "title", "doing"))
         update: Json = {"parts": {}}
-        if self._is_new("needs_you", waiting):
-            update["needs_you"] = waiting
-        self._render(update, "index-state", "pages/index_state.html", progress=indexer.progress())
-        if with_content:
+        if scope is Scope.STREAMED_TEXT:
+            self._add_streamed_text(update)
+        else:
+            self._add_frame(update)
+        if scope is Scope.PAGE:
             self._add_content(update)
         return {name: value for name, value in update.items() if value != {}}
 
+    def _add_frame(self, update: Json) -> None:
+        waiting = list(needing_you().order_by("row").values("id", "title", "doing"))
+        if self._is_new("needs_you", waiting):
+            update["needs_you"] = waiting
+        self._render(update, "index-state", "pages/index_state.html", progress=indexer.progress())
+
     def _add_content(self, update: Json) -> None:
+        pass
+
+    def _add_streamed_text(self, update: Json) -> None:
         pass
 
     def _render(self, update: Json, element: str, template: str, **context: Any) -> None:
@@ -100,12 +119,13 @@ class SessionFeed(Feed):
         self.session_id, self.reading = cursor.session, reading
         self.epoch, self.revision, self.events = cursor.epoch, cursor.revision, cursor.events
         self.copied, self.tree_ids = cursor.copied, {cursor.session}
+        self._session: Session | None = None
 
     def concerns(self, changed: set[str]) -> bool:
         return not self.tree_ids.isdisjoint(changed)
 
     def _add_content(self, update: Json) -> None:
-        session = Session.objects.filter(id=self.session_id, visible=True).first()
+        session = self._session = Session.objects.filter(id=self.session_id, visible=True).first()
         if self._is_new("gone", session is None):
             update["gone"] = session is None
         if session is None:
@@ -116,7 +136,10 @@ class SessionFeed(Feed):
         self.tree_ids = {each.id for each in tree}
         for part in ("heading", "tree", "facts"):
             self._render(update, f"session-{part}", f"pages/session/{part}.html", **context)
-        self._render(update, "session-tail", "agents/tail.html", session=session)
+        # A native subagent's text is streamed by the driven session above it.
+        above = [] if session.driven else node.ancestors()
+        self.streams = {session.id, *(each.session.id for each in above)}
+        self._add_streamed_text(update)
         if self._is_new("timeline", [(each.id, each.title, each.revision) for each in tree]):
             update["tree_entries"] = sum(each.entry_count for each in tree)
         if self.reading.view in ("", "talk"):
@@ -134,6 +157,10 @@ class SessionFeed(Feed):
                 "copied": self.copied,
                 "events": self.events,
             }
+
+    def _add_streamed_text(self, update: Json) -> None:
+        if self._session:
+            self._render(update, "session-tail", "agents/tail.html", session=self._session)
 
     def _add_entries(self, update: Json, node: trees.Node) -> None:
         session = node.session

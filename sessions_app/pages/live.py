@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from sessions_app import hub
 from sessions_app.errors import Refusal
-from sessions_app.pages.feeds import Feed, feed_for
+from sessions_app.pages.feeds import Feed, Scope, feed_for
 from sessions_app.pages.zones import reader_zone
 from sessions_app.stores.entries import Json
 
@@ -55,10 +55,11 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def _follow(self, feed: Feed) -> None:
         try:
             with hub.subscribe() as subscription:
-                with_content = True
+                scope = Scope.PAGE
                 while True:
-                    await self._send_update(feed, with_content)
-                    with_content = await _next_change(subscription, feed)
+                    await self._send_update(feed, scope)
+                    subscription.streams = feed.streams
+                    scope = await _next_change(subscription, feed)
         except DatabaseError:
             pass  # the cache is being built again
         except Exception:
@@ -66,29 +67,33 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         # The page says that it is out of date, and asks again from its own cursor.
         await self.close(code=4500)
 
-    async def _send_update(self, feed: Feed, with_content: bool) -> None:
+    async def _send_update(self, feed: Feed, scope: Scope) -> None:
         make = database_sync_to_async(self._make_update, thread_sensitive=False)
-        update, work = await make(feed, with_content)
+        update, work = await make(feed, scope)
         if update:
             line = json.dumps(update) + "\n"
             self._acknowledged.clear()
             for start in range(0, len(line), MAX_MESSAGE_BYTES):
                 await self.send(line[start : start + MAX_MESSAGE_BYTES])
             await self._acknowledged.wait()
-        if with_content:
+        if scope is not Scope.FRAME:
             await asyncio.sleep(min(max(feed.pause, work * _REST_FACTOR), _MAX_REST))
 
-    def _make_update(self, feed: Feed, with_content: bool) -> tuple[Json, float]:
+    def _make_update(self, feed: Feed, scope: Scope) -> tuple[Json, float]:
         started = time.thread_time()
         with timezone.override(self._zone):
-            return feed.update(with_content), time.thread_time() - started
+            return feed.update(scope), time.thread_time() - started
 
 
-async def _next_change(subscription: hub.Subscription, feed: Feed) -> bool:
-    """Whether the page's own content may have changed, or only its frame."""
-    changed = await subscription.changes()
+async def _next_change(subscription: hub.Subscription, feed: Feed) -> Scope:
+    """Wait for news, and return how much of the page it may have changed."""
+    scope = Scope.FRAME
     with suppress(TimeoutError):
-        async with asyncio.timeout(_FRAME_DELAY):
-            while not feed.concerns(changed):
-                changed = await subscription.changes()
-    return feed.concerns(changed)
+        async with asyncio.timeout(None) as delay:
+            while (changed := await subscription.changes()) is not None:
+                if feed.concerns(changed):
+                    return Scope.PAGE
+                if delay.when() is None:
+                    delay.reschedule(asyncio.get_running_loop().time() + _FRAME_DELAY)
+            scope = Scope.STREAMED_TEXT if delay.when() is None else Scope.PAGE
+    return scope

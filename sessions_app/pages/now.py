@@ -13,6 +13,7 @@ from sessions_app.indexing.service import indexer
 from sessions_app.models import Session, SourceRow
 from sessions_app.pages import trees
 from sessions_app.pages.listing import listed
+from sessions_app.status import OPEN_STATUSES, Activity, Status
 from sessions_app.stores import registry
 
 _RECENT = 15
@@ -24,7 +25,7 @@ def now_page(request: HttpRequest) -> HttpResponse:
 
 
 def now_context() -> dict[str, Any]:
-    open_sessions = Session.objects.filter(status__in=trees.OPEN_STATUSES, visible=True)
+    open_sessions = Session.objects.filter(status__in=OPEN_STATUSES, visible=True)
     open_roots = Session.objects.filter(id__in=open_sessions.values("root_id"))
     # By start, so that a row keeps its place while its session works.
     tops = list(open_roots.order_by("-started_at", "id"))
@@ -45,14 +46,14 @@ def now_context() -> dict[str, Any]:
 
 
 def needing_you() -> QuerySet[Session]:
-    return Session.objects.filter(status="active", activity="needs_you", visible=True)
+    return Session.objects.filter(status=Status.ACTIVE, activity=Activity.NEEDS_YOU, visible=True)
 
 
 def _group(top: trees.Node) -> str:
     """A tree stands where its most urgent session belongs."""
     if not top.is_open:
         return "Recent"
-    activities = {node.session.activity for node in top.walk() if node.session.status == "active"}
-    if "needs_you" in activities:
+    activities = {node.session.activity for node in top.walk() if node.session.is_active}
+    if Activity.NEEDS_YOU in activities:
         return "Needs you"
-    return "Running" if activities - {"idle"} else "Idle or paused"
+    return "Running" if activities - {Activity.IDLE} else "Idle or paused"

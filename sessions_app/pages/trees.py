@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from sessions_app.models import Session
 
-OPEN_STATUSES = ("active", "paused")
 _MAX_INDENT = 6
 
 
@@ -77,7 +76,7 @@ def own_tokens(session: Session) -> int:
 def grow(tops: Iterable[Session]) -> list[Node]:
     """The subtree of each session, from one query."""
     tops = list(tops)
-    relatives = Session.objects.filter(root_id__in={top.root_id for top in tops})
+    relatives = Session.objects.filter(root__id__in={top.root_id for top in tops})
     by_parent = defaultdict(list)
     for relative in relatives.filter(visible=True, parent__isnull=False):
         by_parent[relative.parent_id].append(relative)
@@ -114,4 +113,4 @@ def _total(node: Node) -> None:
     node.tokens = own_tokens(session) + sum(child.tokens for child in children)
     node.unpriced_calls = session.unpriced_calls + sum(child.unpriced_calls for child in children)
     node.updated_at = max([session.updated_at, *(child.updated_at for child in children)])
-    node.is_open = session.status in OPEN_STATUSES or any(child.is_open for child in children)
+    node.is_open = session.is_open or any(child.is_open for child in children)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sessions_app import paths
 from sessions_app.bundles import events
 from sessions_app.bundles.layout import INCOMING, REPLAY
+from sessions_app.status import Activity, Reason, Status
 from sessions_app.stores.entries import Entry, Json
 from sessions_app.stores.files import FileReader, file_source
 from sessions_app.stores.items import Abandon, Facts, Item, Placed, Title, Unknown, Usage
@@ -107,9 +108,10 @@ def _standing(session: events.Description) -> Facts:
     evidence = "as its bundle says"
     if session.snapshot:
         evidence = "its bundle is a snapshot, made while it was still open"
-    if session.status == "completed" or session.activity == "idle":
-        return Facts(status="completed", evidence=evidence)
-    return Facts(status="aborted", reason=session.reason or "interrupted", evidence=evidence)
+    if Status(session.status) is Status.COMPLETED or session.activity == Activity.IDLE:
+        return Facts(status=Status.COMPLETED, evidence=evidence)
+    reason = next((each for each in Reason if each == session.reason), Reason.INTERRUPTED)
+    return Facts(status=Status.ABORTED, reason=reason, evidence=evidence)
 
 
 def _usage(key: str, call: events.ModelCall) -> Usage:

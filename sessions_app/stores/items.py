@@ -1,12 +1,10 @@
 """What a reader tells the indexer about a session, besides its entries."""
 
-from typing import Literal
-
 from msgspec import Struct
 
+from sessions_app.status import Activity, Reason, Status
+from sessions_app.status import Turn as Turn
 from sessions_app.stores.entries import Entry, Json
-
-Turn = Literal["open", "completed", "cancelled", "error"]
 
 
 class Facts(Struct, omit_defaults=True):
@@ -22,8 +20,8 @@ class Facts(Struct, omit_defaults=True):
     kind: str | None = None
     turn: Turn | None = None  # how the last turn stands
     # An ended session's status as the source states it; it overrules the turn.
-    status: Literal["completed", "aborted"] | None = None
-    reason: str | None = None
+    status: Status | None = None
+    reason: Reason | None = None
     evidence: str | None = None
     time: int | None = None  # a moment in the session's life; widens its start and end
     subagent: bool | None = None  # true without a parent: the parent is sought by Spawn
@@ -69,6 +67,7 @@ class Spawn(Struct):
     key: str = ""
     prompt: str = ""
     description: str = ""  # its title, if it has none of its own
+    cancelled: bool = False  # the call was stopped, which the subagent may record as a failure
 
 
 class Abandon(Struct):
@@ -127,9 +126,9 @@ class Driven(Struct, kw_only=True):
     subagent_type: str = ""
     started_at: int
     updated_at: int
-    status: str
-    activity: str | None = None
-    reason: str | None = None
+    status: Status
+    activity: Activity | None = None
+    reason: Reason | None = None
     evidence: str = ""  # how the status is known
     doing: str = ""
     pending_permissions: list[Json] = []

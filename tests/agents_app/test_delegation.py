@@ -74,7 +74,7 @@ def test_an_interactive_child_stays_open_and_its_result_comes_as_a_message(drive
 
     driver.wait(root, "completed")
     assert driver.session(child)["status"] == "completed"
-    assert driver.texts(root, "prompt")[1].endswith("forty-two")
+    assert driver.texts(root, "notice")[0].endswith("forty-two")
 
 
 def test_the_user_can_delegate_from_an_ended_task_and_complete_the_child(driver):
@@ -86,7 +86,7 @@ def test_the_user_can_delegate_from_an_ended_task_and_complete_the_child(driver)
     driver.act(child, "complete")
 
     driver.wait(root, "completed")
-    assert driver.texts(root, "prompt")[1].endswith("pear")
+    assert driver.texts(root, "notice")[0].endswith("pear")
 
 
 def test_a_failed_or_cancelled_child_gives_its_parent_an_error(driver):

@@ -47,7 +47,7 @@ def test_a_child_that_takes_ninety_seconds_reaches_its_parent(real):
     real.wait(root, "completed", timeout=200)
 
     assert "still running" in real.texts(root, "result")[-1]
-    assert real.texts(root, "prompt")[-1].endswith("at last")
+    assert real.texts(root, "notice")[-1].endswith("at last")
 
 
 @pytest.mark.parametrize(

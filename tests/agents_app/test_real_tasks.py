@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from agents_app.messaging import GO_ON
+from sessions_app.stores.injected_text import GO_ON
 from tests.support.real_agents import AGENTS
 from tests.support.repositories import check_tasks_land_apart
 from tests.support.scripted import each_of
@@ -130,7 +130,8 @@ def test_a_first_turn_that_was_cancelled_goes_on_with_a_bare_resume(real, real_a
     real.act(task, "resume")
 
     real.wait(task, "completed")
-    assert real.texts(task, "prompt") == ["SLOW 60", GO_ON]
+    assert real.texts(task, "prompt") == ["SLOW 60"]
+    assert GO_ON in real.texts(task, "notice")
     assert real.texts(task)[0].startswith("chunk0 chunk1")
     told = [text for text in map(str, real_agents.model.requests) if GO_ON in text]
     assert any("SLOW 60" in text for text in told)

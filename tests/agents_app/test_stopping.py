@@ -63,7 +63,7 @@ def test_pause_holds_the_queue_and_a_bare_resume_asks_the_agent_to_go_on(driver)
     driver.act(task, "resume")
 
     driver.wait(task, "completed")
-    assert "Go on from where you were" in driver.texts(task, "prompt")[-1]
+    assert "Go on from where you were" in driver.texts(task, "notice")[-1]
     driver.act(task, "pause", 409)
     driver.act(task, "complete", 409)
 

@@ -1,4 +1,4 @@
-"""Reads journals into the index: the session's standing, its events, and entries of its own."""
+"""Reads journals into the index: the session's status, its events, and entries of its own."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +11,7 @@ from sessions_app.errors import NewerFormat
 from sessions_app.stores import records
 from sessions_app.stores.entries import Entry, Json, Kind
 from sessions_app.stores.files import FileReader, file_source
-from sessions_app.stores.items import Announce, Driven, Item, Placed, Title
+from sessions_app.stores.items import Announce, Driven, Item, Placed, Title, Within
 from sessions_app.stores.journal import schema
 from sessions_app.stores.journal.state import MILESTONES, State, apply, begin
 from sessions_app.stores.reader import Fetched, Problem, Source, UnreadableSource
@@ -28,7 +28,7 @@ class Folded(Struct):
 class JournalReader(FileReader[Folded]):
     name = "journal"
     label = "Sessionyard"
-    version = 1
+    version = 2
     archived = False
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
@@ -63,6 +63,7 @@ class JournalReader(FileReader[Folded]):
         items: list[Item] = list(_announcements(state.state.opened, parsed))
         apply(state.state, parsed)
         if isinstance(parsed, schema.Kept):
+            items += [Within(parsed.session_id)] if parsed.session_id else []
             items += [Placed(entry, parsed.position) for entry in entries]
         elif isinstance(parsed, schema.Spent):
             items.append(parsed.usage)
@@ -73,7 +74,7 @@ class JournalReader(FileReader[Folded]):
     def finish(self, state: Folded) -> Iterable[Item]:
         if state.state:
             _shrink(state.state)
-            yield _driven(state.state)
+            yield summarize(state.state)
 
 
 def check_version(place: object, opening: Json) -> None:
@@ -94,17 +95,17 @@ def _announcements(opened: schema.Opened, record: schema.AnyRecord) -> Iterator[
                 yield event("session_switched", from_id=opened.parent_id, to_id=opened.id)
         case schema.Moved() if record.trigger in MILESTONES:
             yield event(MILESTONES[record.trigger], reason=record.reason, evidence=record.evidence)
-            if switches and record.trigger in ("complete", "abort"):
+            if switches and not record.phase.is_open:
                 yield event("session_switched", from_id=opened.id, to_id=opened.parent_id)
         case schema.Queued(message=message):
-            text = _clip(message.text, _EVENT_CHARACTERS)
+            text = clip(message.text, _EVENT_CHARACTERS)
             yield event("user_message_to_session", text=text, sender=message.sender)
         case schema.Streamed(kind=Kind.REPLY, subagent=""):
             for start in range(0, len(record.text), _EVENT_CHARACTERS):
                 chunk = record.text[start : start + _EVENT_CHARACTERS]
                 yield event("subagent_message_to_user", text_chunk=chunk)
         case schema.Finished(cut=False):
-            text = _clip(record.final_text, _EVENT_CHARACTERS)
+            text = clip(record.final_text, _EVENT_CHARACTERS)
             yield event("subagent_message_to_user", final_text=text)
         case schema.Asked(request=request):
             options = msgspec.to_builtins(request.options)
@@ -113,7 +114,7 @@ def _announcements(opened: schema.Opened, record: schema.AnyRecord) -> Iterator[
             )
 
 
-def _clip(text: str, limit: int = _SHOWN_CHARACTERS) -> str:
+def clip(text: str, limit: int = _SHOWN_CHARACTERS) -> str:
     """Both ends stay: the start identifies the text, and the end is what is being written."""
     if len(text) <= limit:
         return text
@@ -122,18 +123,18 @@ def _clip(text: str, limit: int = _SHOWN_CHARACTERS) -> str:
 
 def _shrink(state: State) -> None:
     """The index stores the state after every read, so it keeps only what a page shows."""
-    state.result = _clip(state.result)
+    state.result = clip(state.result)
     for segment in (*state.tail, *(each.segment for each in state.subagents.values())):
         if segment:
-            segment.text = _clip(segment.text)
+            segment.text, segment.images = clip(segment.text), []
     for message in (*state.queue, state.prompt):
         if message:
-            message.text, message.context = _clip(message.text), ""
+            message.text, message.context = clip(message.text), ""
             for image in message.images:
                 image.data = ""
 
 
-def _driven(state: State) -> Driven:
+def summarize(state: State) -> Driven:
     opened = state.opened
     return Driven(
         agent=opened.agent,
@@ -149,8 +150,8 @@ def _driven(state: State) -> Driven:
         subagent_type=opened.subagent_type,
         started_at=opened.started_at or opened.time,
         updated_at=state.updated_at,
-        status=state.status,
-        activity=state.activity,
+        status=state.phase.status,
+        activity=state.phase.activity,
         reason=state.reason,
         evidence=state.evidence,
         doing=state.doing,

@@ -1,11 +1,13 @@
 """The journal's records. The first is always `Opened`, which names the format version."""
 
+from enum import StrEnum
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from sessions_app.clock import now
+from sessions_app.status import OPEN_STATUSES, Activity, Reason, Status
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
 from sessions_app.stores.items import Usage
 
@@ -14,10 +16,45 @@ USER = "user"
 SESSIONYARD = "sessionyard"
 
 Permissions = Literal["ask", "allow"]
-Phase = Literal[
-    "queued", "starting", "working", "needs_you", "idle", "paused", "completed", "aborted"
-]
-Reason = Literal["cancelled", "error", "max_turns", "max_time", "interrupted"]
+
+
+class Phase(StrEnum):
+    """A driven session's status and activity as one value."""
+
+    QUEUED = Activity.QUEUED
+    STARTING = Activity.STARTING
+    WORKING = Activity.WORKING
+    NEEDS_YOU = Activity.NEEDS_YOU
+    IDLE = Activity.IDLE
+    PAUSED = Status.PAUSED
+    COMPLETED = Status.COMPLETED
+    ABORTED = Status.ABORTED
+
+    @property
+    def activity(self) -> Activity | None:
+        return Activity.__members__.get(self.name)
+
+    @property
+    def status(self) -> Status:
+        return Status.ACTIVE if self.activity else Status(self)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_STATUSES
+
+
+class Trigger(StrEnum):
+    """What moves a driven session from one phase to another."""
+
+    WAIT = "wait"
+    START = "start"
+    WORK = "work"
+    ASK = "ask"
+    REST = "rest"
+    PAUSE = "pause"
+    RESUME = "resume"
+    COMPLETE = "complete"
+    ABORT = "abort"
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -116,7 +153,7 @@ class Released(Record, kw_only=True):
 
 
 class Moved(Record, kw_only=True):
-    trigger: str
+    trigger: Trigger
     phase: Phase
     reason: Reason | None = None
     evidence: str = ""
@@ -156,7 +193,7 @@ class Noticed(Record, kw_only=True):
 
 
 class Landed(Record, kw_only=True):
-    """These segments are in the transcript now, before `position`."""
+    """These segments are in the agent's store. The others can only lie at `position` or later."""
 
     segments: list[str]
     position: int
@@ -168,6 +205,7 @@ class Kept(Record, kw_only=True):
     entry: Entry
     position: int
     segment: str = ""
+    session_id: str = ""  # of the native subagent whose transcript it belongs to
 
 
 class Spent(Record, kw_only=True):
@@ -198,15 +236,29 @@ class Concluded(Record, kw_only=True):
 
 
 class Finished(Record, kw_only=True):
-    """The turn is over, and all of it is in the transcript."""
+    """The turn is over."""
 
     cut: bool
     final_text: str = ""
+    problem: str = ""  # why the reply is not a whole answer, although the agent ended the turn
+    unconfirmed: bool = False  # some of its text is not yet known to be in the transcript
+
+
+class Confirmed(Record, kw_only=True):
+    """All text of the finished turns is in the transcript."""
+
+
+class ChildStopped(Record, kw_only=True):
+    """A child was stopped together with this session, whose next prompt must say so."""
+
+    child_id: str
+    text: str  # empty once the child has reported by itself
 
 
 AnyRecord = (
     Opened | Configured | Attached | Released | Moved | Queued | Withdrawn | Prompted | Streamed
     | Doing | Noticed | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
+    | Confirmed | ChildStopped
 )  # fmt: skip
 
 

@@ -1,26 +1,26 @@
-"""How a driven session stands: a pure fold of its journal, shared by supervisor and index."""
+"""A driven session's state: a pure fold of its journal, shared by the runtime and the index."""
 
 from msgspec import Struct
 
-from sessions_app.stores.entries import Kind
+from sessions_app.status import Reason
+from sessions_app.stores.entries import Entry, Image, Kind
 from sessions_app.stores.journal import schema
 from sessions_app.stores.journal.schema import (
     Message,
     Moved,
     Opened,
     Phase,
-    Reason,
     Request,
     Settings,
+    Trigger,
 )
 
-ENDED = ("completed", "aborted")
 # The moves that the session's page lists and that are sent as events.
 MILESTONES = {
-    "pause": "session_paused",
-    "resume": "session_resumed",
-    "complete": "session_completed",
-    "abort": "session_aborted",
+    Trigger.PAUSE: "session_paused",
+    Trigger.RESUME: "session_resumed",
+    Trigger.COMPLETE: "session_completed",
+    Trigger.ABORT: "session_aborted",
 }
 _HISTORY_LENGTH = 100
 _NOTICES_KEPT = 3
@@ -32,6 +32,16 @@ class Segment(Struct):
     id: str
     kind: Kind
     text: str
+    images: list[Image] = []
+    subagent: str = ""  # the native subagent that said it
+    time: int = 0
+    cut: bool = False  # its turn was stopped
+    # It can only match an entry between the start of its own turn and the start of the next.
+    turn_started_at: int = 0
+    next_turn_at: int | None = None
+
+    def as_entry(self, cut: bool) -> Entry:
+        return Entry(self.kind, self.text, self.time, cut=cut, images=self.images)
 
 
 class NativeSubagent(Struct):
@@ -52,7 +62,7 @@ class State(Struct, kw_only=True):
     updated_at: int
     native_id: str | None = None
     pid: int | None = None
-    phase: Phase = "queued"
+    phase: Phase = Phase.QUEUED
     reason: Reason | None = None
     evidence: str = ""
     doing: str = ""
@@ -64,8 +74,14 @@ class State(Struct, kw_only=True):
     subagents: dict[str, NativeSubagent] = {}  # those that run now
     turns: int = 0  # since it was started, or resumed after its end
     prompt: Message | None = None  # of the latest turn
+    turn_started_at: int = 0
     in_turn: bool = False
     cut: bool = False  # the latest turn was stopped
+    problem: str = ""  # of the latest turn; see schema.Finished
+    stopped_children: dict[str, str] = {}  # by id; see schema.ChildStopped
+    # The time that counts toward max_time_minutes: from its first work on, without pauses.
+    counted_ms: int = 0
+    counting_since: int | None = None
     tail: list[Segment] = []
     tail_position: int = 0  # the tail's entries will land here or later
     next_position: int = 0  # for an entry of the journal's own
@@ -74,21 +90,20 @@ class State(Struct, kw_only=True):
 
     @property
     def ended(self) -> bool:
-        return self.phase in ENDED
+        return not self.phase.is_open
 
     @property
-    def status(self) -> str:
-        return self.phase if self.ended or self.phase == "paused" else "active"
+    def last_turn_is_unfinished(self) -> bool:
+        return self.cut or bool(self.problem)
 
-    @property
-    def activity(self) -> str | None:
-        return self.phase if self.status == "active" else None
+    def running_ms(self, now: int) -> int:
+        return self.counted_ms + (0 if self.counting_since is None else now - self.counting_since)
 
 
 def begin(opened: Opened) -> State:
     state = State(opened=opened, settings=opened.settings, updated_at=opened.time)
     if opened.native_id:
-        state.native_id, state.phase, state.cut = opened.native_id, "completed", opened.cut
+        state.native_id, state.phase, state.cut = opened.native_id, Phase.COMPLETED, opened.cut
     else:
         state.history.append(Milestone(opened.time, "session_started"))
     return state
@@ -103,7 +118,9 @@ def apply(state: State, record: schema.AnyRecord) -> None:
             state.native_id, state.pid, state.stderr = record.native_id, record.pid, ""
         case schema.Released():
             state.pid, state.stderr = None, record.stderr
-            state.subagents, state.requests = {}, []
+            state.requests = []
+            for name in list(state.subagents):
+                _end_subagent(state, name)
         case Moved():
             _move(state, record)
         case schema.Queued():
@@ -125,8 +142,8 @@ def apply(state: State, record: schema.AnyRecord) -> None:
             state.next_position = max(state.next_position, record.position)
         case schema.Kept():
             state.tail = [each for each in state.tail if each.id != record.segment]
-            state.next_position = max(state.next_position, record.position + 1)
-            state.tail_position = state.next_position
+            if not record.session_id:
+                state.next_position = max(state.next_position, record.position + 1)
         case schema.Asked():
             state.requests.append(record.request)
         case schema.Answered():
@@ -134,19 +151,25 @@ def apply(state: State, record: schema.AnyRecord) -> None:
         case schema.Subagent(running=True):
             state.subagents.setdefault(record.name, NativeSubagent()).can_cancel = record.can_cancel
         case schema.Subagent():
-            state.subagents.pop(record.name, None)
+            _end_subagent(state, record.name)
         case schema.Concluded():
             state.result, state.concluded = record.result, True
         case schema.Finished():
-            state.in_turn, state.cut, state.doing = False, record.cut, ""
-            state.tail, state.requests = [], []
-            if record.final_text and not state.concluded:
-                state.result = record.final_text
+            _finish_turn(state, record)
+        case schema.ChildStopped(text=""):
+            state.stopped_children.pop(record.child_id, None)
+        case schema.ChildStopped():
+            state.stopped_children[record.child_id] = record.text
 
 
 def _move(state: State, move: Moved) -> None:
     if state.ended:
         state.turns, state.concluded, state.notices = 0, False, []
+        state.counted_ms, state.counting_since = 0, None
+    if move.phase is Phase.PAUSED:
+        state.counted_ms, state.counting_since = state.running_ms(move.time), None
+    elif move.trigger in (Trigger.START, Trigger.WORK) and state.counting_since is None:
+        state.counting_since = move.time
     state.phase, state.reason, state.evidence = move.phase, move.reason, move.evidence
     if event := MILESTONES.get(move.trigger):
         state.history.append(Milestone(move.time, event, move.reason, move.evidence))
@@ -156,23 +179,49 @@ def _move(state: State, move: Moved) -> None:
 def _begin_turn(state: State, record: schema.Prompted) -> None:
     state.prompt = next((each for each in state.queue if each.id == record.message_id), None)
     state.queue = [each for each in state.queue if each is not state.prompt]
-    state.tail = [Segment(state.prompt.id, Kind.PROMPT, state.prompt.text)] if state.prompt else []
-    state.tail_position = state.next_position = record.position
+    state.turn_started_at, state.next_position = record.time, record.position
+    state.stopped_children = {}
+    for segment in state.tail:
+        segment.next_turn_at = segment.next_turn_at or record.time
+    if prompt := state.prompt:
+        segment = Segment(prompt.id, Kind.PROMPT, prompt.text, prompt.images)
+        segment.time = segment.turn_started_at = record.time
+        state.tail.append(segment)
     if state.turns:
         state.notices = []
     state.in_turn = True
     state.turns += 1
 
 
+def _finish_turn(state: State, record: schema.Finished) -> None:
+    state.in_turn, state.cut, state.problem = False, record.cut, record.problem
+    state.doing, state.requests = "", []
+    if record.final_text and not state.concluded:
+        state.result = record.final_text
+    if not record.unconfirmed:
+        state.tail = []
+    for segment in state.tail:
+        segment.cut |= record.cut and segment.next_turn_at is None
+
+
+def _end_subagent(state: State, name: str) -> None:
+    """Its last text moves to the tail, since an agent may not store the reply of a stopped one."""
+    subagent = state.subagents.pop(name, None)
+    if subagent and subagent.segment:
+        subagent.segment.cut = True
+        state.tail.append(subagent.segment)
+
+
 def _stream(state: State, record: schema.Streamed) -> None:
-    segment = Segment(record.segment, record.kind, record.text)
+    segment = Segment(record.segment, record.kind, record.text, subagent=record.subagent)
+    segment.time, segment.turn_started_at = record.time, state.turn_started_at
     if record.subagent:
         subagent = state.subagents.get(record.subagent) or NativeSubagent()
         if subagent.segment and subagent.segment.id == segment.id:
             subagent.segment.text += segment.text
         else:
             subagent.segment = segment
-    elif state.tail and state.tail[-1].id == segment.id:
-        state.tail[-1].text += segment.text
+    elif begun := next((each for each in reversed(state.tail) if each.id == segment.id), None):
+        begun.text += segment.text
     else:
         state.tail.append(segment)

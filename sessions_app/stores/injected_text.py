@@ -1,0 +1,33 @@
+"""Messages that Sessionyard itself sends to an agent, and how to recognise them in its store.
+
+Agents store them under the user's role. They are shown as notices, never as prompts or titles.
+"""
+
+import re
+from typing import NamedTuple
+
+GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
+GO_ON_WITHOUT_SUBAGENTS = "Your subagents were stopped. Go on from where you were."
+_REPORT = re.compile(
+    r'The subagent "(?s:.{0,200}?)" \(session ([0-9a-f]{20})\) ((?:has completed|was|failed) ?.*)'
+)
+
+
+class SubagentReport(NamedTuple):
+    session_id: str
+    summary: str  # its first line, such as "was cancelled, and has no result."
+    body: str
+
+
+def subagent_name(title: str, session_id: str) -> str:
+    """How every report about a subagent begins."""
+    return f'The subagent "{title}" (session {session_id})'
+
+
+def parse_report(text: str) -> SubagentReport | None:
+    found = _REPORT.match(text)
+    return found and SubagentReport(found[1], found[2], text[found.end() :].strip())
+
+
+def is_injected(text: str) -> bool:
+    return text.startswith((GO_ON, GO_ON_WITHOUT_SUBAGENTS)) or bool(_REPORT.match(text))
