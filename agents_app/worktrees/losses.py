@@ -84,7 +84,9 @@ class Losses:
         if not (known := sorted(filter(None, tips))):
             return
         squashed = [found[0] for tip in known if (found := find_squash(worktree, tip))]
-        kept = (*squashed, f"--exclude={worktree.branch}", "--branches", "--tags", "--remotes")
+        # A pushed copy of the branch does not count: it goes when its pull request is closed.
+        branches = (f"--exclude={worktree.branch}", "--branches")
+        kept = (*squashed, *branches, "--tags", f"--exclude=*/{worktree.branch}", "--remotes")
         self.commits = list_commits(repository, *known, "--not", *kept)
 
     def _add_checkout(self, checkout: Path) -> None:

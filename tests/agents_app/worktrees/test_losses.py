@@ -168,10 +168,11 @@ def test_the_commits_of_a_deleted_base_are_named(repository, new_task):
         landing.clean_up(task)
 
 
-def test_pushed_commits_need_no_question(repository, new_task):
+@pytest.mark.parametrize("pushed_to", ["HEAD", "HEAD:main"])
+def test_pushed_commits_are_named_until_another_branch_has_them(repository, new_task, pushed_to):
     add_remote(repository)
     task = new_task()
     commit_file(task.top, "a.txt", "a")
-    git(task.top, "push", "-q", "origin", "HEAD")
+    git(task.top, "push", "-q", "origin", pushed_to)
 
-    assert not Losses(task)
+    assert bool(Losses(task)) == (pushed_to == "HEAD")
