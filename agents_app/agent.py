@@ -2,7 +2,9 @@
 
 import asyncio
 import importlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,13 +16,18 @@ from agents_app.background import spawn, stop
 from agents_app.config import driving
 from agents_app.delegation import UNASKED_TOOLS
 from agents_app.delegation.gateway import gateway
-from agents_app.profiles import Profile, Reach
+from agents_app.permissions import trust
+from agents_app.permissions.findings import Location
+from agents_app.permissions.modes import ModeTracker
+from agents_app.permissions.rules import Launch
+from agents_app.profiles import Profile
 from agents_app.protocol import asking, choices
 from agents_app.protocol.opencode_server import OpenCodeServer
 from agents_app.protocol.updates import Updates
 from agents_app.recorder import Recorder
 from agents_app.worktrees.planning import Workspace
 from agents_app.worktrees.preparing import prepare
+from sessions_app import paths
 from sessions_app.stores.entries import Image, Json
 from sessions_app.stores.journal.schema import Request
 from sessions_app.stores.journal.state import State
@@ -37,6 +44,7 @@ class Agent:
     """Call `end` once it has been made, whatever else has failed."""
 
     _connection: "AgentConnection"
+    _location: Location
 
     def __init__(
         self, profile: Profile, state: State, recorder: Recorder, approvals: Approvals
@@ -51,39 +59,49 @@ class Agent:
         self._capabilities: Json = {}
         self._turn: asyncio.Task[Json] | None = None
         self._ending: asyncio.Task[str] | None = None
-        self._server = OpenCodeServer(self._workspace.cwd) if profile.has_http_server else None
-        mode = profile.mode(self.settings)
+        self._state = state
+        self._recorder = recorder
+        self._server = (
+            OpenCodeServer(self._workspace.cwd, self._seconds) if profile.has_http_server else None
+        )
+        self._mode = ModeTracker(profile, self.settings, is_child=bool(state.opened.parent_id))
+        self._mode_choice = choices.Choice()
+        self._trusted = False
+        self._session_meta: Json = {}
+        self._cleanup = ExitStack()
         self.process = AgentProcess(
-            {
-                **(mode.asking_env if mode and not self._allows_all else {}),
-                **(self._server.environment if self._server else {}),
-                **profile.env,
-            }
+            {**profile.env, **(self._server.environment if self._server else {})}
         )
         self._credential = gateway.admit(state.opened.id)
         self._updates = Updates(recorder)
-
-    @property
-    def _allows_all(self) -> bool:
-        allowed = self.settings.permissions == "allow"
-        return allowed and self._profile.reach(self.settings) is Reach.ALL
 
     @property
     def takes_images(self) -> bool:
         return bool((self._capabilities.get("promptCapabilities") or {}).get("image"))
 
     async def prepare_workspace(self) -> None:
-        await prepare(self._workspace, driving().projects, self.process.environment)
+        """Make the worktree and settle whether it is trusted, which may wait for the user."""
+        environment = self.process.environment
+        await prepare(self._workspace, driving().projects, environment)
+        self._location = await asyncio.to_thread(Location.of, Path(self._workspace.cwd))
+        rules = self._profile.rules
+        self._trusted = await trust.decide(rules, self._location, environment, self._approvals)
+        if not self._trusted:
+            self._recorder.notice(
+                f"{self._location.repository} is not trusted, so {self._profile.label} runs "
+                "without the repository's own settings."
+            )
 
     async def launch(self) -> None:
         profile = self._profile
-        program = profile.program()
-        if program is None:
-            raise AgentFailure(profile.missing())
-        await self.process.launch([program, *profile.command[1:]], self._workspace.cwd)
+        launch = self._describe_launch()
+        overrides = await profile.rules.overrides(launch)
+        self.process.environment.update(overrides.environment)
+        self._session_meta = overrides.session_meta
+        await self.process.launch(launch.command, self._workspace.cwd)
         module = await asyncio.to_thread(importlib.import_module, "agents_app.protocol.connection")
         handlers = {
-            "session/update": self._updates.receive,
+            "session/update": self._on_update,
             "session/request_permission": self._on_permission,
             "elicitation/create": self._on_form,
         }
@@ -94,7 +112,24 @@ class Agent:
         # An agent that finds the tools slow to answer starts its first turn without them.
         tools_ready = spawn(gateway.open())
         self._capabilities = await self._connection.initialize(self._seconds)
+        self._mode.restrictions = await profile.rules.restrictions(launch, self.process.pid)
         await tools_ready
+
+    def _describe_launch(self) -> Launch:
+        program = self._profile.program()
+        if program is None:
+            raise AgentFailure(self._profile.missing())
+        # Not in /tmp, which sandboxed commands may write to and which may forbid running programs.
+        scratch = TemporaryDirectory(prefix="launch-", dir=paths.cache())
+        return Launch(
+            command=[program, *self._profile.command[1:]],
+            environment=dict(self.process.environment),
+            location=self._location,
+            reach=self._profile.reach(self.settings),
+            trusted=self._trusted,
+            scratch=Path(self._cleanup.enter_context(scratch)),
+            server=self._server,
+        )
 
     async def open_new(self) -> None:
         await self._open("session/new", {})
@@ -148,6 +183,7 @@ class Agent:
         gateway.revoke(self._credential)
         self._approvals.withdraw_all()
         report = await self.process.end()
+        self._cleanup.close()
         if self.lost:
             await self._connection.close()
         await stop(self._turn)
@@ -166,7 +202,8 @@ class Agent:
     def _opening(self, params: Json) -> Json:
         over_http = bool((self._capabilities.get("mcpCapabilities") or {}).get("http"))
         server = gateway.server_entry(self._credential, over_http=over_http)
-        return params | {"cwd": self._workspace.cwd, "mcpServers": [server]}
+        meta = {"_meta": self._session_meta} if self._session_meta else {}
+        return params | meta | {"cwd": self._workspace.cwd, "mcpServers": [server]}
 
     async def _open(self, method: str, params: Json) -> None:
         opened = await self._call(method, self._opening(params))
@@ -180,9 +217,10 @@ class Agent:
             models = choices.models(opened)
         offer = offers.Offer(modes=modes.labels, models=models.labels, forks=self._can("fork"))
         await asyncio.to_thread(offers.remember, self._profile.name, offer)
-        mode = self._profile.mode_id(self.settings)
-        if self.settings.mode or mode in modes.labels:
-            await self._choose("mode", modes, mode)
+        self._mode_choice, self._mode.current = modes, modes.current
+        if self.settings.mode or self._mode.initial in modes.labels:
+            await self._choose("mode", modes, self._mode.initial)
+            self._mode.current = self._mode.initial
         if self.settings.model:
             await self._choose("model", models, self.settings.model)
 
@@ -204,7 +242,7 @@ class Agent:
 
     async def _run_turn(self, params: Json) -> Json:
         relay = self._server and spawn(
-            self._server.relay(self.process.pid, self.session_id, self._has_subagent, self._choice)
+            self._server.relay(self.session_id, self._has_subagent, self._choice)
         )
         try:
             return await self._connection.call("session/prompt", params)
@@ -212,6 +250,7 @@ class Agent:
             if relay:
                 relay.cancel()
             self._updates.end_turn()
+            self._mode.end_turn()
 
     def _has_subagent(self) -> bool:
         return any("subagent_type" in call.input for call in self._updates.calls.values())
@@ -223,17 +262,41 @@ class Agent:
         return asking.permission_answer(decision.option_id, decision.answers)
 
     async def _on_form(self, params: Json) -> Json:
-        decision = await self._approvals.ask(asking.form_request(params))
+        decision = await self._decide(asking.form_request(params))
         return asking.form_answer(decision.option_id, decision.answers)
 
     async def _choice(self, request: Request) -> str | None:
         return (await self._decide(request)).option_id
 
     async def _decide(self, request: Request, harmless: bool = False) -> Decision:
-        granted = request.kind == "permission" and (harmless or self._allows_all)
-        if granted and self._approvals.accepting:
-            # Ids and order differ between agents, and "always" may change the user's settings.
-            for kind in ("allow_once", "allow_always"):
-                if option := next((each for each in request.options if each.kind == kind), None):
-                    return Decision(option.id)
-        return await self._approvals.ask(request)
+        """Grant a permission once where the session allows it; otherwise ask the user.
+
+        "Always" is never chosen for the user, since it may change the agent's own settings.
+        """
+        allowed = harmless or self._mode.allows_everything(self._state.settings)
+        once = next((each for each in request.options if each.kind == "allow_once"), None)
+        if allowed and once and request.kind == "permission" and self._approvals.accepting:
+            return Decision(once.id)
+        decision = await self._approvals.ask(request)
+        chosen = next((each for each in request.options if each.id == decision.option_id), None)
+        self._mode.note_answer(request, chosen)
+        return decision
+
+    async def _on_update(self, params: Json) -> None:
+        await self._updates.receive(params)
+        # Until the first prompt, updates are replayed history or echo the mode that was just set.
+        is_own = params.get("sessionId") == self._updates.session_id
+        mode = choices.reported_mode(params["update"]) if is_own else ""
+        if mode and not self._mode.accept(mode):
+            spawn(self._undo_mode_change(mode))
+
+    async def _undo_mode_change(self, mode: str) -> None:
+        """Switch back to the permitted mode, or else end the process."""
+        self._recorder.notice(
+            f"{self._profile.label} switched to the mode {mode!r}, which this session's "
+            "permissions do not allow. It was switched back."
+        )
+        try:
+            await self._call(*self._mode_choice.request(self.session_id, self._mode.current))
+        except AgentFailure:
+            await self.end()

@@ -5,22 +5,18 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from pathlib import Path
 
 from agents_app.config import AgentConfig, DrivingConfig, driving
+from agents_app.permissions.claude_code import ClaudeCode
+from agents_app.permissions.codex import Codex
+from agents_app.permissions.gemini_cli import GeminiCli
+from agents_app.permissions.opencode import OpenCode
+from agents_app.permissions.qwen_code import QwenCode
+from agents_app.permissions.rules import Reach, Rules
 from sessions_app import paths
 from sessions_app.errors import Refusal
 from sessions_app.stores.journal.schema import Settings
-
-
-class Reach(IntEnum):
-    """How much an agent may do unasked. A child's never exceeds its parent's."""
-
-    READ = 0
-    ASK = 1
-    EDIT = 2
-    ALL = 3
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,6 @@ class Mode:
     id: str
     label: str
     reach: Reach
-    asking_env: Mapping[str, str] = field(default_factory=dict)  # added under `ask`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +33,10 @@ class Profile:
     command: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
     reader: str = ""  # of the store that it writes
+    rules: Rules = field(default_factory=Rules)
     modes: tuple[Mode, ...] = ()
     has_own_modes: bool = False  # users can define more
+    stock_mode: str = ""  # gives way to the default mode in the user's own settings
     ask_mode: str = ""
     allow_mode: str = ""
     unasked: str = "Whatever its own settings allow."  # under `ask`
@@ -94,6 +91,9 @@ class Profile:
             return Reach.ALL
         return mode.reach if mode else Reach.ASK
 
+    def allows_everything(self, settings: Settings) -> bool:
+        return settings.permissions == "allow" and self.reach(settings) is Reach.ALL
+
 
 BUILT_IN = (
     Profile(
@@ -101,6 +101,7 @@ BUILT_IN = (
         label="Claude Code",
         command=("claude-agent-acp",),
         reader="claude-code",
+        rules=ClaudeCode(),
         modes=(
             Mode("plan", "Plan", Reach.READ),
             Mode("default", "Manual", Reach.ASK),
@@ -122,13 +123,9 @@ BUILT_IN = (
         label="OpenCode",
         command=("opencode", "acp"),
         reader="opencode",
-        # By default OpenCode asks for nothing.
-        modes=(
-            Mode("plan", "Plan", Reach.READ, {"OPENCODE_PERMISSION": '{"bash":"ask"}'}),
-            Mode(
-                "build", "Build", Reach.ASK, {"OPENCODE_PERMISSION": '{"edit":"ask","bash":"ask"}'}
-            ),
-        ),
+        rules=OpenCode(),
+        modes=(Mode("plan", "Plan", Reach.READ), Mode("build", "Build", Reach.ASK)),
+        stock_mode="build",
         has_own_modes=True,
         ask_mode="build",
         allow_mode="build",
@@ -145,6 +142,7 @@ BUILT_IN = (
         label="Codex",
         command=("codex-acp",),
         reader="codex",
+        rules=Codex(),
         modes=(
             Mode("read-only", "Read-only: asks before edits", Reach.ASK),
             Mode("workspace-write", "Workspace access", Reach.EDIT),
@@ -168,6 +166,7 @@ BUILT_IN = (
         # Otherwise the first turn can begin before the delegation tools are known.
         env={"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"},
         reader="qwen-code",
+        rules=QwenCode(),
         modes=(
             Mode("plan", "Plan", Reach.READ),
             Mode("default", "Default", Reach.ASK),
@@ -177,7 +176,7 @@ BUILT_IN = (
         ),
         ask_mode="default",
         allow_mode="yolo",
-        unasked="Reads and searches. A subagent that you let it start edits files without asking.",
+        unasked="Reads and searches, and whatever your Qwen Code settings allow.",
         cli="qwen",
         install="npm install -g @qwen-code/qwen-code",
         login="qwen",
@@ -188,6 +187,7 @@ BUILT_IN = (
         label="Gemini CLI",
         command=("gemini", "--acp"),
         reader="gemini-cli",
+        rules=GeminiCli(),
         modes=(
             Mode("plan", "Plan", Reach.READ),
             Mode("default", "Default", Reach.ASK),
@@ -224,7 +224,7 @@ def profile(name: str | None) -> Profile:
 def _configured(name: str, configured: AgentConfig, built_in: Profile | None) -> Profile:
     if built_in is None and not configured.command:
         raise Refusal(f"{paths.config()}: agents.{name}: command is required")
-    base = built_in or Profile(name=name, label=name, command=())
+    base = built_in or _new_profile(name, configured.command or [])
     return replace(
         base,
         command=tuple(configured.command or base.command),
@@ -233,3 +233,13 @@ def _configured(name: str, configured: AgentConfig, built_in: Profile | None) ->
         ask_mode=configured.ask_mode or base.ask_mode,
         allow_mode=configured.allow_mode or base.allow_mode,
     )
+
+
+def _new_profile(name: str, command: list[str]) -> Profile:
+    """A built-in agent's program keeps its permission rules and modes under any other name."""
+    profile = Profile(name=name, label=name, command=())
+    same = next((each for each in BUILT_IN if each.command[0] == Path(command[0]).name), None)
+    if same is None:
+        return profile
+    kept = ("rules", "modes", "has_own_modes", "stock_mode", "ask_mode", "allow_mode", "unasked")
+    return replace(profile, **{key: getattr(same, key) for key in (*kept, "has_http_server")})

@@ -6,7 +6,8 @@ from msgspec import structs
 
 from agents_app.config import SubagentType, driving
 from agents_app.inputs import StartInput
-from agents_app.profiles import Profile, Reach, profile
+from agents_app.permissions.rules import Reach
+from agents_app.profiles import Profile, profile
 from sessions_app.errors import Refusal, TooLarge
 from sessions_app.stores.journal.schema import Settings
 from sessions_app.stores.journal.state import State

@@ -26,6 +26,13 @@ def modes(opened: Json) -> Choice:
     return Choice()
 
 
+def reported_mode(update: Json) -> str:
+    """The mode that a `session/update` says the session is in now; empty if it names none."""
+    if update["sessionUpdate"] == "current_mode_update":
+        return str(update["currentModeId"])
+    return str(modes(update).current) if update["sessionUpdate"] == "config_option_update" else ""
+
+
 def models(opened: Json) -> Choice:
     if option := _config_option(opened, "model"):
         return option

@@ -16,12 +16,14 @@ from urllib.parse import quote, urlencode
 
 import psutil
 
+from agents_app.agent_process import AgentFailure
 from sessions_app.stores.entries import Change, Json
 from sessions_app.stores.journal.schema import Option, Request
 from sessions_app.stores.reader import SHAPE_ERRORS
 
 _USER = "sessionyard"
 _POLL_SECONDS = 0.5
+_START_POLL_SECONDS = 0.1
 _OPTIONS = [
     Option("once", "allow_once", "Allow once"),
     Option("always", "allow_always", "Always allow"),
@@ -31,8 +33,9 @@ _FAILURES = (OSError, http.client.HTTPException, psutil.Error, *SHAPE_ERRORS)
 
 
 class OpenCodeServer:
-    def __init__(self, cwd: str) -> None:
+    def __init__(self, cwd: str, start_seconds: float) -> None:
         self._cwd = cwd
+        self._start_seconds = start_seconds
         self._password = secrets.token_urlsafe(24)
         self._port = 0
         self.environment = {
@@ -40,9 +43,30 @@ class OpenCodeServer:
             "OPENCODE_SERVER_PASSWORD": self._password,
         }
 
+    async def agents(self, pid: int) -> list[Json]:
+        """The modes and subagents, with their resolved rules. Waits for the process to listen."""
+        try:
+            async with asyncio.timeout(self._start_seconds):
+                while True:
+                    with suppress(ConnectionError, TimeoutError):
+                        self._port = await asyncio.to_thread(_listening_port, pid)
+                        # A request that arrives just after the port opens is never answered.
+                        await asyncio.to_thread(self._send, "GET", "/global/health", seconds=0.5)
+                        break
+                    await asyncio.sleep(_START_POLL_SECONDS)
+            answer = await asyncio.to_thread(
+                self._send, "GET", "/agent", seconds=self._start_seconds
+            )
+        except psutil.NoSuchProcess:
+            raise AgentFailure("OpenCode exited before it listed its permission rules.") from None
+        except _FAILURES as error:
+            raise AgentFailure(f"OpenCode did not list its permission rules: {error!r}.") from None
+        if not isinstance(answer, list):
+            raise AgentFailure(f"OpenCode cannot load its settings: {json.dumps(answer)[:2000]}")
+        return answer
+
     async def relay(
         self,
-        pid: int,
         session_id: str,
         has_subagent: Callable[[], bool],
         decide: Callable[[Request], Awaitable[str | None]],
@@ -53,7 +77,6 @@ class OpenCodeServer:
             if not has_subagent():
                 continue
             with suppress(*_FAILURES):
-                self._port = self._port or await asyncio.to_thread(_listening_port, pid)
                 waiting = await asyncio.to_thread(self._send, "GET", "/permission")
                 asked = next((each for each in waiting if each["sessionID"] != session_id), None)
                 if asked:
@@ -61,11 +84,11 @@ class OpenCodeServer:
                     path = f"/permission/{quote(asked['id'])}/reply"
                     await asyncio.to_thread(self._send, "POST", path, reply)
 
-    def _send(self, method: str, path: str, body: Json | None = None) -> Any:
+    def _send(self, method: str, path: str, body: Json | None = None, seconds: float = 10) -> Any:
         credentials = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()
         headers = {"Authorization": f"Basic {credentials}", "Content-Type": "application/json"}
         target = f"{path}?{urlencode({'directory': self._cwd})}"
-        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=10)
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=seconds)
         try:
             connection.request(method, target, json.dumps(body) if body else None, headers)
             return json.load(connection.getresponse())
@@ -76,10 +99,11 @@ class OpenCodeServer:
 def _listening_port(pid: int) -> int:
     """The agent's own, not that of a server that one of its commands runs."""
     launched = psutil.Process(pid)
-    for process in (launched, *launched.children()):
-        for socket in process.net_connections("tcp"):
-            if socket.status == psutil.CONN_LISTEN:
-                return int(socket.laddr.port)
+    for process in (launched, *launched.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            for socket in process.net_connections("tcp"):
+                if socket.status == psutil.CONN_LISTEN:
+                    return int(socket.laddr.port)
     raise ConnectionError("OpenCode listens on no port")
 
 

@@ -1,4 +1,8 @@
-"""Point the real agents at the scripted model. All keys are dummies."""
+"""Point the real agents at the scripted model. All keys are dummies.
+
+Permissions, modes and folder trust are left at each agent's defaults. The repository work/repo is
+trusted, as it would be after the user had opened it in a terminal.
+"""
 
 import json
 
@@ -38,7 +42,6 @@ def claude_code(home, url):
         "projects": {str(home / "work/repo"): {"hasTrustDialogAccepted": True}},
     }
     write(home / ".claude.json", first_run)
-    write(home / ".claude/settings.json", {"permissions": {"defaultMode": "default"}})
     return {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": KEY,
@@ -57,7 +60,6 @@ def qwen_code(home, url):
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "ui": {"enableFollowupSuggestions": False},
-        "tools": {"approvalMode": "default"},
         "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
     }
     write(home / ".qwen/settings.json", settings)
@@ -91,18 +93,19 @@ apps = false
 trust_level = "trusted"
 """
     write(home / ".codex/config.toml", config)
-    return {"OPENAI_API_KEY": KEY, "NO_BROWSER": "1", "INITIAL_AGENT_MODE": "workspace-write"}
+    return {"OPENAI_API_KEY": KEY, "NO_BROWSER": "1"}
 
 
 def gemini_cli(home, url):
     settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
         "model": {"name": "gemini-2.5-pro"},  # a fixed model, so that no routing request is made
     }
     write(home / ".gemini/settings.json", settings)
+    write(home / ".gemini/trustedFolders.json", {str(home / "work/repo"): "TRUST_FOLDER"})
     return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
 
 

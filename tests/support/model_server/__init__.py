@@ -11,7 +11,8 @@ directive a line, run in order:
     TOOLS              reply with the names of the tools on offer
     WRITE file text    write a file with the agent's own tool
     RUN command        run a command with the agent's own shell tool
-    SUBAGENT script    start a native subagent and wait; " ;; " separates its lines
+    SUBAGENT script    start a native subagent and wait; " ;; " separates its lines,
+                       and a leading @name chooses the subagent
     CALL name {json}   call the offered tool whose name ends with name
     FAIL status        answer with that HTTP error
 

@@ -64,7 +64,9 @@ def write_call(request, arg):
 
 
 def subagent_calls(request, arg, results):
-    prompt = arg.replace(" ;; ", "\n")
+    named = re.match(r"@(\S+) ", arg)
+    prompt = arg[named.end() if named else 0 :].replace(" ;; ", "\n")
+    general = "general" if request.tool("task") else "general-purpose"
     if request.tool("spawn_agent"):  # Codex: one call starts the child, a second waits for it
         ids = re.findall(r'"agent_id":\s*"([^"]+)"', results[-1] if results else "")
         return [
@@ -82,7 +84,7 @@ def subagent_calls(request, arg, results):
             request, ("Agent", "Task", "task", "agent", "invoke_agent"),
             description="Scripted subagent", prompt=prompt, run_in_background=False,
             agent_name="generalist",
-            subagent_type="general" if request.tool("task") else "general-purpose",
+            subagent_type=named[1] if named else general,
         )
     ]  # fmt: skip
 

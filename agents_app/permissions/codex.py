@@ -1,0 +1,60 @@
+"""Codex, whose adapter marks every project as trusted and runs a hidden thread for titles."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from agents_app.agent_process import AgentFailure
+from agents_app.permissions import codex_relay, config_files
+from agents_app.permissions.findings import ConfigFile, Location, settings_except, whole_file
+from agents_app.permissions.rules import Launch, Overrides, Rules
+
+# The session's mode sets the sandbox and the approval policy for each turn.
+_HARMLESS = (
+    "model", "model_reasoning_*", "model_verbosity", "model_context_window", "review_model",
+    "model_auto_compact_token_limit", "personality", "project_doc_*", "developer_instructions",
+    "tui", "sandbox_mode", "approval_policy", "name", "description", "nickname_candidates",
+)  # fmt: skip
+_LEVELS = {"trusted": True, "untrusted": False}
+
+
+class Codex(Rules):
+    files = (
+        ConfigFile(".codex/config.toml", settings_except(*_HARMLESS, toml=True)),
+        ConfigFile(".codex/agents", settings_except(*_HARMLESS, toml=True)),
+        ConfigFile(".codex/hooks.json", settings_except()),
+        ConfigFile(".codex/rules", whole_file),
+    )
+
+    def recorded_trust(self, location: Location, environment: Mapping[str, str]) -> bool | None:
+        folder = Path(environment.get("CODEX_HOME") or config_files.home(environment) / ".codex")
+        projects = config_files.load(folder / "config.toml").get("projects")
+        for each in (location.cwd, location.in_main_checkout, location.top, location.repository):
+            level = str(config_files.lookup(projects, str(each), "trust_level"))
+            if level in _LEVELS:
+                return _LEVELS[level]
+        return None
+
+    async def overrides(self, launch: Launch) -> Overrides:
+        """Have the adapter start Codex through `codex_relay`."""
+        trust = "trusted" if launch.trusted else "untrusted"
+        relay = [sys.executable, "-I", "-S", codex_relay.__file__, trust, _real_codex(launch)]
+        script = launch.scratch / "codex"
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(relay)} "$@"\n')
+        script.chmod(0o700)
+        return Overrides(environment={"CODEX_PATH": str(script)})
+
+
+def _real_codex(launch: Launch) -> str:
+    """The program that the adapter would start: the user's choice, or its own dependency."""
+    chosen = launch.environment.get("CODEX_PATH")
+    if not chosen:
+        for folder in Path(launch.command[0]).resolve().parents:
+            bundled = folder / "node_modules/@openai/codex/bin/codex.js"
+            if bundled.is_file():
+                return str(bundled)
+    if found := shutil.which(chosen or "codex", path=launch.environment.get("PATH")):
+        return found
+    raise AgentFailure(f"Codex cannot be started: `{chosen or 'codex'}` is not on PATH.")

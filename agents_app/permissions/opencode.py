@@ -1,0 +1,113 @@
+"""OpenCode, which allows everything by default and has no notion of trust.
+
+Each of its agents (modes and subagents alike) has a list of rules, merged from many files, of
+which the last that matches wins. OpenCode itself is asked for those lists.
+"""
+
+import json
+from fnmatch import fnmatchcase
+
+from agents_app.agent_process import AgentFailure, AgentProcess
+from agents_app.background import see_through
+from agents_app.permissions import config_files
+from agents_app.permissions.findings import ConfigFile, settings_except, whole_file
+from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
+from sessions_app.stores.entries import Json
+
+# Permissions are harmless here, since they are resolved and tightened below.
+_HARMLESS = (
+    "$schema", "permission", "tools", "agent", "mode", "default_agent", "subagent_depth", "model",
+    "small_model", "instructions", "theme", "keybinds", "tui", "autoupdate", "compaction",
+    "watcher", "snapshot", "username", "logLevel", "enabled_providers", "disabled_providers",
+)  # fmt: skip
+# Merging keeps an existing key in its place. These spellings match the same tools, but are new
+# keys, so their rules come last.
+_APPENDED_KEYS = {"edit": "edi?", "bash": "bas?"}
+_INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
+
+
+class OpenCode(Rules):
+    files = (
+        ConfigFile("opencode.json*", settings_except(*_HARMLESS)),
+        ConfigFile(".opencode/opencode.json*", settings_except(*_HARMLESS)),
+        ConfigFile(".opencode/plugin*", whole_file),
+        ConfigFile(".opencode/tool*", whole_file),
+    )
+
+    async def overrides(self, launch: Launch) -> Overrides:
+        environment = {} if launch.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        if launch.reach < Reach.ALL:
+            config = config_files.parse(launch.environment.get(_INLINE_CONFIG, ""))
+            if config is None:
+                raise AgentFailure(f"{_INLINE_CONFIG} is not a JSON object")
+            agents = await _resolve_agents(launch, environment)
+            environment[_INLINE_CONFIG] = json.dumps(with_asking_rules(config, agents))
+        return Overrides(environment=environment)
+
+    async def restrictions(self, launch: Launch, pid: int) -> Restrictions:
+        """Also checks that the overrides took effect, which managed settings can prevent."""
+        assert launch.server
+        agents = await launch.server.agents(pid)
+        if launch.reach < Reach.ALL and (loose := [a["name"] for a in agents if asking_rules(a)]):
+            raise AgentFailure(
+                f"OpenCode's agent {loose[0]!r} would edit or run commands without asking, and "
+                "its settings cannot be overridden. Change them, or allow everything."
+            )
+        modes = [each for each in agents if each["mode"] != "subagent" and not each.get("hidden")]
+        return Restrictions(
+            mode_ceilings={each["name"]: ceiling(each) for each in modes},
+            default_mode=modes[0]["name"] if modes else "",  # it lists the default first
+        )
+
+
+def effective_rules(agent: Json, tool: str) -> dict[str, str]:
+    """Actions by pattern, in order, without the rules that a later one replaces."""
+    actions: dict[str, str] = {}
+    for rule in agent["permission"]:
+        if fnmatchcase(tool, rule["permission"]):
+            if rule["pattern"] == "*":
+                actions.clear()
+            actions.pop(rule["pattern"], None)
+            actions[rule["pattern"]] = rule["action"]
+    return actions
+
+
+def asking_rules(agent: Json) -> Json:
+    """The agent's rules for edits and commands with "allow" changed to "ask"; empty if none is."""
+    rules = {key: effective_rules(agent, tool) for tool, key in _APPENDED_KEYS.items()}
+    return {
+        key: {pattern: "deny" if action == "deny" else "ask" for pattern, action in actions.items()}
+        for key, actions in rules.items()
+        if "allow" in actions.values()
+    }
+
+
+def with_asking_rules(config: Json, agents: list[Json]) -> Json:
+    for agent in agents:
+        if rules := asking_rules(agent):
+            # The older `mode` section is merged last, and makes an agent primary.
+            section = config.setdefault("mode" if agent["mode"] == "primary" else "agent", {})
+            entry = section.setdefault(agent["name"], {})
+            own = entry.get("permission", {})
+            entry["permission"] = ({"*": own} if isinstance(own, str) else own) | rules
+    return config
+
+
+def ceiling(agent: Json) -> Reach:
+    edits, commands = effective_rules(agent, "edit"), effective_rules(agent, "bash")
+    if edits.get("*") == "deny":
+        return Reach.READ
+    return Reach.ASK if "deny" in (*edits.values(), *commands.values()) else Reach.ALL
+
+
+async def _resolve_agents(launch: Launch, environment: dict[str, str]) -> list[Json]:
+    """Start OpenCode once without overrides, only to list its agents."""
+    assert launch.server
+    probe = AgentProcess({**launch.environment, **environment})
+    try:
+        await probe.launch(launch.command, str(launch.location.cwd))
+        return await launch.server.agents(probe.pid)
+    except AgentFailure as failure:
+        raise AgentFailure(f"{failure} {probe.stderr[-2000:]}".strip()) from None
+    finally:
+        await see_through(probe.end())
