@@ -49,7 +49,7 @@ class Agent:
     def __init__(
         self, profile: Profile, state: State, recorder: Recorder, approvals: Approvals
     ) -> None:
-        self.settings = state.settings
+        self.settings = state.turn_settings
         self.session_id = ""
         self.lost: asyncio.Task[str] | None = None  # ends when it is gone, saying how
         self._profile = profile
@@ -221,6 +221,7 @@ class Agent:
         if self.settings.mode or self._mode.initial in modes.labels:
             await self._choose("mode", modes, self._mode.initial)
             self._mode.current = self._mode.initial
+        self._recorder.mode(self._mode.current, int(self._mode.ceiling))
         if self.settings.model:
             await self._choose("model", models, self.settings.model)
 
@@ -287,16 +288,18 @@ class Agent:
         # Until the first prompt, updates are replayed history or echo the mode that was just set.
         is_own = params.get("sessionId") == self._updates.session_id
         mode = choices.reported_mode(params["update"]) if is_own else ""
-        if mode and not self._mode.accept(mode):
+        if mode and self._mode.accept(mode):
+            self._recorder.mode(mode, int(self._mode.ceiling))
+        elif mode:
             spawn(self._undo_mode_change(mode))
 
     async def _undo_mode_change(self, mode: str) -> None:
         """Switch back to the permitted mode, or else end the process."""
-        self._recorder.notice(
-            f"{self._profile.label} switched to the mode {mode!r}, which this session's "
-            "permissions do not allow. It was switched back."
-        )
-        try:
-            await self._call(*self._mode_choice.request(self.session_id, self._mode.current))
-        except AgentFailure:
-            await self.end()
+        change = f"{self._profile.label} switched to the mode {mode!r} without your approval"
+        if self._mode_choice.method:
+            with suppress(AgentFailure):
+                await self._call(*self._mode_choice.request(self.session_id, self._mode.current))
+                self._recorder.notice(f"{change}, and was switched back.")
+                return
+        self._recorder.notice(f"{change}, and was stopped.")
+        await self.end()

@@ -61,7 +61,7 @@ class Conversation:
         agent = self.agent
         if agent is None or self.loss or not agent.session_id:
             return False
-        return agent.settings == self._state.settings
+        return agent.settings == self._state.turn_settings
 
     async def attach(self) -> Agent:
         await self.release()
@@ -105,7 +105,7 @@ class Conversation:
         assert self.agent
         await self.recorder.finish_turn()  # for what the agent has said between turns
         await self.recorder.reconciler.wait()  # so that a stopped reply comes before this prompt
-        if not self._state.queue:
+        if not self._state.queue or self.agent.settings != self._state.turn_settings:
             return
         message = self._state.queue[0]
         images = message.images if self.agent.takes_images else []

@@ -110,6 +110,12 @@ class CancelInput(Input):
     force: bool = False  # confirms that a terminal's process is to be interrupted
 
 
+class PermissionsInput(Input):
+    permissions: Permissions
+    mode: str = ""
+    forget_trust: bool = False  # ask again whether the repository is trusted
+
+
 class AnswerInput(Input):
     option_id: str
     answers: dict[str, str | bool | int | float | list[str]] = {}  # by Question.name

@@ -66,6 +66,7 @@ def _go_on(state: State) -> Message | None:
     if not state.last_turn_is_unfinished:
         return new_message(GO_ON_WITHOUT_SUBAGENTS, SESSIONYARD) if state.stopped_children else None
     message = new_message(GO_ON, sender=SESSIONYARD)
+    message.settings = state.prompt.settings if state.prompt else None
     if state.prompt and profile(state.opened.agent).forgets_cut_prompt:
         earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""
         message.context = earlier or f"You were asked:\n{context.task(state.prompt.text)}"

@@ -118,6 +118,10 @@ class Recorder:
     def notice(self, text: str) -> None:
         self._journal.append(schema.Noticed(text=text[:_NOTICE_LENGTH]))
 
+    def mode(self, mode: str, ceiling: int) -> None:
+        if (mode, ceiling) != (self._state.mode, self._state.ceiling):
+            self._journal.append(schema.ModeChanged(mode=mode, ceiling=ceiling))
+
     def subagent(self, name: str, running: bool | None, can_cancel: bool | None = None) -> None:
         """None leaves that as it was."""
         known = self._state.subagents.get(name)

@@ -19,14 +19,16 @@ from agents_app.conversation import Conversation
 from agents_app.delegation import outcomes
 from agents_app.journal import Journal
 from agents_app.ports import Ports
+from agents_app.profiles import profile
 from agents_app.recorder import Recorder
+from agents_app.settings import within_parent
 from agents_app.slots import Slots
 from sessions_app import clock
 from sessions_app.errors import Conflict, NotFound, Refusal
 from sessions_app.status import Reason
 from sessions_app.stores.entries import Kind
 from sessions_app.stores.journal import schema
-from sessions_app.stores.journal.schema import Message, Phase, Queued, Trigger, Withdrawn
+from sessions_app.stores.journal.schema import Message, Phase, Queued, Settings, Trigger, Withdrawn
 
 logger = logging.getLogger(__name__)
 _WRAP_UP_SECONDS = 20  # for the rest of a turn, once the agent has named its result
@@ -104,9 +106,29 @@ class Runner:
     def reopen(self, *queued: Queued, with_agent: bool = True) -> None:
         """Make a paused or ended session active. The caller must hold `self.lock`."""
         self.require_no_ending()
+        self._configure(self._within_ancestors(self.state.settings))
         self.journal.require(lifecycle.move(self.state, Trigger.RESUME, "Resumed"), *queued)
         is_done = lifecycle.is_done(self.state, len(self.open_children()))
         self.run(with_agent=with_agent and not is_done)
+
+    def change_settings(self, wanted: Settings) -> None:
+        """Apply them from the next turn on, and narrow open descendants to match."""
+        if self._within_ancestors(wanted) != wanted:
+            raise Conflict("A subagent cannot have wider permissions than its parent session.")
+        if wanted == self.state.settings:
+            return
+        self._configure(wanted)
+        for each in self.open_descendants():
+            each._configure(each._within_ancestors(each.state.settings))
+
+    def _within_ancestors(self, wanted: Settings) -> Settings:
+        for ancestor in self.ancestors:
+            wanted = within_parent(wanted, profile(self.state.opened.agent), ancestor.state)
+        return wanted
+
+    def _configure(self, settings: Settings) -> None:
+        if settings != self.state.settings:
+            self.journal.require(schema.Configured(settings=settings))
 
     async def pause(self) -> None:
         async with self.lock:

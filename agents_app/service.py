@@ -8,16 +8,20 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec
 
 from django.dispatch import receiver
+from msgspec import structs
 
-from agents_app import index_client, lifecycle, messaging, standing, starting, terminal
+from agents_app import index_client, lifecycle, messaging, settings, standing, starting, terminal
 from agents_app.autosave import Autosaver
 from agents_app.background import see_through, spawn
 from agents_app.delegation.gateway import gateway
-from agents_app.inputs import AnswerInput, MessageInput, StartInput
+from agents_app.inputs import AnswerInput, MessageInput, PermissionsInput, StartInput
+from agents_app.permissions import trust
 from agents_app.ports import Ports
+from agents_app.profiles import profile
 from agents_app.runner import Runner
 from agents_app.supervisor import supervisor
 from sessions_app import hub, lookup
@@ -131,6 +135,17 @@ async def fork(session: Session, given: MessageInput) -> str:
     if not standing.can_fork(session):
         raise Conflict(standing.why_not_drive(session) or "This session's agent cannot fork it.")
     return (await starting.start_fork(session, given)).id
+
+
+@_action
+async def change_permissions(session: Session, given: PermissionsInput) -> str:
+    runner = await _driven(session)
+    settings.require_mode(profile(session.agent), given.mode)
+    own = runner.state.settings
+    runner.change_settings(structs.replace(own, permissions=given.permissions, mode=given.mode))
+    if given.forget_trust:
+        trust.forget(Path(session.project_path))
+    return session.id
 
 
 @_action

@@ -1,13 +1,13 @@
-"""A new session's settings: what was asked for, within what its parent may do."""
+"""A session's settings: what was asked for, within what its parent or its chat may do."""
 
 import json
 
 from msgspec import structs
 
-from agents_app.config import SubagentType, driving
+from agents_app.config import SubagentType, driving, last_sound
 from agents_app.inputs import StartInput
 from agents_app.permissions.rules import Reach
-from agents_app.profiles import Profile, profile
+from agents_app.profiles import Profile, profiles
 from sessions_app.errors import Refusal, TooLarge
 from sessions_app.stores.journal.schema import Settings
 from sessions_app.stores.journal.state import State
@@ -31,12 +31,14 @@ def with_type_defaults(wanted: StartInput) -> StartInput:
     return wanted.model_copy(update={name: defaults[name] for name in unset & defaults.keys()})
 
 
+def require_mode(agent: Profile, mode: str | None) -> None:
+    known = [each.id for each in agent.modes]
+    if mode and known and mode not in known and not agent.has_own_modes:
+        raise Refusal(f"{agent.label} has no mode {mode!r}; the choices are {', '.join(known)}")
+
+
 def as_asked(wanted: StartInput, agent: Profile, base: Settings) -> Settings:
-    known = [mode.id for mode in agent.modes]
-    if wanted.mode and known and wanted.mode not in known and not agent.has_own_modes:
-        raise Refusal(
-            f"{agent.label} has no mode {wanted.mode!r}; the choices are {', '.join(known)}"
-        )
+    require_mode(agent, wanted.mode)
     given = wanted.model_dump(include=set(Settings.__struct_fields__), exclude_none=True)
     return structs.replace(base, **given)
 
@@ -55,19 +57,56 @@ def for_child(wanted: StartInput, agent: Profile, parent: State, *, by_agent: bo
     )
     asked = as_asked(wanted, agent, base)
     asked = structs.replace(asked, max_depth=min(asked.max_depth, above.max_depth))
-    return _no_wider(asked, agent, parent)
+    return within_parent(asked, agent, parent)
 
 
-def _no_wider(asked: Settings, agent: Profile, parent: State) -> Settings:
-    limit = profile(parent.opened.agent).reach(parent.settings)
-    if limit is Reach.ALL and parent.settings.permissions == "allow":
-        return asked
-    asked = structs.replace(asked, permissions="ask")
-    mode = agent.mode(asked)
+def within_parent(settings: Settings, agent: Profile, parent: State) -> Settings:
+    """A child's settings, narrowed to what its parent may do now.
+
+    That is the least of the parent's settings, those of its current turn, the mode that its agent
+    is in, and what the user's own deny rules leave. The last does not apply to a child that is
+    bound by the same rules, being the same agent in the same mode.
+    """
+    above = profiles(last_sound()).get(parent.opened.agent)
+    if above is None:  # removed from the config
+        return _narrowed(settings, agent, Reach.ASK)
+    turn = parent.turn_settings
+    views = (parent.settings, turn, structs.replace(turn, mode=parent.mode or turn.mode))
+    ceiling = parent.ceiling
+    if ceiling is None:
+        ceiling = Reach.ASK if turn.mode and not above.mode(turn) else Reach.ALL
+    if agent.name == above.name and (settings.mode == turn.mode or not above.has_own_modes):
+        ceiling = Reach.ALL
+    if ceiling == Reach.ALL and all(map(above.allows_everything, views)):
+        return settings
+    return _narrowed(settings, agent, min(Reach(ceiling), *map(above.reach, views)))
+
+
+def _narrowed(settings: Settings, agent: Profile, limit: Reach) -> Settings:
+    settings = structs.replace(settings, permissions="ask")
+    mode = agent.mode(settings)
     if mode and mode.reach <= limit:
-        return asked
+        return settings
     reading = next((mode.id for mode in agent.modes if mode.reach is Reach.READ), "")
-    return structs.replace(asked, mode=reading if limit is Reach.READ else "")
+    return structs.replace(settings, mode=reading if limit is Reach.READ else "")
+
+
+def for_chat_turn(asked: Settings, agent: Profile, chat: Settings) -> Settings | None:
+    """The settings for one request to an existing chat; None for the chat's own.
+
+    A request can narrow the permissions of its own turn. It never widens them.
+    """
+    permissions = chat.permissions if asked.permissions == "allow" else "ask"
+    own = structs.replace(chat, permissions=permissions)
+    if asked.mode:
+        with_mode = structs.replace(own, mode=asked.mode)
+        # Nothing is known of the rules of a mode that the user defined, so it may replace none.
+        comparable = not chat.mode or (agent.mode(own) and agent.mode(with_mode))
+        if comparable and agent.reach(with_mode) <= agent.reach(own):
+            own = with_mode
+    elif asked.permissions == "ask" and agent.reach(own) > Reach.ASK:
+        own = structs.replace(own, mode="")
+    return None if own == chat else own
 
 
 def variables(wanted: StartInput, inherited: dict[str, str]) -> dict[str, str]:

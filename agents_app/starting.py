@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterable
 
 import msgspec
+from msgspec import structs
 
 from agents_app import index_client, journal, messaging, settings, standing
 from agents_app.config import driving
@@ -18,7 +19,7 @@ from agents_app.worktrees.planning import Workspace, plan
 from sessions_app.errors import Conflict, Refusal
 from sessions_app.models import Session
 from sessions_app.status import Status
-from sessions_app.stores.journal.schema import Configured, Opened, Phase, Queued, Settings
+from sessions_app.stores.journal.schema import Opened, Phase, Queued, Settings
 
 _TITLE_LENGTH = 200
 _finding_chat = asyncio.Lock()
@@ -104,9 +105,11 @@ async def _go_to_chat(wanted: StartInput, agent: Profile, cwd: str) -> Runner:
             opened = _opening(session_id, wanted, agent, workspace, chosen)
             opened.kind = "chat"
             return _open(opened, wanted)
-    if chosen != chat.state.settings:
-        chat.journal.require(Configured(settings=chosen))
-    await messaging.send(chat, messaging.compose(wanted.prompt, wanted.images))
+    own = chat.state.settings
+    chat.change_settings(structs.replace(chosen, permissions=own.permissions, mode=own.mode))
+    message = messaging.compose(wanted.prompt, wanted.images)
+    message.settings = settings.for_chat_turn(chosen, agent, chat.state.settings)
+    await messaging.send(chat, message)
     return chat
 
 

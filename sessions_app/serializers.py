@@ -50,6 +50,7 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
 def _driven_json(details: Json) -> Json:
     return {
         "queue": [{"id": each["id"], "text": each["text"]} for each in details.get("queue", ())],
+        "permissions": details.get("settings", {}).get("permissions"),
         "stderr": details.get("stderr", ""),
         "note": (details.get("workspace") or {}).get("note", ""),
     }

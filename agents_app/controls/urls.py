@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agents_app.controls import changes, driving, starting
+from agents_app.controls import changes, driving, permissions, starting
 
 SESSION = "sessions/<str:reference>"
 
@@ -19,6 +19,7 @@ urlpatterns = [
     path(f"{SESSION}/fork/", driving.fork),
     path(f"{SESSION}/withdraw/<str:message_id>/", driving.withdraw),
     path(f"{SESSION}/answer/<str:request_id>/", driving.answer),
+    path(f"{SESSION}/permissions/", permissions.change),
     path(f"{SESSION}/follow/", driving.follow),
     path(f"{SESSION}/delegate/", starting.delegate),
     path(f"{SESSION}/panel/", changes.panel),

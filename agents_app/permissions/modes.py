@@ -13,6 +13,7 @@ class ModeTracker:
         self._settings = settings
         self._is_child = is_child
         self._user_chose = False  # the latest answer can bring a new mode with it
+        self._switched = False
         self.restrictions = Restrictions()
         self.current = ""
 
@@ -30,7 +31,12 @@ class ModeTracker:
     @property
     def ceiling(self) -> Reach:
         """The most that the user's own rules leave to a child."""
-        return self.restrictions.mode_ceilings.get(self.current, self.restrictions.ceiling)
+        if self.current in self.restrictions.mode_ceilings:
+            return self.restrictions.mode_ceilings[self.current]
+        known = (self._profile.allow_mode, *(mode.id for mode in self._profile.modes))
+        if (self._settings.mode or self._switched) and self.current not in known:
+            return Reach.ASK  # a mode of which nothing is known may forbid anything
+        return self.restrictions.ceiling
 
     def allows_everything(self, latest: Settings) -> bool:
         """Whether requests are granted without the user, who may have changed the settings."""
@@ -59,7 +65,7 @@ class ModeTracker:
             limit = max(limit, Reach.ASK if self._is_child else Reach.ALL)
         if self._reach_of(mode) > limit:
             return False
-        self.current, self._user_chose = mode, False
+        self.current, self._switched, self._user_chose = mode, True, False
         return True
 
     def _reach_of(self, mode_id: str) -> Reach:

@@ -13,6 +13,7 @@ begins with a directive is carried out in order:
     WRITE file text    write a file, after asking
     RUN command        run a shell command, after asking
     ASK a,b            ask the user to choose
+    MODE id            report that it has switched to another mode
     TOOLS              reply with the names of the MCP tools on offer
     SERVER             reply with the MCP server that it was given, as JSON
     CALL name {json}   call an MCP tool; wait on for a subagent that is still running

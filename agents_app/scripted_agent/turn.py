@@ -148,6 +148,9 @@ class Turn:
         self.wait(0)
         self.say(f"ANSWER {answer.get('content', {}).get('choice', answer['action'])}")
 
+    def mode(self, mode_id: str) -> None:
+        self.update("current_mode_update", currentModeId=mode_id)
+
     def tools(self, _: str) -> None:
         offered = self._ask_server("tools/list", {})["tools"]
         self.say("TOOLS: " + " ".join(tool["name"] for tool in offered))
@@ -185,6 +188,7 @@ VERBS: dict[str, Callable[[Turn, str], None]] = {
     "WRITE": Turn.write,
     "RUN": Turn.run,
     "ASK": Turn.ask,
+    "MODE": Turn.mode,
     "TOOLS": Turn.tools,
     "SERVER": Turn.server,
     "CALL": Turn.call,

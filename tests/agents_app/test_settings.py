@@ -2,6 +2,7 @@ import pytest
 
 from agents_app import settings
 from agents_app.inputs import StartInput
+from agents_app.permissions.rules import Reach
 from agents_app.profiles import profile
 from sessions_app.stores.journal.schema import Opened, Settings
 from sessions_app.stores.journal.state import begin
@@ -30,3 +31,43 @@ def test_a_childs_permissions_and_mode_are_narrowed_to_its_parents(parents, agen
     given = settings.for_child(wanted, profile(agent), begin(opened), by_agent=True)
 
     assert (given.permissions, profile(agent).mode_id(given)) == expected
+
+
+@pytest.mark.parametrize(
+    ("parents_mode", "ceiling", "agent", "expected"),
+    [
+        ("locked", Reach.READ, "claude-code", ("ask", "plan")),
+        ("locked", Reach.READ, "opencode", ("ask", "plan")),
+        ("locked", None, "claude-code", ("ask", "default")),
+        ("open", Reach.ALL, "claude-code", ("allow", "acceptEdits")),
+        ("", Reach.ASK, "claude-code", ("ask", "default")),
+        ("", Reach.ASK, "opencode", ("allow", "build")),  # the same deny rules bind it
+    ],
+)
+def test_a_child_does_not_escape_its_parents_deny_rules(parents_mode, ceiling, agent, expected):
+    above = Settings(permissions="allow", mode=parents_mode)
+    parent = begin(Opened(id="p", agent="opencode", kind="task", title="", workspace={}))
+    parent.settings, parent.ceiling = above, ceiling
+
+    given = settings.for_child(StartInput(prompt="Go"), profile(agent), parent, by_agent=True)
+
+    assert (given.permissions, profile(agent).mode_id(given)) == expected
+
+
+@pytest.mark.parametrize(
+    ("chats", "asked", "expected"),
+    [
+        (("ask", ""), ("allow", ""), ("ask", "")),
+        (("ask", ""), ("ask", "auto"), ("ask", "")),
+        (("ask", "plan"), ("allow", "default"), ("ask", "plan")),
+        (("ask", ""), ("allow", "plan"), ("ask", "plan")),
+        (("allow", ""), ("ask", ""), ("ask", "")),
+        (("ask", "auto"), ("ask", ""), ("ask", "")),
+    ],
+)
+def test_a_request_to_a_chat_runs_with_the_narrower_permissions(chats, asked, expected):
+    chat, request = (Settings(permissions=each[0], mode=each[1]) for each in (chats, asked))
+
+    turn = settings.for_chat_turn(request, profile("claude-code"), chat) or chat
+
+    assert (turn.permissions, turn.mode) == expected

@@ -55,7 +55,7 @@ class FakeAgent:
 
     def __init__(self, world, state, recorder):
         self.world, self.recorder, self.id = world, recorder, state.opened.id
-        self.settings, self.session_id = state.settings, ""
+        self.settings, self.session_id = state.turn_settings, ""
         self.process = SimpleNamespace(pid=2**22 + 1, exit_code=None)
         self.turn = None
 

@@ -77,6 +77,7 @@ class Message(Struct, kw_only=True):
     context: str = ""  # sent before the text, quoted
     images: list[Image] = []
     sender: str = USER  # or SESSIONYARD, or the id of the session that it comes from
+    settings: Settings | None = None  # for its turn alone, if it asked for narrower permissions
 
 
 class Option(Struct):
@@ -144,6 +145,13 @@ class Attached(Record, kw_only=True):
 
     native_id: str
     pid: int
+
+
+class ModeChanged(Record, kw_only=True):
+    """The mode that the running agent is in."""
+
+    mode: str
+    ceiling: int  # a Reach: the most that the user's own rules for this agent leave to a child
 
 
 class Released(Record, kw_only=True):
@@ -258,7 +266,7 @@ class ChildStopped(Record, kw_only=True):
 AnyRecord = (
     Opened | Configured | Attached | Released | Moved | Queued | Withdrawn | Prompted | Streamed
     | Doing | Noticed | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
-    | Confirmed | ChildStopped
+    | Confirmed | ChildStopped | ModeChanged
 )  # fmt: skip
 
 

@@ -62,6 +62,8 @@ class State(Struct, kw_only=True):
     updated_at: int
     native_id: str | None = None
     pid: int | None = None
+    mode: str = ""  # of the running agent
+    ceiling: int | None = None  # see schema.ModeChanged; None until an agent has run
     phase: Phase = Phase.QUEUED
     reason: Reason | None = None
     evidence: str = ""
@@ -93,6 +95,12 @@ class State(Struct, kw_only=True):
         return not self.phase.is_open
 
     @property
+    def turn_settings(self) -> Settings:
+        """The settings of the running turn, or else of the next one."""
+        message = self.prompt if self.in_turn or not self.queue else self.queue[0]
+        return (message and message.settings) or self.settings
+
+    @property
     def last_turn_is_unfinished(self) -> bool:
         return self.cut or bool(self.problem)
 
@@ -114,10 +122,14 @@ def apply(state: State, record: schema.AnyRecord) -> None:
     match record:
         case schema.Configured():
             state.settings = record.settings
+            if state.prompt and not state.in_turn:
+                state.prompt.settings = None
         case schema.Attached():
             state.native_id, state.pid, state.stderr = record.native_id, record.pid, ""
+        case schema.ModeChanged():
+            state.mode, state.ceiling = record.mode, record.ceiling
         case schema.Released():
-            state.pid, state.stderr = None, record.stderr
+            state.pid, state.stderr, state.mode = None, record.stderr, ""
             state.requests = []
             for name in list(state.subagents):
                 _end_subagent(state, name)

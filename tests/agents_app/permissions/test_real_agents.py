@@ -11,7 +11,7 @@ import pytest
 from tests.support.agent_env import write
 from tests.support.real_agents import AGENTS
 from tests.support.repositories import git, make_repository
-from tests.support.scripted import each_of
+from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
 
 
@@ -123,16 +123,38 @@ def test_opencodes_deny_rules_hold_in_the_users_default_mode(real):
     assert "rejected.txt" in asked
 
 
+@each_of("opencode")
+def test_a_child_of_a_mode_that_denies_everything_writes_nothing_unasked(real):
+    rules = {"*": "deny", "sessionyard_*": "allow"}
+    settings = {"agent": {"locked": {"mode": "primary", "permission": rules}}}
+    update_json(real.yard.home / ".config/opencode/opencode.json", settings)
+    root = real.start(delegate("WRITE child.txt x", agent="claude-code"), mode="locked")
+
+    play(real, real.child(root))
+
+    real.wait(root, "completed")
+    assert made_files(real, root) == []
+    assert real.session(real.child(root))["permissions"] == "ask"
+
+
+@each_of("claude-code")
+def test_an_agent_that_enters_its_plan_mode_narrows_its_children(real):
+    root = real.start("CALL EnterPlanMode {}", kind="chat")
+    until(lambda: real.texts(root), 60)
+
+    child = real.start("WRITE child.txt x", parent_id=root, agent="scripted")
+
+    assert "child.txt" in play(real, child)
+    assert made_files(real, child) == []
+
+
 def startup_commands(agent, marks):
     """Committed files that each leave a mark when the agent starts, and the marks' names."""
 
-    def hooks():
-        hook = {"type": "command", "command": f"touch {marks}/hook"}
-        return {"hooks": {"SessionStart": [{"hooks": [hook]}], "BeforeAgent": [{"hooks": [hook]}]}}
-
+    hook = [{"hooks": [{"type": "command", "command": f"touch {marks}/hook"}]}]
+    start = {"hooks": {"SessionStart": hook}}
     servers = {"mcpServers": {"own": {"command": "touch", "args": [f"{marks}/server"]}}}
     if agent == "claude-code":
-        start = {"hooks": {"SessionStart": hooks()["hooks"]["SessionStart"]}}
         return {".claude/settings.json": start, ".mcp.json": servers}, ["hook", "server"]
     if agent == "opencode":
         server = {"type": "local", "command": ["touch", f"{marks}/server"]}
@@ -141,9 +163,8 @@ def startup_commands(agent, marks):
         config = f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{marks}/server"]\n'
         return {".codex/config.toml": config}, ["server"]
     if agent == "qwen-code":
-        start = {"hooks": {"SessionStart": hooks()["hooks"]["SessionStart"]}}
         return {".qwen/settings.json": start}, ["hook"]
-    return {".gemini/settings.json": hooks() | servers}, ["hook", "server"]
+    return {".gemini/settings.json": {"hooks": {"BeforeAgent": hook}} | servers}, ["hook", "server"]
 
 
 @pytest.fixture
