@@ -8,7 +8,7 @@ from filelock import FileLock
 from msgspec import Struct
 
 from sessions_app import paths
-from sessions_app.errors import NewerFormat, Refusal
+from sessions_app.errors import NewerFormat, Refusal, Unavailable
 
 FORMAT_VERSION = 1
 
@@ -21,6 +21,8 @@ class Marks(_Versioned):
     names: dict[str, str] = {}
     stars: set[str] = set()
     deleted: set[str] = set()
+    # For each deleted session, the time of its last entry. A later prompt brings it back.
+    deleted_through: dict[str, int] = {}
 
 
 def load() -> Marks:
@@ -30,7 +32,13 @@ def load() -> Marks:
         version = msgspec.json.decode(text, type=_Versioned).version
         if version > FORMAT_VERSION:
             raise NewerFormat(path, version, FORMAT_VERSION)
-        return msgspec.json.decode(text, type=Marks)
+        marks = msgspec.json.decode(text, type=Marks)
+        # A deletion without a time was made no later than the file was written.
+        written = path.stat().st_mtime_ns // 1_000_000
+        marks.deleted_through = {
+            each: marks.deleted_through.get(each, written) for each in marks.deleted
+        }
+        return marks
     except FileNotFoundError:
         return Marks()
     except (ValueError, msgspec.DecodeError) as error:
@@ -45,7 +53,12 @@ def editing() -> Iterator[Marks]:
     with FileLock(paths.lock("marks")):
         marks = load()
         yield marks
-        paths.write_atomically(paths.marks(), msgspec.json.encode(marks, order="deterministic"))
+        try:
+            paths.write_atomically(paths.marks(), msgspec.json.encode(marks, order="deterministic"))
+        except OSError as error:
+            raise Unavailable(
+                f"Nothing was changed, because {paths.marks()} cannot be written: {error.strerror}."
+            ) from None
 
 
 def undelete(session_ids: Iterable[str]) -> None:

@@ -29,6 +29,10 @@ class SourceRow(models.Model):
     missing = models.BooleanField()
     archive = models.TextField()  # relative to Sessionyard's folder
     archive_size = models.BigIntegerField()
+    archive_stamp = models.TextField()  # as it was when last written or verified
+    partial = models.BooleanField()  # the file was cut and continued: the archive holds more
+    # Copies that are not shown, by path: the signature compared, and whether it lacks entries.
+    compared = models.JSONField()
     cursor = models.BinaryField()
     state = models.BinaryField()
     record_count = models.IntegerField()
@@ -55,7 +59,7 @@ class Session(models.Model):
     agent_version = models.TextField()
     native_id = models.TextField(null=True, db_index=True)  # noqa: DJ001
     visible = models.BooleanField()
-    # "local", "archive" (the agent's own file is gone), "extra" or "import"
+    # "local", "archive" (the agent's own file is gone or cut), "extra" or "import"
     held_in = models.TextField()
     store_label = models.TextField()
 

@@ -111,7 +111,7 @@ def sync_directory(directory: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace a whole file, readable by the user alone; a failure leaves the old one."""
+    """Replace a whole file durably, readable by the user alone; a failure leaves the old one."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
@@ -120,5 +120,6 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         Path(draft).replace(path)
+        sync_directory(path.parent)
     finally:
         Path(draft).unlink(missing_ok=True)

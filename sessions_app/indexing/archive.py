@@ -5,8 +5,10 @@ followed by one independent frame of records. The last block of each read also h
 reader's cursor, so a torn tail is known for one. `zstd -dc` prints the records.
 """
 
+import os
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +16,7 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from sessions_app import paths
+from sessions_app import clock, paths
 from sessions_app.errors import NewerFormat
 from sessions_app.stores import records
 from sessions_app.stores.entries import Json
@@ -44,6 +46,7 @@ class Block(Struct, omit_defaults=True):
     length: int
     cursor: Json | None = None
     skipped: int = 0
+    partial: bool = False  # from here on the source holds less than the archive
 
 
 class Frame(Struct):
@@ -59,10 +62,17 @@ class StoredRead(Struct):
     skipped: int
     end: int
     damaged: bool
+    partial: bool
 
 
 def append(
-    path: Path, header: Header, size: int, lines: list[bytes], cursor: Json, skipped: int
+    path: Path,
+    header: Header,
+    size: int,
+    lines: list[bytes],
+    cursor: Json,
+    skipped: int,
+    partial: bool = False,
 ) -> tuple[list[Frame], int]:
     """Write one read after the first `size` bytes. Return its frames and the new size."""
     data = bytearray(b"" if size else _skippable(header))
@@ -73,13 +83,66 @@ def append(
         frames.append(Frame(size + len(data), group))
         packed = compressor.compress(b"\n".join([*group, b""]))
         last = group is groups[-1]
-        data += _skippable(Block(len(packed), cursor, skipped) if last else Block(len(packed)))
+        block = Block(len(packed), cursor, skipped, partial) if last else Block(len(packed))
+        data += _skippable(block)
         data += packed
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with path.open("ab") as file:
         file.truncate(size)
         file.write(data)
     return frames, size + len(data)
+
+
+def draft_path(path: Path) -> Path:
+    """Where an archive's next version is written before it takes the archive's place."""
+    return path.with_suffix(".draft")
+
+
+def replace(path: Path, new: Path) -> None:
+    """Put another archive in this one's place. An empty source has none, so neither is left."""
+    if new.exists():
+        with new.open("rb") as file:
+            os.fsync(file.fileno())
+        new.replace(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> None:
+    """Keep an archive that is about to be replaced and holds something that the next lacks."""
+    if path.exists():
+        path.rename(path.with_suffix(f".{clock.now()}.replaced"))
+
+
+def copies_set_aside() -> list[Path]:
+    return sorted(paths.archive().glob("*/*.replaced"))
+
+
+def stamp(path: Path | str) -> str:
+    """Differs after any change to the file; empty if it is missing."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a scan calls this for every archive)
+    except OSError:
+        return ""
+    return f"{status.st_size}:{status.st_ctime_ns}"
+
+
+def is_readable(path: Path) -> bool:
+    try:
+        read_header(path)
+    except (OSError, ArchiveDamaged):
+        return False
+    return True
+
+
+def is_intact(path: Path, size: int | None = None) -> bool:
+    """Whether the first `size` bytes, by default all, are whole and undamaged reads."""
+    with suppress(OSError):
+        size = path.stat().st_size if size is None else size
+        for read in stored_reads(path, 0):
+            if read.damaged or read.end >= size:
+                return not read.damaged and read.end == size
+    return False
 
 
 def read_header(path: Path) -> Header:
@@ -102,11 +165,14 @@ def stored_reads(path: Path, start: int) -> Iterator[StoredRead]:
 
 
 def read_frame(archive: str, offset: int) -> bytes:
+    path = paths.own() / archive
     try:
-        with (paths.own() / archive).open("rb") as file:
+        with path.open("rb") as file:
             file.seek(offset)
             return zstandard.decompress(_block(file)[1])
-    except (OSError, zstandard.ZstdError) as error:
+    except (OSError, zstandard.ZstdError, ArchiveDamaged) as error:
+        with suppress(OSError):
+            os.utime(path)  # a changed stamp makes the indexer's next scan verify and repair it
         raise ArchiveDamaged(f"its archive is missing or damaged ({error})") from None
 
 
@@ -126,7 +192,8 @@ def _stored_read(file: BinaryIO) -> StoredRead:
         except zstandard.ZstdError:
             damaged = True
         if block.cursor is not None:
-            return StoredRead(frames, block.cursor, block.skipped, file.tell(), damaged)
+            end = file.tell()
+            return StoredRead(frames, block.cursor, block.skipped, end, damaged, block.partial)
 
 
 def _grouped(lines: list[bytes]) -> list[list[bytes]]:

@@ -1,5 +1,7 @@
 """What the writer asks of a worker, and what it gets back. Both cross a pipe as msgpack."""
 
+from enum import Enum, auto
+
 from msgspec import Struct, field
 from xxhash import xxh3_64_intdigest
 
@@ -13,17 +15,37 @@ def hashed(text: str) -> int | None:
     return xxh3_64_intdigest(text.encode()) - 2**63 if text else None  # signed, for SQLite
 
 
-class Job(Struct, kw_only=True):
-    """Read on in one source: first what its archive holds beyond the index, then the source."""
+class Task(Enum):
+    READ = auto()  # first what the archive holds beyond the index, then the source
+    COMPARE = auto()  # a source that does not continue its archive, with that archive
+    PROBE = auto()  # find the latest prompt of a deleted session, and store nothing
 
+
+class Job(Struct, kw_only=True):
     id: str
+    task: Task
     header: Header
     source: Source | None  # None: only the archive is left
-    archive: str
-    archive_size: int
-    cursor: Json
-    state: bytes
+    preferred: bool = False  # in a comparison, the source wins a tie
+    archive: str = ""
+    archive_size: int = 0
+    cursor: Json = {}
+    state: bytes = b""
     budget: int
+
+
+class Verdict(Enum):
+    KEEP = auto()
+    REPLACE = auto()
+    MERGE = auto()
+
+
+class Comparison(Struct):
+    """What to do with the copy that is held, and what the offered copy lacks of it."""
+
+    verdict: Verdict
+    lacks_entries: bool = False
+    lacks_text: bool = False
 
 
 class Touch(Struct, array_like=True):
@@ -141,6 +163,11 @@ class Batch(Struct, kw_only=True):
     record_count: int = 0
     skipped_lines: int = 0
     unknown_types: dict[str, int] = {}
-    restart: str = ""
+    fetched: bool = False  # the source was read, and continues the archive
+    partial: bool = False  # the source holds less than the archive
+    restart: bool = False  # the source does not continue the archive, or the archive is damaged
+    archive_short: bool = False  # the archive holds less than the index
+    comparison: Comparison | None = None
+    prompted_at: int = 0  # a probe's result
     error: str = ""  # this source cannot be read
     storage_error: str = ""  # the archive cannot be written, so no source can

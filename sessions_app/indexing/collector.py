@@ -39,6 +39,7 @@ class Collector:
             self.state = msgspec.msgpack.decode(state, type=type(self.state))
         self.own = Portion(key, Summary())
         self.portions = {key: self.own}
+        self.inline_records: dict[tuple[int, int], str] = {}  # by place: the subagent's key
         self.captions: list[items.Title] = []
         self.unknown_types: Counter[str] = Counter()
         self.record_count = 0
@@ -68,6 +69,8 @@ class Collector:
         for item in found:
             if isinstance(item, items.Within):
                 portion = self.portions.setdefault(item.key, Portion(item.key, Summary()))
+                if portion is not self.own:
+                    self.inline_records[frame, start] = item.key
             else:
                 self._add(portion, item, frame, start)
         return True

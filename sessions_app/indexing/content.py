@@ -1,6 +1,7 @@
 """From a record to its entries, the same way when indexing and when showing."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -38,19 +39,29 @@ def without_quoted_context(entry: Entry) -> list[Entry]:
 
 
 class RecordLoader:
-    """Loads entries by their place in an archive, opening a frame once for its neighbours."""
+    """Loads entries by their place in an archive, reading each frame and record once."""
 
     def __init__(self) -> None:
         self._frame = lru_cache(maxsize=4)(read_frame)
+        self._entries = lru_cache(maxsize=4)(partial(_entries_at, self._frame))
 
     def line(self, archive: str, frame: int, start: int) -> bytes:
-        data = self._frame(archive, frame)
-        return data[start : data.find(b"\n", start)]
+        return _line(self._frame(archive, frame), start)
 
     def entry(self, archive: str, reader: str, frame: int, start: int, part: int) -> Entry:
-        record = records.decode(self.line(archive, frame, start)) or {}
         try:
-            entry = numbered_entries(registry.reader(reader), record)[max(part, ~part)]
+            entry = self._entries(archive, reader, frame, start)[max(part, ~part)]
         except SHAPE_ERRORS:
             raise ArchiveDamaged("its source is being read again") from None
         return without_quoted_context(entry)[0 if part < 0 else -1]
+
+
+def _entries_at(
+    read: Callable[[str, int], bytes], archive: str, reader: str, frame: int, start: int
+) -> list[Entry]:
+    record = records.decode(_line(read(archive, frame), start)) or {}
+    return numbered_entries(registry.reader(reader), record)
+
+
+def _line(frame: bytes, start: int) -> bytes:
+    return frame[start : frame.find(b"\n", start)]

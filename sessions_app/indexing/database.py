@@ -27,6 +27,10 @@ _ROWS_PER_INSERT = 16
 _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
 
 
+class CacheLost(Exception):
+    """The index has to be built again. The message, if any, is for those who were waiting."""
+
+
 class Database:
     def __init__(self) -> None:
         paths.prepare()
@@ -55,6 +59,9 @@ class Database:
 
     def commit(self) -> None:
         self._connection.commit()
+
+    def rollback(self) -> None:
+        self._connection.rollback()
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
@@ -136,8 +143,17 @@ def discard() -> None:
 
 def is_damage(error: BaseException) -> bool:
     """Whether the file is at fault, rather than the disk or the query."""
-    code = getattr(error.__cause__ or error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, CacheLost) or _code(error) in codes
+
+
+def is_out_of_space(error: BaseException) -> bool:
+    """A quota or a limit on file size shows as an I/O error."""
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error.__cause__ or error, "sqlite_errorcode", 0) & 0xFF
 
 
 class _Table:

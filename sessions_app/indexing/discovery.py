@@ -1,5 +1,6 @@
 """Which stores there are, which sources they hold, and which of several copies is read."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -15,7 +16,9 @@ from sessions_app.indexing.removal import journal_source_id
 from sessions_app.indexing.report import Place
 from sessions_app.models import Identity
 from sessions_app.stores import registry
-from sessions_app.stores.reader import Problem, Source, UnreadableSource, session_id
+from sessions_app.stores.reader import SHAPE_ERRORS, Problem, Source, UnreadableSource, session_id
+
+logger = logging.getLogger(__name__)
 
 
 class Store(NamedTuple):
@@ -82,6 +85,8 @@ class Catalogue:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.problems: dict[Store, list[Problem]] = {}
+        self.unidentified: dict[Store, set[str]] = defaultdict(set)  # files that name no session
+        self._logged: set[Problem] = set()
         self._found: dict[Store, dict[str, dict[str, Source]]] = {}
 
     @property
@@ -95,19 +100,21 @@ class Catalogue:
         """Look at the whole store. Return the ids that it has, or had."""
         before = set(self._found.get(store, ()))
         self._found[store], self.problems[store] = defaultdict(dict), []
+        self.unidentified[store].clear()
         return before | self._take(store, registry.reader(store.reader).discover, store.root)
 
     def locate(self, store: Store, changed: Path) -> set[str]:
         return self._take(store, registry.reader(store.reader).locate, store.root, changed)
 
-    def best(self, source_id: str) -> Candidate | None:
+    def copies(self, source_id: str) -> list[Candidate]:
+        """The files that hold one session, best first."""
         candidates = [
             Candidate(store, source)
             for store, found in self._found.items()
             if source_id in found
             for source in found[source_id].values()
         ]
-        return max(candidates, key=_precedence, default=None)
+        return sorted(candidates, key=_precedence, reverse=True)
 
     def has_trouble_with(self, path: str) -> bool:
         """A file in a place that cannot be read just now is not gone."""
@@ -116,7 +123,12 @@ class Catalogue:
 
     def places(self) -> list[Place]:
         return [
-            Place(*store, os.path.exists(store.root), list(self.problems[store]))  # noqa: PTH110
+            Place(
+                *store,
+                os.path.exists(store.root),  # noqa: PTH110
+                list(self.problems[store]),
+                sorted(self.unidentified[store]),
+            )
             for store in self._found
         ]
 
@@ -133,10 +145,23 @@ class Catalogue:
                 elif found.key:
                     source_id = _source_id(store, found)
                     self._found[store][source_id][found.path] = found
+                    self.unidentified[store].discard(found.path)
                     source_ids.add(source_id)
+                else:
+                    self.unidentified[store].add(found.path)
         except (OSError, UnreadableSource, Refusal) as error:
             self._note(store, Problem(str(where[-1]), str(error)))
+        except Exception as error:
+            self.note_failure(store, str(where[-1]), error)
         return source_ids
+
+    def note_failure(self, store: Store, place: str, error: Exception) -> None:
+        """Report a reader's bug on Sources. It costs only that place."""
+        problem = Problem(place, f"The reader failed: {error!r}")
+        if problem not in self._logged:
+            self._logged.add(problem)
+            logger.error("Looking at %s failed", place, exc_info=error)
+        self._note(store, problem)
 
     def _note(self, store: Store, problem: Problem) -> None:
         if problem not in self.problems[store]:
@@ -151,6 +176,8 @@ class Catalogue:
                 key = registry.reader(store.reader).identify(source)
             except (OSError, UnreadableSource) as error:
                 return Problem(source.path, str(error))
+            except SHAPE_ERRORS as error:
+                return Problem(source.path, f"The reader failed: {error!r}")
             if key:
                 self.database.save(Identity(source.path, key))
         return replace(source, key=key)
@@ -162,6 +189,6 @@ def _source_id(store: Store, source: Source) -> str:
     return source.id or session_id(store.reader, source.key)
 
 
-def _precedence(candidate: Candidate) -> tuple[int, int, int, str]:
+def _precedence(candidate: Candidate) -> tuple[int, int, int, int, str]:
     store, source = candidate
-    return store.tier, source.rank, source.modified, source.path
+    return store.tier, source.rank, source.size, source.modified, source.path

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from sessions_app import clock, config, hub, marks
+from sessions_app import clock, config, hub, marks, paths
 from sessions_app.errors import Unavailable
-from sessions_app.indexing import presence, removal, spend, worker
+from sessions_app.indexing import deletion, presence, recovery, removal, spend, worker
 from sessions_app.indexing.backlog import MAX_URGENT, Backlog
-from sessions_app.indexing.batch import Batch, Job
+from sessions_app.indexing.batch import Batch, Job, Task
 from sessions_app.indexing.database import Database
 from sessions_app.indexing.discovery import Catalogue, Store, configured_stores, project_stores
 from sessions_app.indexing.ledger import Ledger
@@ -57,8 +57,11 @@ class Engine:
             spend.reprice(self.database, self._writer.prices)
             self.database.remember("prices", self._writer.prices.fingerprint)
         self.sources.keep_cached_frames()
+        recovery.restore_fullest_copies(self.sources)
         self.sources.adopt_archives()
-        removal.finish_deletions(self.ledger)
+        if left := deletion.unfinished(self.ledger):
+            deletion.purge(self.sources, left)
+        deletion.compact_if_due(self.ledger)
         self.database.begin()
         places = self.database.run("SELECT DISTINCT cwd, project_path FROM session")
         self.ledger.note_directories(*(directory for place in places for directory in place))
@@ -67,11 +70,10 @@ class Engine:
 
     def review_after_start(self) -> None:
         """What was running when the index was last written may have stopped since."""
-        presence.refresh(self.ledger, self.catalogue.stores, live=False)
-        for running in (
-            "process IS NOT NULL",
-            f"status = '{Status.ACTIVE}'",
-        ):  # each has its own index
+        presence.refresh(self.ledger, self.catalogue, live=False)
+        self._report()
+        # Two queries, since each has its own index.
+        for running in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'"):
             self.ledger.settle_where(running, live=False)
 
     def scan(self, *readers: str) -> None:
@@ -85,6 +87,8 @@ class Engine:
         for store in stores:
             if not readers or store.reader in readers:
                 source_ids |= self.catalogue.scan(store)
+        if not readers:
+            self.sources.check_archives(being_written=self._pool.source_ids)
         held = self.database.run(
             "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
         )
@@ -104,7 +108,7 @@ class Engine:
 
     def look_for_processes(self) -> None:
         self.database.begin()
-        presence.refresh(self.ledger, self.catalogue.stores, live=True)
+        presence.refresh(self.ledger, self.catalogue, live=True)
 
     def review(self) -> None:
         """Statuses change with processes and with silence, not only with writes."""
@@ -143,10 +147,18 @@ class Engine:
         while self._pool.source_ids:
             self._take_batches()
 
+    def purge(self, session_ids: set[str]) -> None:
+        """Remove sessions that are marked as deleted. A parent that held one is read again."""
+        for source_id in deletion.purge(self.sources, session_ids):
+            self._queue(source_id, urgent=True)
+        self.read_urgent()
+        self.commit()
+        deletion.compact_if_due(self.ledger)
+
     def _queue(self, source_id: str, urgent: bool = False) -> None:
         if source_id in self._pool.source_ids or not self.sources.is_due(source_id):
             return
-        best = self.catalogue.best(source_id)
+        best = next(iter(self.catalogue.copies(source_id)), None)
         if urgent:
             self.backlog.urgent[source_id] = None
         elif best:
@@ -194,6 +206,9 @@ class Engine:
     def _apply(self, job: Job, batch: Batch) -> None:
         if batch.storage_error:
             raise Unavailable(f"The archive cannot be written: {batch.storage_error}")
+        if job.task is Task.PROBE:
+            self._apply_probe(job, batch)
+            return
         row = self.sources.row(job.id)
         if batch.error and row:
             row.error = batch.error
@@ -201,15 +216,19 @@ class Engine:
         if batch.error or row is None:
             self.backlog.finish(job.id)  # the next change or scan tries again
             return
-        if batch.restart:
-            self.sources.start_over(row, batch.restart)
-            self.backlog.finish(job.id)  # to be weighed anew: all of it is unread now
-            # At once, so that no commit falls between and shows the session as gone.
-            if job.archive_size and (fresh := self._job(job.id)):
-                self._apply(fresh, worker.run(fresh))
+        if row.archive_size != job.archive_size:
+            pass  # it was cleared while being read
+        elif batch.restart or batch.archive_short or batch.comparison:
+            if self._start_over(row, job, batch):
                 return
-        elif row.archive_size == job.archive_size:  # else it was cleared while being read
+        else:
+            if batch.fetched:
+                self.sources.follow(row, job.header)
             self._writer.apply(row, job, batch)
+            if not batch.more and job.id in self._writer.hosting_deleted:
+                self._writer.hosting_deleted.remove(job.id)
+                if deletion.remove_inline_records(self.sources, row) and self._read_now(job.id):
+                    return
         self.backlog.advance(job.id, batch.bytes_read)
         if self.sources.is_due(job.id):
             self._queue(job.id, urgent=job.header.reader == registry.JOURNAL)
@@ -217,6 +236,39 @@ class Engine:
             self.backlog.finish(job.id)
         while self._writer.displaced:
             self._queue(self._writer.displaced.pop(), urgent=True)
+
+    def _start_over(self, row: SourceRow, job: Job, batch: Batch) -> bool:
+        """Handle a source that does not continue its archive. Return whether its next job ran."""
+        self.backlog.finish(job.id)  # to be weighed anew: all of it may be unread now
+        if batch.comparison:
+            self.sources.apply_comparison(row, job, batch.comparison)
+        elif batch.archive_short:
+            self.sources.clear(row)
+        elif registry.reader(row.reader).archived:
+            self.sources.to_compare.add(job.id)
+            if job.source and job.source.size > JOB_BYTES:
+                return False  # left to the backlog; the archive is shown meanwhile
+        else:
+            self.sources.clear(row)
+            (paths.own() / row.archive).unlink(missing_ok=True)
+        return self._read_now(job.id)
+
+    def _read_now(self, source_id: str) -> bool:
+        """Read a cleared source before the next commit, which would show its session as gone."""
+        job = self._job(source_id)
+        if job:
+            self._apply(job, worker.run(job))
+        return job is not None
+
+    def _apply_probe(self, job: Job, batch: Batch) -> None:
+        """A deleted session comes back once someone has given it a new prompt."""
+        self.backlog.finish(job.id)
+        if batch.prompted_at > self.ledger.marks.deleted_through.get(job.id, batch.prompted_at):
+            marks.undelete([job.id])
+            self.ledger.apply_marks()
+        else:
+            self.sources.note_probe(job)
+        self._queue(job.id)
 
     def _explore(self) -> None:
         """Follow up the directories that sessions were newly seen to have run in."""

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from sessions_app import paths
+from sessions_app.indexing import deletion
 from sessions_app.indexing.discovery import Store
 from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.watcher import Watcher
@@ -58,6 +59,7 @@ class Follower:
 
     def scan(self) -> None:
         started = time.thread_time()
+        deletion.compact_if_due(self.engine.ledger)
         self.engine.scan()
         self.engine.review()
         self._scanned_at, self._scan_seconds = time.monotonic(), time.thread_time() - started

@@ -150,7 +150,9 @@ class Ledger:
         session.updated_at = store.updated_at or notes.modified
         if driven:
             _describe_driven(session, notes)
-        session.project_path = (driven and driven.project_path) or self._project(session)
+        session.project_path = (
+            (driven and driven.project_path) or facts.project_path or self._project(session)
+        )
         session.project = project_name(session.project_path)
         self.note_directories(session.cwd, session.project_path)
 

@@ -2,7 +2,6 @@
 
 from sessions_app import marks
 from sessions_app.errors import Conflict, NotFound, Refusal
-from sessions_app.indexing import removal
 from sessions_app.indexing.engine import Engine
 from sessions_app.models import Session
 from sessions_app.status import OPEN_STATUSES
@@ -44,8 +43,11 @@ def delete(engine: Engine, session_id: str) -> None:
     doomed = {each for session in sessions for each in (session.id, session.store_id)}
     with marks.editing() as edited:
         edited.deleted |= doomed
+        for session in sessions:
+            edited.deleted_through |= dict.fromkeys(
+                (session.id, session.store_id), session.updated_at
+            )
         edited.stars -= doomed
         edited.names = {key: name for key, name in edited.names.items() if key not in doomed}
-    engine.ledger.apply_marks()
-    removal.purge(engine.ledger, doomed)
+    engine.purge(doomed)
     engine.ledger.announce("session_deleted", session_id, {})

@@ -14,7 +14,7 @@ def index_once(on_progress: Callable[[Progress], object] = lambda _: None) -> No
     """The caller holds the writer's lock."""
     try:
         _index(on_progress)
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, database.CacheLost) as error:
         if not database.is_damage(error):
             raise
         database.discard()

@@ -1,27 +1,31 @@
 """Which sessions are open in a process that Sessionyard did not start."""
 
 import os
-from collections.abc import Iterable
 
 import psutil
 
 from sessions_app.indexing.database import listed
-from sessions_app.indexing.discovery import Store
+from sessions_app.indexing.discovery import Catalogue
 from sessions_app.indexing.ledger import Ledger
 from sessions_app.stores import registry
 from sessions_app.stores.reader import Presence, session_id
 
 
-def refresh(ledger: Ledger, stores: Iterable[Store], live: bool) -> None:
+def refresh(ledger: Ledger, catalogue: Catalogue, live: bool) -> None:
     """Ask the readers, and settle each session whose process came, went or changed."""
     found: dict[str, Presence] = {}
-    for store in stores:
+    for store in catalogue.stores:
         if store.label:
             continue  # its pids are another machine's
         reader = registry.reader(store.reader)
-        if reader.leaves_signs(store.root):
-            ledger.signalling.add(store.reader)
-        for presence in reader.presences(store.root):
+        try:
+            if reader.leaves_signs(store.root):
+                ledger.signalling.add(store.reader)
+            presences = list(reader.presences(store.root))
+        except Exception as error:
+            catalogue.note_failure(store, f"{store.root} (running processes)", error)
+            continue
+        for presence in presences:
             store_id = session_id(store.reader, presence.key)
             if presence.alive and not _is_ours(presence.pid):
                 found[store_id] = presence

@@ -15,6 +15,7 @@ class Place(NamedTuple):
     label: str
     exists: bool
     problems: list[Problem]
+    unidentified: list[str]  # files that name no session
 
 
 class Progress(NamedTuple):
@@ -32,6 +33,11 @@ def places() -> list[Place]:
 def watch_mode() -> str:
     """How a running server learns of changes; empty if none has run."""
     return str(_setting("watch_mode") or "")
+
+
+def compaction_due() -> bool:
+    """Whether deleted sessions' words may still lie in the index file, for want of free space."""
+    return bool(_setting("compaction_due"))
 
 
 def _setting(name: str) -> object:

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from sessions_app import clock, hub, paths
 from sessions_app.errors import Refusal, Unavailable
 from sessions_app.indexing import database, marking
+from sessions_app.indexing.database import CacheLost
 from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.following import Follower
 from sessions_app.indexing.report import Progress
@@ -22,10 +23,6 @@ from sessions_app.stores.registry import JOURNAL
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
-
-
-class CacheLost(Exception):
-    """The database file is gone or damaged."""
 
 
 @dataclass
@@ -99,6 +96,16 @@ class Indexer:
     def delete(self, session_id: str) -> Future[None]:
         return self._ask(lambda follower: marking.delete(follower.engine, session_id))
 
+    def check_sources(self, readers: set[str], source_ids: set[str]) -> Future[None]:
+        """Done once it is known which of these sources are still there, and whole."""
+
+        def action(follower: Follower) -> Callable[[], bool]:
+            if readers:
+                follower.engine.scan(*readers)
+            return lambda: not any(each in follower.engine.backlog for each in source_ids)
+
+        return self._ask(action)
+
     def check_cache(self) -> None:
         """A query has failed: build the cache again if it is at fault."""
 
@@ -140,11 +147,13 @@ class Indexer:
                         opened.set_result(None)
                     self._serve(engine)
             except Exception as error:
-                if isinstance(error, CacheLost) or database.is_damage(error):
+                if database.is_damage(error):
                     logger.warning("The cache is gone or damaged, and is being built again.")
                     database.discard()
                     since = clock.now()
-                    self._fail(Unavailable("The index is being built again. Try again."), False)
+                    told = str(error) if isinstance(error, CacheLost) else ""
+                    message = told or "The index is being built again. Try again."
+                    self._fail(Unavailable(message), queued=False)
                 elif not opened.done():
                     opened.set_exception(error)
                     break

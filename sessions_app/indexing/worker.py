@@ -5,26 +5,27 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from sessions_app import paths
+from sessions_app import marks, paths
 from sessions_app.errors import Refusal
-from sessions_app.indexing import archive
-from sessions_app.indexing.batch import Batch, Job
+from sessions_app.indexing import archive, copies
+from sessions_app.indexing.batch import Batch, Job, Task, Verdict
 from sessions_app.indexing.collector import Collector
 from sessions_app.stores import records, registry
 from sessions_app.stores.entries import Json
-from sessions_app.stores.reader import UnreadableSource
+from sessions_app.stores.reader import Fetched, UnreadableSource
 
 logger = logging.getLogger(__name__)
 
 
 def run(job: Job) -> Batch:
     try:
-        return _read(job)
+        return {Task.READ: _read, Task.COMPARE: _compare, Task.PROBE: _probe}[job.task](job)
     except OSError as error:
         return Batch(error=error.strerror or str(error))
     except (UnreadableSource, Refusal) as error:
@@ -39,7 +40,7 @@ def _read(job: Job) -> Batch:
     path = paths.own() / job.archive
     held = path.stat().st_size if path.exists() else 0
     if held < job.archive_size:
-        return Batch(restart="replay")
+        return Batch(archive_short=True)
     collector = Collector(registry.reader(job.header.reader), job.header.key, job.state)
     batch = Batch(archive_size=job.archive_size, cursor=job.cursor)
     if held > job.archive_size:
@@ -59,13 +60,14 @@ def _read(job: Job) -> Batch:
 def _replay(job: Job, path: Path, collector: Collector, batch: Batch) -> None:
     for read in archive.stored_reads(path, job.archive_size):
         if read.damaged and job.source:
-            batch.restart = "replaced"
+            batch.restart = True
             return
         for frame in read.frames:
             collector.add_frame(frame, [records.decode(line) for line in frame.lines])
             batch.bytes_read += sum(map(len, frame.lines))
         batch.archive_size, batch.cursor, batch.more = read.end, read.cursor, True
         batch.skipped_lines += read.skipped + read.damaged
+        batch.partial |= read.partial
         if batch.bytes_read >= job.budget:
             return
 
@@ -74,6 +76,7 @@ def _fetch(job: Job, path: Path, collector: Collector, batch: Batch) -> None:
     assert job.source is not None
     fetched = collector.reader.fetch(job.source, dict(job.cursor), job.budget)
     batch.restart, batch.cursor, batch.more = fetched.restart, fetched.cursor, fetched.more
+    batch.fetched = not fetched.restart
     if fetched.restart or not (fetched.lines or fetched.skipped):
         return
     lines, parsed = _decoded(fetched.lines)
@@ -90,6 +93,51 @@ def _fetch(job: Job, path: Path, collector: Collector, batch: Batch) -> None:
         first += len(frame.lines)
     batch.bytes_read = sum(map(len, lines))
     batch.skipped_lines = fetched.skipped
+
+
+def _compare(job: Job) -> Batch:
+    """Archive the whole source as a draft, and weigh that against its archive.
+
+    The draft is left for the writer if it is to replace the archive.
+    """
+    path = paths.own() / job.archive
+    draft, size, deleted = archive.draft_path(path), 0, marks.load().deleted
+    draft.unlink(missing_ok=True)
+    for fetched in _fetch_all(job):
+        lines, _ = _decoded(fetched.lines)
+        try:
+            _, size = archive.append(
+                draft, job.header, size, lines, fetched.cursor, fetched.skipped
+            )
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            return Batch(storage_error=f"{draft}: {error.strerror}")
+    comparison = copies.compare(path, draft, job.preferred, deleted)
+    if comparison.verdict is Verdict.MERGE:
+        copies.merge(path, draft, comparison.lacks_entries, deleted)
+    if comparison.verdict is not Verdict.REPLACE:
+        draft.unlink()
+    return Batch(comparison=comparison)
+
+
+def _probe(job: Job) -> Batch:
+    collector = Collector(registry.reader(job.header.reader), job.header.key, b"")
+    for fetched in _fetch_all(job):
+        lines, parsed = _decoded(fetched.lines)
+        collector.add_frame(archive.Frame(0, lines), parsed)
+        for portion in collector.portions.values():
+            portion.steps.clear()
+    return Batch(prompted_at=collector.own.summary.prompted_at)
+
+
+def _fetch_all(job: Job) -> Iterator[Fetched]:
+    assert job.source is not None
+    fetched = Fetched(more=True)
+    while fetched.more:
+        fetched = registry.reader(job.header.reader).fetch(job.source, fetched.cursor, job.budget)
+        if fetched.restart:
+            raise UnreadableSource("it changed while it was being read")
+        yield fetched
 
 
 def _decoded(lines: list[bytes]) -> tuple[list[bytes], list[Json | None]]:

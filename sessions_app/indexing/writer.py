@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 import msgspec
 
-from sessions_app.indexing import links, removal, spend
+from sessions_app import paths
+from sessions_app.indexing import archive, links, removal, spend
 from sessions_app.indexing.batch import Batch, Draft, Job, Portion, hashed
 from sessions_app.indexing.collector import MAX_UNKNOWN_TYPES
 from sessions_app.indexing.database import blank, listed
@@ -22,6 +23,7 @@ from sessions_app.stores.registry import IMPORT, JOURNAL
 class Writer:
     def __init__(self, ledger: Ledger, prices: Prices) -> None:
         self.ledger, self.database, self.prices = ledger, ledger.database, prices
+        self.hosting_deleted: set[str] = set()  # sources with a deleted subagent's records
         self.displaced: list[str] = []  # sources that must be read again
 
     def apply(self, source: SourceRow, job: Job, batch: Batch) -> None:
@@ -41,6 +43,7 @@ class Writer:
         own = portion.key == source.key
         store_id = source.id if own else session_id(source.reader, portion.key)
         if store_id in self.ledger.marks.deleted:
+            self.hosting_deleted.add(source.id)
             return
         session = self.database.first(Session, "store_id = ?1 OR id = ?1", store_id)
         session = session or self.ledger.new_session(store_id)
@@ -141,6 +144,8 @@ def held_in(source: SourceRow) -> str:
 
 def _advance(source: SourceRow, job: Job, batch: Batch) -> None:
     source.archive_size, source.state = batch.archive_size, batch.state
+    source.archive_stamp = archive.stamp(paths.own() / source.archive)
+    source.partial |= batch.partial
     source.cursor = msgspec.msgpack.encode(batch.cursor)
     source.record_count += batch.record_count
     source.skipped_lines += batch.skipped_lines

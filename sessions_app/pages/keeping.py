@@ -5,10 +5,12 @@ from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect
 from pydantic import Field
 
+from sessions_app.errors import Conflict
 from sessions_app.http import allow
+from sessions_app.indexing.deletion import has_room_to_compact
 from sessions_app.indexing.service import indexer
 from sessions_app.lookup import find_session, subtree
-from sessions_app.models import Session
+from sessions_app.models import Session, SourceRow
 from sessions_app.pages.parameters import Parameters
 from sessions_app.text import LINE_LENGTH
 
@@ -19,6 +21,10 @@ class Naming(Parameters):
 
 class Starring(Parameters):
     starred: bool
+
+
+class Deleting(Parameters):
+    last_copies: int | None = None  # how many the dialog named
 
 
 @allow("GET", "POST")
@@ -42,12 +48,32 @@ def star(request: HttpRequest, reference: str) -> HttpResponse:
 def delete(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     if request.method != "POST":
-        context = {"session": session, "descendants": len(subtree(session)) - 1}
+        context = {
+            "session": session,
+            "descendants": len(subtree(session)) - 1,
+            "last_copies": _last_copies(session),
+            "has_room": has_room_to_compact(),
+        }
         return render(request, "pages/session/delete.html", context)
+    named = Deleting.read(request.POST).last_copies
+    if named is not None and len(_last_copies(session)) > named:
+        raise Conflict(
+            "Nothing was deleted: an agent has removed its own copy since you were asked. "
+            "Open Delete again to see what would be lost."
+        )
     indexer.delete(session.id).result()
     onward = f"/sessions/{session.parent_id}/" if session.parent_id else "/sessions/"
     is_htmx = request.headers.get("HX-Request")
     return HttpResponseClientRedirect(onward) if is_htmx else HttpResponseRedirect(onward)
+
+
+def _last_copies(session: Session) -> list[Session]:
+    """The sessions of a subtree that no agent's store holds whole, after a fresh look."""
+    sources = SourceRow.objects.filter(session__in=subtree(session))
+    found = list(sources.values_list("reader", "id"))
+    indexer.check_sources({reader for reader, _ in found}, {each for _, each in found}).result()
+    held = set(sources.filter(missing=False, partial=False).values_list("row", flat=True))
+    return [each for each in subtree(session) if each.source_id not in held]
 
 
 def _done(request: HttpRequest, session: Session) -> HttpResponse:

@@ -7,7 +7,8 @@ from pathlib import Path
 from django.db.models import Count, Q, Sum
 
 from sessions_app import config, paths
-from sessions_app.indexing.report import places, watch_mode
+from sessions_app.indexing import archive
+from sessions_app.indexing.report import compaction_due, places, watch_mode
 from sessions_app.models import Session, SourceRow
 from sessions_app.ralph.runs import Overview, known_lists, overview
 from sessions_app.stores import registry
@@ -37,6 +38,9 @@ class Store:
     skipped: dict[str, int] = field(default_factory=dict)  # lines, by file
     unreadable: list[Problem] = field(default_factory=list)
     unknown_types: Counter[str] = field(default_factory=Counter)
+    shortened: list[str] = field(default_factory=list)  # files that hold less than is shown
+    set_aside: list[str] = field(default_factory=list)  # earlier archives
+    sessionless: list[str] = field(default_factory=list)  # files
 
     @property
     def name(self) -> str:
@@ -71,7 +75,27 @@ class Store:
             [f"{name}: {counted(n, 'record')}" for name, n in self.unknown_types.most_common()],
             needs_action=False,
         )
-        found = [finding for finding in (unreadable, skipped, unknown) if finding.details]
+        shortened = Finding(
+            f"{counted(len(self.shortened), 'file')} with less than the fullest copy",
+            "The file was cut or replaced, or is an older copy. The fullest copy is shown.",
+            self.shortened,
+            needs_action=False,
+        )
+        set_aside = Finding(
+            f"{counted(len(self.set_aside), 'earlier version')} set aside",
+            "A transcript was rewritten, and the new version is shown. "
+            "zstd -dc prints an earlier one; deleting the session removes it.",
+            self.set_aside,
+            needs_action=False,
+        )
+        sessionless = Finding(
+            f"{counted(len(self.sessionless), 'file')} without a session",
+            "Each is empty, or holds no conversation to show.",
+            sorted(self.sessionless),
+            needs_action=False,
+        )
+        kinds = (unreadable, shortened, set_aside, skipped, unknown, sessionless)
+        found = [finding for finding in kinds if finding.details]
         # An agent that is not installed has no store, but one in the config should be there.
         if self.label and not self.exists:
             remedy = f"Mount or sync it, or mend its path in {paths.config()}."
@@ -97,6 +121,7 @@ class Survey:
     archive_bytes: int
     index_bytes: int
     watch_mode: str
+    compaction_due: bool
 
     @property
     def found(self) -> list[Store]:
@@ -127,13 +152,19 @@ def survey() -> Survey:
         archive_bytes=archived.aggregate(size=Sum("archive_size"))["size"] or 0,
         index_bytes=sum(path.stat().st_size for path in index_files),
         watch_mode=watch_mode(),
+        compaction_due=compaction_due(),
     )
 
 
 def _stores() -> list[Store]:
     stores = {
         (place.reader, str(place.root)): Store(
-            place.reader, place.root, place.label, place.exists, unreadable=list(place.problems)
+            place.reader,
+            place.root,
+            place.label,
+            place.exists,
+            unreadable=list(place.problems),
+            sessionless=list(place.unidentified),
         )
         for place in places()
     }
@@ -160,5 +191,21 @@ def _stores() -> list[Store]:
             store.skipped[source.path] = store.skipped.get(source.path, 0) + source.skipped_lines
         if source.error and Problem(source.path, source.error) not in store.unreadable:
             store.unreadable.append(Problem(source.path, source.error))
+    agents = SourceRow.objects.filter(reader__in=registry.AGENTS).defer("cursor", "state")
+    for source in agents.filter(Q(partial=True) | ~Q(compared={})).order_by("path"):
+        shorter = {path for path, (_, lacks_entries) in source.compared.items() if lacks_entries}
+        shorter |= {source.path} if source.partial and not source.missing else set()
+        store_at(source.reader, source.root).shortened += sorted(shorter)
+    for path in archive.copies_set_aside():
+        for source in agents.filter(id=path.name.partition(".")[0]):
+            store_at(source.reader, source.root).set_aside.append(f"{source.path}: {path}")
+    shown = Session.objects.filter(visible=True, source__isnull=False).values("source")
+    for source in (
+        agents.filter(missing=False, error="").exclude(signature="").exclude(row__in=shown)
+    ):
+        # A database's path is that of all its sessions.
+        if not agents.filter(path=source.path, row__in=shown).exists():
+            store = store_at(source.reader, source.root)
+            store.sessionless = list({*store.sessionless, source.path})
     order = [*registry.AGENTS, registry.JOURNAL, registry.IMPORT]
     return sorted(stores.values(), key=lambda store: order.index(store.reader))

@@ -17,6 +17,7 @@ from sessions_app.stores import records
 from sessions_app.stores.entries import Json
 from sessions_app.stores.reader import (
     CONTEXT,
+    SHAPE_ERRORS,
     Fetched,
     Problem,
     Reader,
@@ -29,6 +30,8 @@ MAX_LINE_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
 _WRITING_SECONDS = 600  # after this, nobody is about to finish a file's first line
 _CHECKED_BYTES = 512  # at each end of what was read, to notice a file that was replaced
+_ALWAYS_VERIFIED_BYTES = 2**18
+_VERIFY_AFTER_NS = 60 * 10**9
 
 
 class FileReader(Reader[StateT]):
@@ -57,6 +60,8 @@ class FileReader(Reader[StateT]):
             return []
         except OSError as error:
             return [Problem(str(changed), error.strerror or str(error))]
+        except SHAPE_ERRORS as error:
+            return [Problem(str(changed), f"The reader failed: {error!r}")]
         return [source] if source else []
 
     def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
@@ -118,14 +123,16 @@ def walk(folder: Path) -> Iterator[Path | Problem]:
 
 def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
     """The whole lines after the cursor. A last line without a newline counts once it parses."""
-    if cursor and "offset" not in cursor:
-        return Fetched(restart="rewritten")
-    offset = cursor.get("offset", 0)
+    if cursor and not {"offset", "checksum"} <= cursor.keys():
+        return Fetched(restart=True)
+    offset, checksum, status = cursor.get("offset", 0), cursor.get("checksum", 0), path.stat()
     try:
+        if offset and _may_be_edited(status, cursor) and _checksum(path, offset) != checksum:
+            return Fetched(restart=True)
         with _open(path) as file:
             head, tail = _ends(file, offset)
             if offset and cursor["ends"] != zlib.crc32(head + tail):
-                return Fetched(restart="replaced")
+                return Fetched(restart=True)
             data, skipped_bytes = _read_on(file, budget)
     except zstandard.ZstdError as error:
         raise UnreadableSource(str(error)) from None
@@ -146,15 +153,46 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
     if skipped_bytes:
         with _open(path) as file:
             head, tail = _ends(file, offset)
+        checksum = _checksum(path, offset)
     else:
+        checksum = zlib.crc32(data, checksum)
         head = (head + data[:_CHECKED_BYTES])[:_CHECKED_BYTES]
         tail = (tail + data[-_CHECKED_BYTES:])[-_CHECKED_BYTES:]
     return Fetched(
         lines=[line for line in lines if line and not line.isspace()],
-        cursor={"offset": offset, "ends": zlib.crc32(head + tail)},
+        cursor={
+            "offset": offset,
+            "ends": zlib.crc32(head + tail),
+            "checksum": checksum,
+            "file": [str(status.st_ino), status.st_size, status.st_ctime_ns],
+        },
         more=more,
         skipped=int(skipped_bytes > 0),
     )
+
+
+def _may_be_edited(status: os.stat_result, cursor: Json) -> bool:
+    """Whether to verify all that was read before, and not only its two ends.
+
+    That costs the whole file, so it is left out for a large one that is simply growing: the same
+    file, larger, and written to within a minute of the last write.
+    """
+    inode, size, changed = cursor["file"]
+    if inode != str(status.st_ino):
+        return True
+    return status.st_ctime_ns != changed and (
+        status.st_size <= max(size, _ALWAYS_VERIFIED_BYTES)
+        or status.st_ctime_ns - changed > _VERIFY_AFTER_NS
+    )
+
+
+def _checksum(path: Path, length: int) -> int:
+    """Of a file's first bytes."""
+    checksum = 0
+    with _open(path) as file:
+        while length and (block := file.read(min(length, 2**20))):
+            checksum, length = zlib.crc32(block, checksum), length - len(block)
+    return checksum
 
 
 def _has_rested(path: Path) -> bool:
@@ -212,8 +250,6 @@ def read_document(source: Source, cursor: Json, log: Iterable[object]) -> Fetche
     lines = [msgspec.json.encode(record) for record in log]
     held = cursor.get("lines", 0)
     if cursor and cursor.get("checksum") != zlib.crc32(b"".join(lines[:held])):
-        return Fetched(restart="replaced" if source.size < cursor.get("size", 0) else "rewritten")
+        return Fetched(restart=True)
     checksum = zlib.crc32(b"".join(lines))
-    return Fetched(
-        lines=lines[held:], cursor={"lines": len(lines), "checksum": checksum, "size": source.size}
-    )
+    return Fetched(lines=lines[held:], cursor={"lines": len(lines), "checksum": checksum})

@@ -43,7 +43,7 @@ class ImportReader(FileReader[State]):
     def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
         """A replay never grows: one that has changed is another import."""
         if cursor and cursor["signature"] != source.signature:
-            return Fetched(restart="rewritten")
+            return Fetched(restart=True)
         fetched = super().fetch(source, cursor, budget)
         fetched.cursor["signature"] = source.signature
         return fetched
@@ -88,6 +88,7 @@ def _opening(session_id: str, session: events.Description) -> Iterator[Item]:
         native_id=session.native_id,
         kind=session.kind,
         cwd=session.cwd,
+        project_path=session.project_path,
         branch=session.branch,
         base_commit=session.base_commit,
         subagent=session.parent_id is not None,

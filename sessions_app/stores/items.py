@@ -14,6 +14,7 @@ class Facts(Struct, omit_defaults=True):
     agent: str | None = None  # by default the reader's name
     cwd: str | None = None
     cwd_hash: str | None = None  # its SHA-256, to be matched against other sessions' directories
+    project_path: str | None = None  # where the source knows it; else it follows from the cwd
     branch: str | None = None
     base_commit: str | None = None
     agent_version: str | None = None

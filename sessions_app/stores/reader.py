@@ -33,7 +33,7 @@ class Source(Struct, frozen=True, kw_only=True):
     signature: str  # differs whenever there is something new to read
     modified: int
     size: int = 0  # bytes; what is unread of it weighs in the backlog
-    rank: int = 0  # of several sources with one key the highest is read, then the newest
+    rank: int = 0  # of several sources with one key the highest is read, then the fullest
     id: str = ""  # the public id, for a source that knows it
 
 
@@ -49,9 +49,8 @@ class Fetched(Struct, kw_only=True):
     cursor: Json = {}  # small; given back to the next fetch
     more: bool = False  # the budget ran out first
     skipped: int = 0  # lines past the size limit
-    # What was read before no longer holds. The session is read again from an empty cursor;
-    # "replaced" keeps the old archive aside, "rewritten" is the format's normal way to grow.
-    restart: Literal["", "replaced", "rewritten"] = ""
+    # The source does not continue what was read. All of it is then compared with its archive.
+    restart: bool = False
 
 
 class Presence(Struct, kw_only=True):
@@ -132,6 +131,14 @@ class Reader(ABC, Generic[StateT]):
     def finish(self, state: StateT) -> Iterable[Item]:
         """Items that follow from the state alone, after each read."""
         return ()
+
+    def revised_at(self, record: Json) -> int:
+        """When the session was last revised, if this record says so; else 0.
+
+        Only for an agent that removes messages itself, as for an undo. It tells a session that
+        the agent shortened from an older copy of it.
+        """
+        return 0
 
     def presences(self, root: Path) -> Iterable[Presence]:
         return ()

@@ -74,7 +74,7 @@ def fetch(source: Source, cursor: Json, budget: int) -> Fetched:
     if path.suffix == ".jsonl":
         return read_lines(path, cursor, budget)
     if "offset" in cursor:
-        return Fetched(restart="replaced")  # the log is gone, and held more than this original
+        return Fetched(restart=True)  # the log is gone, and held more than this original
     document, log = read_json(path), []
     # Early releases began another file at each compression.
     for earlier in _namesakes(path):

@@ -75,7 +75,7 @@ class OpenAgentsReader(FileReader[State]):
         if fetched.restart:
             return fetched
         if cursor and (cursor["beside"] != checksum or (cursor["closed"] and fetched.lines)):
-            return Fetched(restart="rewritten")
+            return Fetched(restart=True)
         closed = bool(found) and not fetched.more
         if not cursor:
             fetched.lines.insert(0, opening)

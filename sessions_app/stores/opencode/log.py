@@ -88,7 +88,7 @@ def history(source: Source) -> str:
 
 def fetch(session: StoredSession, source: Source, position: Json, budget: int) -> Fetched:
     if position.get("generation", session.generation) != session.generation:
-        return Fetched(restart="rewritten")
+        return Fetched(restart=True)
     cursor = msgspec.convert(position, _Cursor) if position else _Cursor(session.generation)
     info = session.info()
     revert = text(mapping(info.get("revert")).get("messageID"))
@@ -99,10 +99,9 @@ def fetch(session: StoredSession, source: Source, position: Json, budget: int) -
     else:
         stamps = session.stamps()
         unsettled, changed = stamps[cursor.settled :], _recheck(session, stamps, cursor)
-    if changed.restart == "replaced" or cursor.open.keys() - {stamp.id for stamp in unsettled}:
-        return Fetched(restart="replaced")
-    if changed.restart or cursor.revert not in ("", revert):
-        return Fetched(restart="rewritten")
+    removed = cursor.open.keys() - {stamp.id for stamp in unsettled}
+    if changed.restart or removed or cursor.revert not in ("", revert):
+        return Fetched(restart=True)
 
     cursor.info, cursor.history = checksum(info), history(source)
     added = _read_on(session, unsettled, cursor, budget)
@@ -121,14 +120,14 @@ def _recheck(session: StoredSession, stamps: list[Stamp], cursor: _Cursor) -> Fe
     for stamp in settled:
         now.settle(stamp)
     if now.shape != cursor.shape:
-        return Fetched(restart="replaced")
+        return Fetched(restart=True)
     lines: list[bytes] = []
     if now.versions != cursor.versions:
         for place, stamp in enumerate(settled):
             if stamp.written > cursor.written:
                 lines += _records(session.rows(stamp.id), place).values()
         if not lines:  # their times do not tell which
-            return Fetched(restart="rewritten")
+            return Fetched(restart=True)
     cursor.versions = now.versions
     cursor.written = max((stamp.written for stamp in stamps), default=0)
     return Fetched(lines=lines)
@@ -143,7 +142,7 @@ def _read_on(session: StoredSession, stamps: list[Stamp], cursor: _Cursor, budge
             return Fetched(lines=lines, more=True)
         now, before = _records(session.rows(stamp.id), place), cursor.open.pop(stamp.id, {})
         if before.keys() - now.keys():
-            return Fetched(restart="replaced")
+            return Fetched(restart=True)
         checksums = {row: zlib.crc32(line) for row, line in now.items()}
         fresh = [line for row, line in now.items() if checksums[row] != before.get(row)]
         lines += fresh

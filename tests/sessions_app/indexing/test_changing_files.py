@@ -3,8 +3,6 @@
 import os
 import shutil
 
-import zstandard
-
 from sessions_app.stores.files import MAX_LINE_BYTES
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
@@ -14,24 +12,21 @@ def texts(server, session):
     return [message["text"] for message in server.messages(session.id)]
 
 
-def test_a_file_that_shrinks_or_is_replaced_is_read_again_and_its_old_copy_kept(yard):
+def test_a_server_keeps_what_a_file_loses_and_follows_it_when_it_is_edited(yard):
     session = Transcript(yard.home).prompt("First")
     first_line = session.path.read_bytes()
-    session.reply("Damson")
+    whole = session.reply("Damson").path.read_bytes()
     server = yard.serve()
     until(lambda: server.search("damson"))
 
     session.path.write_bytes(first_line)
-    until(lambda: [len(server.messages(each["id"])) for each in server.sessions()] == [1])
-    assert server.search("damson") == []
-    assert server.session(session.id)["output_tokens"] == 0
-    [kept] = (yard.own / "archive").rglob("*.replaced")
-    with zstandard.open(kept) as plain:
-        assert b"Damson" in plain.read()
+    until(lambda: "less than the fullest copy" in server.http.get("/sources/").text)
+    assert texts(server, session) == ["First", "Damson"]
+    assert server.session(session.id)["output_tokens"] == 5
 
-    session.path.write_bytes(first_line.replace(b"First", b"Other"))
+    session.path.write_bytes(whole.replace(b"First", b"Other"))
     until(lambda: server.search("other"))
-    assert texts(server, session) == ["Other"]
+    assert texts(server, session) == ["Other", "Damson"]
 
 
 def test_a_store_that_appears_moves_and_is_made_anew_is_followed(yard):

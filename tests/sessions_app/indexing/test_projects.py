@@ -1,8 +1,12 @@
 """A worktree belongs to its repository, also where the disk cannot tell."""
 
+import shutil
+
 import pytest
 
 from sessions_app.indexing.projects import project_path
+from tests.support import bundles, stores
+from tests.support.claude_store import Transcript
 
 
 @pytest.mark.parametrize(
@@ -27,3 +31,22 @@ def test_a_lost_worktree_beside_its_repository_is_not_given_to_an_enclosing_one(
     for repository in (tmp_path, tmp_path / "kiln"):
         (repository / ".git").mkdir(parents=True)
     assert project_path(f"{tmp_path}/kiln.worktrees/burner") == f"{tmp_path}/kiln"
+
+
+def test_an_imported_session_keeps_the_project_of_its_lost_worktree(yard, indexed, tmp_path):
+    repository, worktree = tmp_path / "Kiln.app", tmp_path / "elsewhere"
+    (repository / ".git/worktrees/one").mkdir(parents=True)
+    worktree.mkdir()
+    (worktree / ".git").write_text(f"gitdir: {repository}/.git/worktrees/one\n")
+    session = Transcript(yard.home, worktree).prompt("Go").reply("Done")
+    indexed()
+    bundle = bundles.export(session, tmp_path / "out")
+    bundles.empty_home(yard)
+    shutil.rmtree(worktree)
+    project_path.cache_clear()
+    indexed()
+
+    bundles.add(bundle)
+    indexed()
+
+    assert stores.session(session.id).project == "Kiln.app"

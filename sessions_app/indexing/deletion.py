@@ -1,0 +1,127 @@
+"""Delete sessions for good: their rows, their files, and their words in the index file."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+from sessions_app import paths
+from sessions_app.bundles.layout import INCOMING
+from sessions_app.indexing import archive, copies, removal
+from sessions_app.indexing.database import CacheLost, is_out_of_space, listed
+from sessions_app.indexing.ledger import Ledger
+from sessions_app.indexing.sources import Sources
+from sessions_app.models import Session, SourceRow
+from sessions_app.signals import session_deleted
+
+_DUE = "compaction_due"  # a setting: the readers whose search tables still hold deleted words
+_LISTED = "IN (SELECT value FROM json_each(?))"
+
+
+def unfinished(ledger: Ledger) -> set[str]:
+    """The deleted sessions of which something is left, as after a crash."""
+    held = ledger.database.column("SELECT id FROM source UNION SELECT id FROM session")
+    held += [journal.stem for journal in paths.journals().glob("*.jsonl")]
+    return ledger.marks.deleted & {each.removeprefix(removal.JOURNAL_PREFIX) for each in held}
+
+
+def purge(sources: Sources, session_ids: set[str]) -> set[str]:
+    """Remove the rows and files of these sessions. Safe to repeat after a crash.
+
+    Returns the sources that held one of them inline, and have to be read again. If the disk has
+    no room even to remove the rows, the whole index is given up, which frees that room.
+    """
+    database = sources.database
+    source_ids = listed(session_ids | set(map(removal.journal_source_id, session_ids)))
+    try:
+        database.run("PRAGMA secure_delete=ON")
+        sources.ledger.apply_marks()
+        hosts = _clear_rows(sources.ledger, session_ids, source_ids)
+        sources.ledger.commit()
+        _remove_files(session_ids)
+        database.begin()
+        database.run(f"DELETE FROM source WHERE id {_LISTED}", source_ids)
+        database.commit()
+        database.begin()
+        return {host.id for host in hosts if remove_inline_records(sources, host)}
+    except sqlite3.OperationalError as error:
+        if not is_out_of_space(error):
+            raise
+        _remove_files(session_ids)
+        raise CacheLost(
+            "The session was deleted. The disk is full, so the index is being built again."
+        ) from None
+    finally:
+        database.run("PRAGMA secure_delete=OFF")
+
+
+def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
+    """Rewrite a source's archives without the deleted subagents that were recorded inside it.
+
+    Returns whether the source was cleared for that, and has to be read again.
+    """
+    path, deleted = paths.own() / host.archive, sources.ledger.marks.deleted
+    for earlier in path.parent.glob(f"{host.id}.*.replaced"):
+        if draft := copies.write_without(earlier, deleted):
+            archive.replace(earlier, draft)
+    if draft := copies.write_without(path, deleted):
+        sources.clear(host)
+        archive.replace(path, draft)
+    return draft is not None
+
+
+def has_room_to_compact() -> bool:
+    """VACUUM writes the index twice: to a temporary file, and to the log."""
+    return shutil.disk_usage(paths.cache()).free > 2 * paths.database().stat().st_size
+
+
+def compact_if_due(ledger: Ledger) -> None:
+    """Rewrite the index file without the words of deleted sessions, once the disk has room."""
+    database = ledger.database
+    readers = database.setting(_DUE)
+    if not (readers and has_room_to_compact()):
+        return
+    ledger.commit()
+    database.run("PRAGMA temp_store=FILE")
+    try:
+        ledger.fulltext.erase_removed(set(readers))
+        database.run("VACUUM")  # pages that were freed earlier may still hold the words
+        database.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        database.remember(_DUE, [])
+    except sqlite3.OperationalError as error:
+        if not is_out_of_space(error):
+            raise
+        database.rollback()  # it stays due, and the next scan tries again
+    database.run("PRAGMA temp_store=MEMORY")
+
+
+def _clear_rows(ledger: Ledger, session_ids: set[str], source_ids: str) -> list[SourceRow]:
+    """Returns the other sources that held some of these sessions."""
+    database = ledger.database
+    own = database.find(SourceRow, f"id {_LISTED}", source_ids)
+    for source in own:
+        removal.clear_source(ledger, source)
+    hosts = {}
+    for session in database.find(Session, f"id {_LISTED}", listed(session_ids)):
+        holding = "row = ? OR row IN (SELECT source_id FROM entry WHERE session_id = ?)"
+        for source in database.find(SourceRow, holding, session.source_id, session.row):
+            removal.clear_session(ledger, session, source, searchable=True)
+            hosts[source.id] = source
+    database.run(f"UPDATE event SET data = '{{}}' WHERE session_id {_LISTED}", listed(session_ids))
+    readers = {source.reader for source in (*own, *hosts.values())}
+    database.remember(_DUE, sorted(readers.union(database.setting(_DUE) or ())))
+    return list(hosts.values())
+
+
+def _remove_files(session_ids: set[str]) -> None:
+    for session_id in session_ids:
+        session_deleted.send(None, session_id=session_id)
+        files: list[Path] = [paths.journal(session_id)]
+        for folder in (paths.archive(), paths.cached_frames()):
+            for name in (session_id, removal.journal_source_id(session_id)):
+                files += folder.glob(f"*/{name}.*")
+        if paths.journal(session_id).exists():
+            shutil.rmtree(paths.bundles() / session_id, ignore_errors=True)
+        for folder in (paths.imports(), paths.imports() / INCOMING):
+            shutil.rmtree(folder / session_id, ignore_errors=True)
+        for file in files:
+            file.unlink(missing_ok=True)

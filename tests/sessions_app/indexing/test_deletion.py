@@ -1,0 +1,160 @@
+"""Delete says what is lost, removes all of it, and survives a full disk."""
+
+import os
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+import zstandard
+
+from sessions_app import marks, paths
+from sessions_app.indexing import marking
+from sessions_app.indexing.database import CacheLost, Database
+from sessions_app.indexing.engine import Engine
+from sessions_app.sources.survey import survey
+from tests.support import opencode_store, stores
+from tests.support.claude_store import Transcript
+
+
+def delete(session_id):
+    with closing(Engine(serving=False, since=0)) as engine:
+        engine.prepare()
+        engine.scan()
+        marking.delete(engine, session_id)
+        engine.commit()
+
+
+def dialog(server, native_id):
+    return server.http.get(f"/sessions/{native_id}/delete/").text
+
+
+def held_bytes(yard):
+    files = [path for path in yard.own.rglob("*") if path.is_file()]
+    archives = [zstandard.open(path).read() for path in files if path.suffix == ".zst"]
+    return b"".join([*archives, *(path.read_bytes() for path in files)]).lower()
+
+
+def test_the_dialog_names_each_last_copy_even_if_it_only_just_became_one(yard):
+    root = Transcript(yard.home).prompt("Prune")
+    child = root.subagent("Look", description="Count the wasps")
+    database = opencode_store.Database(opencode_store.data_folder(yard.home) / "opencode.db")
+    baking = database.session("Bake bread")
+    database.turn(baking, "Knead")
+    server = yard.serve()
+    server.http.post("/api/index")
+    assert "own file stays" in dialog(server, root.id)
+
+    child.path.unlink()
+    database.run("DELETE FROM session")
+
+    assert "<li>Count the wasps</li>" in dialog(server, root.id)
+    assert "own file stays" not in dialog(server, root.id)
+    assert "<li>Bake bread</li>" in dialog(server, baking)
+    stale = server.http.post(f"/sessions/{root.id}/delete/", data={"last_copies": 0})
+    assert (stale.status_code, len(server.sessions())) == (409, 3)
+
+
+def test_a_deleted_session_comes_back_only_with_a_new_prompt(yard, indexed):
+    session = Transcript(yard.home).prompt("First")
+    indexed()
+    delete(stores.session(session.id).id)
+
+    session.reply("Still writing").title("Renamed")
+    indexed()
+    assert stores.listed() == []
+
+    session.prompt("Second")
+    indexed()
+    assert [text for _, text in stores.said(session.id)] == ["First", "Still writing", "Second"]
+
+
+def test_a_session_deleted_by_an_earlier_version_comes_back_with_a_new_prompt(yard, indexed):
+    session = Transcript(yard.home).prompt("First")
+    indexed()
+    paths.marks().write_text(f'{{"version": 1, "deleted": ["{stores.session(session.id).id}"]}}')
+    indexed()
+    assert stores.listed() == []
+
+    session.prompt("Second")
+    indexed()
+    assert stores.listed() == [session.id]
+
+
+def test_a_deleted_inline_subagent_leaves_its_parents_archive(yard, indexed):
+    root = Transcript(yard.home).prompt("Survey")
+    root.call("Task", {"description": "Birds", "prompt": "Count birds"})
+    inline = Transcript(yard.home, id=root.id)
+    inline.envelope = {"isSidechain": True}
+    inline.prompt("Count birds").reply("Xanthophyll")
+    root.result("Counted").reply("Done")
+    indexed()
+    before = stores.said(root.id)
+
+    delete(stores.session(root.id).children.get().id)
+    assert b"anthophyll" not in held_bytes(yard)
+    assert stores.said(root.id) == before
+
+    shutil.rmtree(yard.own / "archive")
+    indexed()
+    assert stores.said(root.id) == before
+    [archive] = (yard.own / "archive").rglob("*.zst")
+    assert b"Xanthophyll" not in zstandard.open(archive).read()
+
+
+@pytest.fixture
+def disk_full_at(monkeypatch):
+    """Makes statements that start with a text fail as they do on a full disk."""
+    run, starts = Database.run, []
+
+    def failing(database, sql, *values):
+        if sql.startswith(tuple(starts)):
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+        return run(database, sql, *values)
+
+    monkeypatch.setattr(Database, "run", failing)
+    return starts
+
+
+def test_without_room_to_rewrite_the_index_that_is_put_off(yard, indexed, disk_full_at):
+    doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
+    indexed()
+    disk_full_at.append("VACUUM")
+
+    delete(stores.session(doomed.id).id)
+    indexed()
+    assert (stores.listed(), survey().compaction_due) == ([kept.id], True)
+
+    disk_full_at.clear()
+    indexed()
+    assert not survey().compaction_due
+    assert b"anthophyll" not in held_bytes(yard)
+
+
+def test_without_room_to_remove_the_rows_the_index_is_built_again(yard, indexed, disk_full_at):
+    doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
+    indexed()
+    disk_full_at.append("DELETE FROM entry")
+
+    with pytest.raises(CacheLost, match="The session was deleted"):
+        delete(stores.session(doomed.id).id)
+    indexed()
+
+    assert stores.listed() == [kept.id]
+    assert b"anthophyll" not in held_bytes(yard)
+
+
+def test_marks_and_their_new_name_are_synced_before_an_edit_returns(monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda file: synced.append(stat.S_IFMT(os.fstat(file).st_mode))
+    )
+    paths.prepare()
+
+    with marks.editing() as edited:
+        edited.stars.add("one")
+
+    assert synced == [stat.S_IFREG, stat.S_IFDIR]
