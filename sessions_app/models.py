@@ -106,6 +106,7 @@ class Session(models.Model):
     files_changed = models.IntegerField()
     lines_added = models.IntegerField()
     lines_removed = models.IntegerField()
+    overwrites = models.IntegerField()  # of files whose removed lines are not known
 
     entry_count = models.IntegerField()  # every entry's seq is below it; there may be gaps
     copied_count = models.IntegerField()  # entries below this seq are another session's history
@@ -195,6 +196,10 @@ class ModelCall(models.Model):
     cache_write_tokens = models.BigIntegerField()
     cache_write_hour_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
+    provider = models.TextField()
+    service_tier = models.TextField()
+    us_only = models.BooleanField()
+    web_searches = models.BigIntegerField()
     recorded_cost = models.FloatField(null=True)
     final_cost = models.BooleanField()
     cost_usd = models.FloatField(null=True)  # None: unpriced
@@ -217,6 +222,8 @@ class FileTouch(models.Model):
     changed = models.BooleanField()
     added = models.IntegerField()
     removed = models.IntegerField()
+    whole = models.BooleanField()  # the call wrote the file's whole text
+    overwrote = models.BooleanField()  # over an old text that is not recorded
 
     class Meta:
         db_table = "file_touch"

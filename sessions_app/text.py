@@ -47,6 +47,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def at_least(count: int, is_incomplete: bool) -> str:
+    """A count of which a part may be unknown: 3, 3+, or ? if nothing is known."""
+    if not is_incomplete:
+        return f"{count:,}"
+    return f"{count:,}+" if count else "?"
+
+
 def spaced(text: str) -> str:
     if text.isascii() or not text.encode(errors="replace").translate(None, _OTHER_BYTES):
         return text

@@ -29,6 +29,7 @@ class FileChange:
     added: int = 0
     removed: int = 0
     action: str = "edit"
+    overwrote: bool = False  # so more lines were removed than are counted
 
 
 @dataclass
@@ -92,6 +93,7 @@ class Account:
             self.last_error = text
 
     def _add_call(self, call: events.ToolCall, answer: events.ToolOutput | None) -> None:
+        overwrote = bool(answer and answer.overwrote)
         self.tool_calls.append(
             ToolCallRecord(
                 id=call.id,
@@ -100,7 +102,9 @@ class Account:
                 output_hash=answer.output_hash if answer else None,
                 step_utility=None,
                 latency_ms=self._latency if answer else None,
-                side_effects=[self._add_change(call.t, each) for each in applied(call, answer)],
+                side_effects=[
+                    self._add_change(call.t, each, overwrote) for each in applied(call, answer)
+                ],
             )
         )
         if call.tool_kind == "command":
@@ -122,13 +126,15 @@ class Account:
                 )
             )
 
-    def _add_change(self, time: str, change: Change) -> SideEffect:
+    def _add_change(self, time: str, change: Change, overwrote: bool) -> SideEffect:
         path = relative_path(change.path, self.description.cwd)
         withheld = self.privacy == "hashes"
         added, removed = change.line_counts()
         file = self.files.setdefault(value_hash(path) if withheld else path, FileChange())
         file.added, file.removed = file.added + added, file.removed + removed
-        if change.action != "edit":
+        if overwrote and change.action == "create":
+            file.overwrote = True
+        elif change.action != "edit":
             file.action = change.action
         self.last_change_at = time
         return SideEffect("file_modified", None if withheld else path, added, removed)

@@ -79,6 +79,7 @@ class EntryEvent(Event, kw_only=True):
     model: str = ""
     failed: bool = False
     cut: bool = False
+    overwrote: bool = False
     abandoned: bool = False
     copied: bool = False  # history taken over from another session
     changes: list[Change] = []
@@ -98,6 +99,7 @@ class EntryEvent(Event, kw_only=True):
             model=self.model,
             failed=self.failed,
             cut=self.cut,
+            overwrote=self.overwrote,
             changes=self.changes,
             images=self.images,
         )

@@ -30,17 +30,22 @@ def recorded_patch(account: Account, spool: Spool) -> Iterator[str]:
     yield _RECORDED
     for event in spool.replay(account.session_id):
         if isinstance(event, events.ToolCall) and not event.copied:
-            for change in applied(event, spool.answer(account.session_id, event)):
-                yield _file_patch(change, relative_path(change.path, account.description.cwd))
+            answer = spool.answer(account.session_id, event)
+            for change in applied(event, answer):
+                path = relative_path(change.path, account.description.cwd)
+                yield _file_patch(change, path, existed=bool(answer and answer.overwrote))
 
 
-def _file_patch(change: Change, path: str) -> str:
+def _file_patch(change: Change, path: str, existed: bool) -> str:
     def side(prefix: str, absent: bool) -> str:
         name = f"{prefix}/{path.lstrip('/')}"
         spelt = name if name.isprintable() else json.dumps(name, ensure_ascii=False)
         return "/dev/null" if absent else spelt
 
-    old, new = side("a", change.action == "create"), side("b", change.action == "delete")
+    old, new = (
+        side("a", change.action == "create" and not existed),
+        side("b", change.action == "delete"),
+    )
     return "\n".join([f"--- {old}", f"+++ {new}", *change.diff_lines(), ""])
 
 

@@ -104,6 +104,7 @@ class Replay:
             "model": entry.model,
             "failed": row.failed,
             "cut": entry.cut,
+            "overwrote": entry.overwrote,
             "abandoned": row.abandoned,
             "copied": row.seq < self._session.copied_count,
             "changes": entry.changes,

@@ -7,7 +7,7 @@ from sessions_app.bundles.account import QUOTED_CHARS, Account, Check, FileChang
 from sessions_app.bundles.markup import code, inline, quote
 from sessions_app.pages import statuses
 from sessions_app.stores import registry
-from sessions_app.text import counted
+from sessions_app.text import at_least, counted
 
 _MAX_LISTED = 100
 _MAX_CHECKS = 30
@@ -95,11 +95,13 @@ def _files(tree: Sequence[Account]) -> Iterator[str]:
         for path, change in account.files.items():
             total = files.setdefault(path, FileChange(action=change.action))
             total.added, total.removed = total.added + change.added, total.removed + change.removed
+            total.overwrote |= change.overwrote
     if not files:
         yield "The transcript records no edit. Changes made by shell commands are not counted."
         return
     added = sum(change.added for change in files.values())
-    removed = sum(change.removed for change in files.values())
+    overwrote = any(change.overwrote for change in files.values())
+    removed = at_least(sum(change.removed for change in files.values()), overwrote)
     whose = ", subagents' too" if any(account.files for account in tree[1:]) else ""
     yield (
         f"{counted(len(files), 'file')}, +{added} -{removed}, summed over the recorded edits"
@@ -109,7 +111,8 @@ def _files(tree: Sequence[Account]) -> Iterator[str]:
         notes = {"create": ", new or rewritten", "delete": ", deleted"}
         yield _listed(
             [
-                f"{code(path)} +{change.added} -{change.removed}{notes.get(change.action, '')}"
+                f"{code(path)} +{change.added} -{at_least(change.removed, change.overwrote)}"
+                f"{', overwritten' if change.overwrote else notes.get(change.action, '')}"
                 for path, change in sorted(files.items())
             ]
         )

@@ -53,6 +53,8 @@ class Touch(Struct, array_like=True):
     changed: bool = False
     added: int = 0
     removed: int = 0
+    whole: bool = False
+    overwrote: bool = False
 
 
 class Draft(Struct, array_like=True, tag=0, gc=False):
@@ -67,6 +69,7 @@ class Draft(Struct, array_like=True, tag=0, gc=False):
     message: int | None
     call: int | None
     failed: bool
+    overwrote: bool
     text: bytes
     touches: list[Touch]
     position: int | None

@@ -93,7 +93,7 @@ class Collector:
                 self.captions.append(items.Title(one_line(item.text), item.rank, item.entry_key))
             case items.Spawn():
                 child = item.key and session_id(self.reader.name, item.key)
-                prompt_key, time = hashed(item.prompt.strip()), summary.updated_at or 0
+                prompt_key, time = hashed(item.name or item.prompt.strip()), summary.updated_at or 0
                 call, description = hashed(item.call_id), one_line(item.description)
                 portion.claims.append(
                     Claim(call, child, prompt_key, time, description, item.cancelled)
@@ -125,6 +125,7 @@ def _checked(item: items.Item) -> items.Item:
             checked.cache_write,
             checked.cache_write_hour,
             checked.output,
+            checked.web_searches,
         )
         if min(tokens) < 0 or max(tokens) > MAX_TOKENS:
             raise ValueError("token count out of range")
@@ -165,6 +166,7 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
             message=hashed(entry.message),
             call=hashed(entry.call_id),
             failed=entry.failed,
+            overwrote=entry.overwrote,
             text=indexed_text(entry),
             touches=touches,
             position=place,
@@ -173,4 +175,4 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
 
 
 def _touch(change: Change) -> Touch:
-    return Touch(change.path, True, *change.line_counts())
+    return Touch(change.path, True, *change.line_counts(), whole=change.action == "create")

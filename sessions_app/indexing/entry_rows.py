@@ -68,6 +68,7 @@ class EntryWriter:
         self._by_key: dict[int, Row] = {}
         self._calls: dict[int, Row] = {}
         self._touches: dict[int, tuple[int | None, list[Touch]]] = {}
+        self._overwriting_calls: set[int] = set()
         self._taken: set[int] = set()
         self._last_id = self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'entry'")
 
@@ -174,6 +175,8 @@ class EntryWriter:
             row.pair, call.pair = call.seq, row.seq
             call.failed, call.revision = row.failed, row.revision
             self._unsaved[call.seq] = call
+            if draft.overwrote:
+                self._overwriting_calls.add(call.seq)
         if row.failed or draft.touches:
             owner = call or row
             self._touches[owner.seq] = (owner.time, [] if row.failed else draft.touches)
@@ -207,7 +210,7 @@ class EntryWriter:
         self._unsaved.clear()
 
     def _save_touches(self) -> None:
-        if not self._touches:
+        if not (self._touches or self._overwriting_calls):
             return
         session, cwd = self.session, self.notes.store.facts.cwd or self.session.cwd
         self.database.run(
@@ -224,15 +227,22 @@ class EntryWriter:
                 for touch in touches
             ),
         )
+        self.database.run(
+            "UPDATE file_touch SET overwrote = whole"
+            " WHERE session_id = ? AND seq IN (SELECT value FROM json_each(?))",
+            *(session.row, listed(self._overwriting_calls)),
+        )
         count_files(self.database, session)
 
 
 def count_files(database: Database, session: Session) -> None:
-    session.files_changed, session.lines_added, session.lines_removed = database.run(
-        "SELECT count(DISTINCT path), coalesce(sum(added), 0), coalesce(sum(removed), 0)"
-        " FROM file_touch WHERE session_id = ? AND changed AND seq >= ?",
+    counts = database.run(
+        "SELECT count(DISTINCT path), coalesce(sum(added), 0), coalesce(sum(removed), 0),"
+        " coalesce(sum(overwrote), 0) FROM file_touch"
+        " WHERE session_id = ? AND changed AND seq >= ?",
         *(session.row, session.copied_count),
     ).fetchone()
+    session.files_changed, session.lines_added, session.lines_removed, session.overwrites = counts
 
 
 def _absolute(cwd: str, path: str) -> str:

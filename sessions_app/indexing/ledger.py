@@ -7,7 +7,7 @@ import msgspec
 
 from sessions_app import clock, hub, marks
 from sessions_app.indexing import links
-from sessions_app.indexing.batch import Claim
+from sessions_app.indexing.batch import Claim, hashed
 from sessions_app.indexing.database import Database, blank, column_values, listed
 from sessions_app.indexing.fulltext import FullText
 from sessions_app.indexing.notes import Notes, keep_notes, notes_of
@@ -140,7 +140,8 @@ class Ledger:
         session.starred = session.id in self.marks.stars
         session.agent_version = facts.agent_version or ""
         session.model = store.model or notes.journal.model
-        session.prompt_key = store.prompt_key if notes.is_subagent else None
+        known_by = hashed(facts.spawn_name or "") or store.prompt_key
+        session.prompt_key = known_by if notes.is_subagent else None
         session.native_id = facts.native_id or notes.native_id or None
         session.kind = facts.kind or ("subagent" if notes.is_subagent else "session")
         session.subagent_type = facts.subagent_type or ""

@@ -71,6 +71,10 @@ def _parent(
         return claims[0][0], call or claims[0][1], False
     if named and call:
         return named, call, False
+    if notes.store.facts.spawn_name:
+        # The name is told only once the child runs, so its claim may be the younger of the two.
+        by_name = _claims(database, session, "prompt_key", session.prompt_key, earlier_first=False)
+        return (*by_name[0], False) if by_name else (None, None, False)
     for claimant, claimed_call in _claims(database, session, "prompt_key", session.prompt_key):
         if claimant == named:
             return named, claimed_call, False
@@ -94,13 +98,13 @@ def _delegating_call(
 
 
 def _claims(
-    database: Database, session: Session, column: str, value: object
+    database: Database, session: Session, column: str, value: object, earlier_first: bool = True
 ) -> list[tuple[Session, int | None]]:
-    """Claimants with their calls: first the latest before the session's start."""
+    """Claimants with their calls: the nearest to the session's start first."""
     claims = database.run(
         f"SELECT session_id, call FROM spawn WHERE {column} = ?1 AND session_id != ?2"
-        " ORDER BY time > ?3, abs(time - ?3), call LIMIT 20",
-        *(value, session.row, session.started_at),
+        " ORDER BY ?4 AND time > ?3, abs(time - ?3), call LIMIT 20",
+        *(value, session.row, session.started_at, earlier_first),
     ).fetchall()
     return [
         (claimant, call)

@@ -19,9 +19,10 @@ _SUMS = (
     " count(cost_usd), count(*) - count(cost_usd) FROM model_call"
     " WHERE session_id = ? AND NOT copied"
 )
+_TERMS = ("provider", "service_tier", "us_only", "web_searches")  # in Usage and in its row
 _COLUMNS = (
     "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
-    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd",
+    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd", *_TERMS,
 )  # fmt: skip
 _WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
 
@@ -106,8 +107,8 @@ def settle_ownership(database: Database, session_rows: Iterable[int]) -> list[Se
 def reprice(database: Database, prices: Prices) -> None:
     calls = database.run(
         "SELECT id, model, time, input_tokens, cache_read_tokens, cache_write_tokens,"
-        " cache_write_hour_tokens, output_tokens, recorded_cost FROM model_call"
-        " WHERE NOT final_cost"
+        " cache_write_hour_tokens, output_tokens, recorded_cost,"
+        f" {', '.join(_TERMS)} FROM model_call WHERE NOT final_cost"
     )
     costs = [(_cost(prices, Usage("", *figures)), call) for call, *figures in calls]
     database.run_many("UPDATE model_call SET cost_usd = ? WHERE id = ?", costs)
@@ -148,6 +149,7 @@ def _row(
         session.row, spend.key, spend.origin, position, usage.copied, usage.copied, usage.model,
         usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
         usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
+        *(getattr(usage, name) for name in _TERMS),
     )  # fmt: skip
 
 

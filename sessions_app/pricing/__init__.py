@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from sessions_app.config import Price
+from sessions_app.pricing import supplement
 from sessions_app.pricing.lookup import PriceList
-from sessions_app.pricing.rates import Rates
+from sessions_app.pricing.rates import Offer, Rates
 from sessions_app.stores.items import Usage
 
 
@@ -27,16 +28,20 @@ class Prices:
         has_tokens = usage.input or usage.output or usage.cache_read or usage.cache_write
         if not has_tokens and usage.cost is not None:
             return None
-        model = usage.model.lower()
+        provider, model = usage.provider.lower(), usage.model.lower()
         override = self._overrides.get(model) or self._overrides.get(model.rpartition("/")[2])
         if override:
             return override.cost(usage)
-        tariffs = self._published.tariffs(model)
+        if supplement.is_free(provider, model):
+            return 0
+        offer = Offer(provider, model, usage.service_tier)
+        tariffs = self._published.tariffs(offer) or supplement.tariffs(model)
         if not tariffs:
             return None
         moment = usage.time or int(time.time() * 1000)
         holding = (tariff for tariff in reversed(tariffs) if tariff.holds_at(moment))
-        return next(holding, tariffs[0]).cost(usage)
+        factor = supplement.US_ONLY_FACTOR if usage.us_only else 1
+        return next(holding, tariffs[0]).cost(usage, factor)
 
 
 def _rates(price: Price) -> Rates:

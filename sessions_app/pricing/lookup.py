@@ -1,4 +1,4 @@
-"""Ask the catalogue for tariffs. It runs apart and briefly: importing it costs 20 MB for good."""
+"""Ask the catalogue for tariffs. It runs apart and briefly: importing it costs 11 MB for good."""
 
 import atexit
 import subprocess
@@ -11,12 +11,12 @@ from importlib.metadata import version
 import msgspec
 
 from sessions_app import paths
-from sessions_app.pricing.rates import Tariff
+from sessions_app.pricing.rates import Offer, Tariff
+from sessions_app.pricing.supplement import EDITION
 
 _COMMAND = [sys.executable, "-P", "-m", "sessions_app.pricing.catalogue"]
 _LINGER_SECONDS = 0.4  # short, so that it is gone before a backlog needs the most memory
-_FORMAT_VERSION = 1
-_MOST_SAVED = 200  # models; the whole file is written for each
+_MOST_SAVED = 200  # offers; the whole file is written for each
 
 
 class _Catalogue:
@@ -27,12 +27,12 @@ class _Catalogue:
         self._process: subprocess.Popen[bytes] | None = None
         self._ending = threading.Timer(_LINGER_SECONDS, self.stop)
 
-    def ask(self, model: str) -> list[Tariff]:
+    def ask(self, offer: Offer) -> list[Tariff]:
         with self._lock:
             self._ending.cancel()
             process = self._process or self._start()
             assert process.stdin and process.stdout
-            process.stdin.write(msgspec.json.encode(model) + b"\n")
+            process.stdin.write(msgspec.json.encode(offer) + b"\n")
             process.stdin.flush()
             answer = process.stdout.readline()
             self._ending = threading.Timer(_LINGER_SECONDS, self.stop)
@@ -60,24 +60,25 @@ atexit.register(_catalogue.stop)
 
 
 class PriceList:
-    """Each model's published tariffs. Answers are kept in the cache, for the next start too."""
+    """The published tariffs. Answers are kept in the cache, for the next start too."""
 
     def __init__(self) -> None:
-        self.edition = version("genai-prices")
-        self._path = paths.cache() / f"prices-v{_FORMAT_VERSION}-{self.edition}.json"
-        self._known: dict[str, list[Tariff]] = {}
+        self.edition = f"{EDITION}-{version('genai-prices')}"
+        self._path = paths.cache() / f"prices-{self.edition}.json"
+        self._known: dict[Offer, list[Tariff]] = {}
         with suppress(OSError, msgspec.DecodeError):
-            self._known = msgspec.json.decode(self._path.read_bytes(), type=dict[str, list[Tariff]])
+            saved = self._path.read_bytes()
+            self._known = dict(msgspec.json.decode(saved, type=list[tuple[Offer, list[Tariff]]]))
 
-    def tariffs(self, model: str) -> list[Tariff]:
-        if model not in self._known:
-            self._known[model] = _ask(model)
+    def tariffs(self, offer: Offer) -> list[Tariff]:
+        if offer not in self._known:
+            self._known[offer] = _ask(offer)
             if len(self._known) <= _MOST_SAVED:
                 with suppress(OSError):  # the next start asks again
-                    paths.write_atomically(self._path, msgspec.json.encode(self._known))
-        return self._known[model]
+                    paths.write_atomically(self._path, msgspec.json.encode([*self._known.items()]))
+        return self._known[offer]
 
 
 @lru_cache(maxsize=_MOST_SAVED)
-def _ask(model: str) -> list[Tariff]:
-    return _catalogue.ask(model) if model else []
+def _ask(offer: Offer) -> list[Tariff]:
+    return _catalogue.ask(offer) if offer.model else []

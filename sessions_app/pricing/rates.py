@@ -7,6 +7,14 @@ from sessions_app.stores.items import Usage
 DAY = 86_400_000
 
 
+class Offer(Struct, frozen=True):
+    """What a price is asked for. The provider and the tier may be empty."""
+
+    provider: str
+    model: str
+    service_tier: str
+
+
 class Rates(Struct, frozen=True):
     """US dollars for a million tokens, for calls whose whole input is longer than `above`."""
 
@@ -17,8 +25,9 @@ class Rates(Struct, frozen=True):
     cache_write_hour: float
     per_call: float = 0
     above: int = 0
+    per_search: float = 0
 
-    def cost(self, usage: Usage) -> float:
+    def cost(self, usage: Usage, token_factor: float = 1) -> float:
         hour = min(usage.cache_write_hour, usage.cache_write)
         millionths = (
             usage.input * self.input
@@ -27,7 +36,8 @@ class Rates(Struct, frozen=True):
             + (usage.cache_write - hour) * self.cache_write
             + hour * self.cache_write_hour
         )
-        return millionths / 1_000_000 + self.per_call
+        fees = self.per_call + usage.web_searches * self.per_search
+        return millionths * token_factor / 1_000_000 + fees
 
 
 class Tariff(Struct, frozen=True):
@@ -43,7 +53,7 @@ class Tariff(Struct, frozen=True):
         start, end = self.hours
         return (time - start) % DAY < (end - start) % DAY
 
-    def cost(self, usage: Usage) -> float:
+    def cost(self, usage: Usage, token_factor: float = 1) -> float:
         length = usage.input + usage.cache_read + usage.cache_write
         reached = (rates for rates in reversed(self.tiers) if length > rates.above)
-        return next(reached, self.tiers[0]).cost(usage)
+        return next(reached, self.tiers[0]).cost(usage, token_factor)

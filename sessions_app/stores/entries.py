@@ -94,6 +94,7 @@ class Entry(Struct, omit_defaults=True):
     images: list[Image] = []
     model: str = ""
     cut: bool = False  # its turn was stopped before it was finished or answered
+    overwrote: bool = False  # on a result: the file existed, and its old text is not recorded
     part: int = 0  # its place among its record's entries; the indexer sets it
 
     def searchable_text(self) -> str:

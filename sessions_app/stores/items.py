@@ -30,6 +30,7 @@ class Facts(Struct, omit_defaults=True):
     parent_key: str | None = None  # the parent's Source.key
     parent_id: str | None = None  # the parent's public id, where the source knows that
     parent_guessed: bool | None = None
+    spawn_name: str | None = None  # its parent is the session whose Spawn has this name
     call_id: str | None = None  # the parent's call that started it
     fork: bool | None = None  # it opens with a copy, so it never owns spend that it shares
     created: int | None = None  # of the session itself; of two that share spend the older owns it
@@ -56,18 +57,23 @@ class Usage(Struct, omit_defaults=True):
     cache_write_hour: int = 0  # the part of cache_write that is kept for an hour
     output: int = 0  # with reasoning
     cost: float | None = None  # as recorded; used where the model has no known price
+    provider: str = ""  # who served it, where the store says so apart from the model's name
+    service_tier: str = ""  # such as fast, priority or flex; empty for the standard one
+    us_only: bool = False  # inference was confined to the United States, at a surcharge
+    web_searches: int = 0  # billed by the vendor, each
     origin: str = ""  # the same in every session that holds a copy of this call
     final_cost: bool = False  # `cost` stands even if it is None or prices differ here
     copied: bool = False  # the store itself says that it is a copy
 
 
 class Spawn(Struct):
-    """This session started a subagent: known by its Source.key, or guessed by its prompt."""
+    """This session started a subagent: known by its Source.key or name, or by its prompt."""
 
     call_id: str
     key: str = ""
     prompt: str = ""
     description: str = ""  # its title, if it has none of its own
+    name: str = ""  # the child's Facts.spawn_name
     cancelled: bool = False  # the call was stopped, which the subagent may record as a failure
 
 

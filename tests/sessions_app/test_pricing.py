@@ -69,6 +69,33 @@ def test_an_unknown_model_has_no_price(model):
     assert Prices({}).cost(Usage("call", model, input=5)) is None
 
 
+@pytest.mark.parametrize(
+    ("model", "terms", "dollars"),
+    [
+        ("claude-opus-4-8", {"service_tier": "fast"}, 6),
+        ("claude-opus-4-6", {"service_tier": "fast"}, 18),
+        ("claude-opus-4-8-fast", {"provider": "anthropic"}, 6),
+        ("claude-opus-4-8", {"us_only": True, "web_searches": 3}, 3.33),
+        ("gpt-5.5", {"service_tier": "priority"}, 8.75),
+        ("gpt-5.5", {"service_tier": "flex"}, 1.75),
+        ("gpt-5.5", {"service_tier": "unheard-of"}, None),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, 1.98),
+        ("global.anthropic.claude-opus-4-6-v1", {}, 3),
+        ("arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-4-6-v1", {}, 3.3),
+        ("qwen3-coder-plus", {}, 1.08),
+        ("ollama/gpt-oss-120b", {}, 0),
+        ("openai/gpt-oss-120b", {"provider": "lmstudio"}, 0),
+        ("gpt-oss:20b", {}, 0),
+        ("kimi-k2.5-free", {}, 0),
+        ("deepseek/deepseek-r1:free", {}, 0),
+    ],
+)
+def test_the_terms_of_a_call_decide_its_price(model, terms, dollars):
+    in_june_2026 = 1_781_000_000_000
+    usage = Usage("call", model, in_june_2026, input=100_000, output=100_000, **terms)
+    assert Prices({}).cost(usage) == pytest.approx(dollars)
+
+
 def test_a_recorded_cost_without_tokens_is_not_priced_at_zero():
     assert Prices({}).cost(Usage("call", "gpt-5", cost=0.25)) is None
 

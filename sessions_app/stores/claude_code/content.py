@@ -15,6 +15,9 @@ SYNTHETIC_MODEL = "<synthetic>"
 _FILLER = ("", "No response requested.", "(no content)")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_TYPED_ORIGINS = (None, "human", "prompt", "bash")
+_LEAD = "team-lead"
+_UPDATED = re.compile(r"The file [^\n]{1,4096} has been updated")
 _NOTICES = ("informational", "away_summary", "model_fallback", "model_refusal_fallback")
 
 
@@ -33,13 +36,24 @@ def blocks(content: object) -> list[Json]:
 def plain_text(content: object) -> str:
     if isinstance(content, str):
         return content
-    return "\n".join(filter(None, map(_block_text, objects(content))))
+    members = [content] if isinstance(content, dict) else objects(content)  # as an advisor answers
+    return "\n".join(filter(None, map(_block_text, members)))
+
+
+def teammate_name(record: Json) -> str:
+    """name@team, by which the lead knows the teammate that wrote the record."""
+    name, team = text(record.get("agentName")), text(record.get("teamName"))
+    return f"{name}@{team}" if name and team and name != _LEAD else ""
 
 
 def _block_text(block: Json) -> str:
     if "text" in block:
         return text(block["text"])
-    return " ".join(filter(None, (text(block.get(name)) for name in ("tool_name", "title", "url"))))
+    return " ".join(
+        filter(
+            None, (text(block.get(name)) for name in ("tool_name", "title", "url", "error_code"))
+        )
+    )
 
 
 def _images(content: object) -> list[Image]:
@@ -96,7 +110,7 @@ def _user(record: Json) -> list[Entry]:
 def _said(content: object, envelope: Json) -> list[Entry]:
     """The text and images that stand under the user's role."""
     origin = mapping(envelope.get("origin")).get("kind") or envelope.get("commandMode")
-    injected = envelope.get("isMeta") or origin == "task-notification"
+    injected = envelope.get("isMeta") or origin not in _TYPED_ORIGINS
     kind = Kind.CONTEXT if injected else Kind.PROMPT
     pieces = [
         (kind if found is Kind.PROMPT else found, piece)
@@ -112,7 +126,8 @@ def _said(content: object, envelope: Json) -> list[Entry]:
         if not any(entry.kind is kind for entry in found):
             found.append(Entry(kind))
         next(entry for entry in found if entry.kind is kind).images = images
-    is_task = envelope.get("isSidechain") and not envelope.get("parentUuid")
+    is_assigned = teammate_name(envelope) and "<teammate-message" in plain_text(content)
+    is_task = (envelope.get("isSidechain") or is_assigned) and not envelope.get("parentUuid")
     if is_task and found and all(entry.kind is Kind.CONTEXT for entry in found):
         found[-1].kind = Kind.PROMPT  # a subagent's task, though it comes in a wrapper
     return found
@@ -123,13 +138,18 @@ def _result(block: Json, details: Json) -> Entry:
     entry = Entry(Kind.RESULT, plain_text(content), call_id=text(block.get("tool_use_id")))
     if not isinstance(content, str):
         entry.images = _images(content)
-    if block.get("is_error"):
+    if block.get("is_error") or "error_code" in mapping(content):
         entry.failed = True
         entry.text = entry.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         if stated := _EXIT_CODE.match(entry.text):
             entry.exit_code = int(stated[1])
     elif (hunks := details.get("structuredPatch")) and (path := text(details.get("filePath"))):
         entry.changes = [Change(path, patch="\n".join(map(_hunk, objects(hunks))))]
+    elif details.get("type") == "update" and isinstance(details.get("originalFile"), str):
+        old, new = details["originalFile"], text(details.get("content"))
+        entry.changes = [Change(text(details.get("filePath")), old, new)]
+    else:  # a subagent's file has no details
+        entry.overwrote = details.get("type") == "update" or bool(_UPDATED.match(entry.text))
     return entry
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from sessions_app.stores.claude_code import chain, prompt_queue, user_text
-from sessions_app.stores.claude_code.content import SYNTHETIC_MODEL, plain_text
+from sessions_app.stores.claude_code import chain, prompt_queue, usage, user_text
+from sessions_app.stores.claude_code.content import plain_text, teammate_name
 from sessions_app.stores.claude_code.state import State, checksum, remember, subagent_key
 from sessions_app.stores.entries import Entry, Json, Kind
-from sessions_app.stores.fields import amount, count, mapping, text
+from sessions_app.stores.fields import mapping, text
 from sessions_app.stores.items import (
     Facts,
     Item,
@@ -14,7 +14,6 @@ from sessions_app.stores.items import (
     Title,
     Turn,
     Unknown,
-    Usage,
     Within,
 )
 from sessions_app.stores.reader import CONTEXT
@@ -39,7 +38,7 @@ _HOUSEKEEPING = frozenset(
 _HOUSEKEEPING_AGENTS = ("acompact-", "aprompt_suggestion-")
 _WARMUP = "Warmup"
 _UNFINISHED = ("tool_use", "pause_turn")
-_UNIQUE_ID_LENGTH = 20  # proxies number their responses from 1 in every session
+_CUT_SHORT = ("refusal", "max_tokens", "model_context_window_exceeded")
 
 
 def digest(state: State, record: Json, entries: list[Entry]) -> Iterable[Item]:
@@ -73,6 +72,8 @@ def facts(state: State) -> Facts:
         # What a subagent shares with another session is the context that it was given.
         fork=state.fork or _is_subagent(state),
     )
+    if state.teammate:
+        known.subagent, known.spawn_name = True, state.teammate
     if _is_subagent(state):
         known.subagent = True
         known.hidden = state.key.partition("/")[2].startswith(_HOUSEKEEPING_AGENTS) or None
@@ -104,12 +105,13 @@ def _conversation(state: State, record: Json, entries: list[Entry]) -> list[Item
     if form == "assistant":
         items += entries
         items += _tasks(state, entries)
-        items += _usage(record, entries)
+        items += _spend(state, record)
         if state.absorbed:
             prompt_queue.keep_absorbed(state)
     elif entries and entries[0].kind is Kind.RESULT:
         items += entries
         items += _finished_tasks(state, record, entries)
+        items += _spend(state, record)
     else:
         items += chain.rewind(state, record) if form == "user" and entries else []
         items += entries
@@ -122,6 +124,8 @@ def _conversation(state: State, record: Json, entries: list[Entry]) -> list[Item
 
 
 def _note_envelope(state: State, record: Json) -> None:
+    if state.turn is None and not _is_subagent(state):  # a session that joins a team later leads it
+        state.teammate = teammate_name(record)
     state.cwd = state.cwd or text(record.get("cwd"))
     state.created = state.created or milliseconds(record.get("timestamp"))
     state.branch = text(record.get("gitBranch")) or state.branch
@@ -142,6 +146,8 @@ def _turn(record: Json, entries: list[Entry]) -> Turn | None:
             return "error" if last is Kind.ERROR else None
         if record.get("isAbortedMidStream"):
             return "cancelled"
+        if stop in _CUT_SHORT:
+            return "error"
         if stop:
             return "open" if stop in _UNFINISHED or last is Kind.CALL else "completed"
         # Releases that do not number their blocks often give a last reply no stop reason.
@@ -158,31 +164,12 @@ def _is_command(record: Json) -> bool:
     return user_text.is_command(plain_text(mapping(record.get("message")).get("content")))
 
 
-def _usage(record: Json, entries: list[Entry]) -> list[Item]:
-    """Each block's line repeats its response's usage; the last one replaces the others."""
-    message = record["message"]
-    usage, model = mapping(message.get("usage")), text(message.get("model"))
-    if not usage or model == SYNTHETIC_MODEL:
-        return []
-    uuid = text(record.get("uuid"))
-    key = text(message.get("id")) or text(record.get("requestId")) or uuid
-    cache_write = count(usage.get("cache_creation_input_tokens"))
-    for_an_hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return [
-        Usage(
-            key,
-            model,
-            entries[0].time if entries else milliseconds(record.get("timestamp")),
-            input=count(usage.get("input_tokens")),
-            cache_read=count(usage.get("cache_read_input_tokens")),
-            cache_write=cache_write,
-            cache_write_hour=min(for_an_hour, cache_write),
-            output=count(usage.get("output_tokens")),
-            cost=amount(record.get("costUSD")),
-            origin=key if len(key) >= _UNIQUE_ID_LENGTH else uuid and f"{key} {uuid}",
-            copied="forkedFrom" in record,
-        )
-    ]
+def _spend(state: State, record: Json) -> list[Item]:
+    if record["type"] != "assistant":
+        return [*usage.search_fees(record, state.model)]
+    calls = usage.model_calls(record)
+    state.model = calls[-1].model if calls else state.model
+    return [*calls]
 
 
 def _prompts(state: State, record: Json, entries: list[Entry]) -> list[Item]:
@@ -218,6 +205,9 @@ def _tasks(state: State, entries: list[Entry]) -> list[Item]:
 def _finished_tasks(state: State, record: Json, entries: list[Entry]) -> list[Item]:
     ended = [state.tasks.pop(entry.call_id, None) for entry in entries]
     details = mapping(record.get("toolUseResult"))
+    if details.get("status") == "teammate_spawned":
+        name = text(details.get("teammate_id") or details.get("agent_id"))
+        return [Spawn(entries[0].call_id, name=name)]
     # Tools that only address a running agent name it too.
     if (agent := text(details.get("agentId"))) and (ended[0] or "prompt" in details):
         root = text(record.get("sessionId")) or state.key.partition("/")[0]
@@ -234,8 +224,8 @@ def _sidechain(state: State, record: Json, entries: list[Entry]) -> list[Item]:
     opening = [] if key else _open_sidechain(state, record, entries)
     key = key or subagent_key(state.key, f"sidechain-{uuid}")
     remember(state.sidechains, uuid, key)
-    usage = _usage(record, entries) if record["type"] == "assistant" else []
-    return [Within(key), *opening, *entries, *usage, Facts(turn=_turn(record, entries))]
+    spend = _spend(state, record)
+    return [Within(key), *opening, *entries, *spend, Facts(turn=_turn(record, entries))]
 
 
 def _open_sidechain(state: State, record: Json, entries: list[Entry]) -> list[Item]:

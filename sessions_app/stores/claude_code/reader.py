@@ -36,7 +36,7 @@ _ACTIVITIES: dict[str, Literal["working", "needs_you", "idle"]] = {
 class ClaudeCodeReader(FileReader[State]):
     name = "claude-code"
     label = "Claude Code"
-    version = 1
+    version = 2
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CLAUDE_CONFIG_DIR", home / ".claude")]

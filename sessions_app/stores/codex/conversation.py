@@ -32,6 +32,9 @@ class State(Struct, omit_defaults=True):
     has_cwd: bool = False
     task_name: str = ""
     model: str = ""
+    provider: str = ""
+    service_tier: str = ""
+    web_searches: int = 0  # since the last model call was counted
     turn: Turn | None = None
     turn_id: str = ""
     marks_turns: bool = False  # it has events for the start and end of a turn
@@ -75,8 +78,12 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
     elif not content.is_known(stream, form):
         yield Unknown(f"{stream}/{form}" if form != stream else form or "(no type)")
     if form == "turn_context":
-        state.model = text(body.get("model")) or state.model
+        _apply_settings(state, body)
         yield from _cwd(state, text(body.get("cwd")))
+    elif form == "thread_settings_applied":
+        _apply_settings(state, {"service_tier": None} | mapping(body.get("thread_settings")))
+    elif form == "web_search_call":  # opening a page is free
+        state.web_searches += mapping(body.get("action")).get("type", "search") == "search"
     elif form in ("token_count", "token_usage_record"):
         yield from _usage(state, record, form, body)
     elif form == "thread_name_updated" and (name := text(body.get("thread_name"))):
@@ -88,10 +95,19 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
         yield from _spawn(form, body)
 
 
+def _apply_settings(state: State, settings: Json) -> None:
+    state.model = text(settings.get("model")) or state.model
+    state.provider = text(settings.get("model_provider_id")) or state.provider
+    if "service_tier" in settings:
+        tier = text(settings["service_tier"])
+        state.service_tier = "" if tier in ("default", "auto", "standard") else tier
+
+
 def _header(state: State, record: Json, meta: Json, entries: list[Entry]) -> Iterator[Item]:
     thread = text(meta.get("id"))
     if not state.has_header:
         state.has_header, state.thread = True, thread or state.thread
+        state.provider = text(meta.get("model_provider"))
         state.ancestor = text(meta.get("forked_from_id"))
         state.own_from = count(meta.get("subagent_history_start_ordinal"))
         state.inherits_total = bool(state.own_from or meta.get("history_base"))
@@ -239,11 +255,13 @@ def _usage(state: State, record: Json, form: str, body: Json) -> Iterator[Item]:
             spent = _growth(state.total, total)
         state.total = total
         if state.inherits_total:
+            state.web_searches = 0
             return
     if not any(spent):
         return
     state.model_calls += 1
     sent, cached, output, written = spent
+    searches, state.web_searches = state.web_searches, 0
     lineage = "" if len(state.turn_id) >= _UNIQUE_ID_LENGTH else state.ancestor or state.thread
     yield Usage(
         key=str(state.model_calls),
@@ -253,6 +271,9 @@ def _usage(state: State, record: Json, form: str, body: Json) -> Iterator[Item]:
         cache_read=cached,
         cache_write=written,
         output=output,
+        provider=state.provider,
+        service_tier=state.service_tier,
+        web_searches=searches,
         origin=f"codex {lineage} {state.turn_id} {text(body.get('response_id'))} {total} {spent}",
         copied=state.copying,
     )

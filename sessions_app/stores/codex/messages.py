@@ -5,6 +5,7 @@ import re
 from sessions_app.stores import records
 from sessions_app.stores.entries import Entry, Image, Json, Kind
 from sessions_app.stores.fields import inline_image, mapping, objects, text
+from sessions_app.stores.wrappers import is_wrapped
 
 ENCRYPTED = "(Codex stores this message encrypted.)"
 _INJECTED = re.compile(
@@ -57,7 +58,7 @@ def reasoning(item: Json) -> list[Entry]:
 
 def user_event(said: str, image_urls: object) -> list[Entry]:
     """Codex's own word that a person sent this. Only early releases said so of injected text."""
-    return [] if _INJECTED.match(said) else _prompt([said], images(image_urls))
+    return [] if _INJECTED.match(said) or is_wrapped(said) else _prompt([said], images(image_urls))
 
 
 def _user_item(item: Json) -> list[Entry]:
@@ -81,6 +82,8 @@ def _user_item(item: Json) -> list[Entry]:
 
 
 def _is_injected(said: str, kind: str) -> bool:
+    if is_wrapped(said):
+        return True
     if "." in kind:
         return not kind.startswith("user.")
     element = _ELEMENT.match(said)
@@ -98,16 +101,19 @@ def _prompt(typed: list[str], attached: list[Image]) -> list[Entry]:
 
 
 def mail_between_agents(item: Json) -> list[Entry]:
-    """A task is its recipient's prompt; anything else is context."""
+    """A task is its recipient's prompt. A report or a peer's message is context."""
     heading, separator, body = "".join(part_texts(item.get("content"))).partition("\nPayload:\n")
     if not separator:
         heading, body = "", heading
     for part in (item, *objects(item.get("content"))):
         sealed = text(part.get("encrypted_content"))
         body += ENCRYPTED if _FERNET_TOKEN.fullmatch(sealed) else sealed
-    if heading.startswith("Message Type: NEW_TASK") or item.get("trigger_turn") is True:
+    author, recipient = text(item.get("author")), text(item.get("recipient"))
+    is_from_above = not (author and recipient) or recipient.startswith(f"{author}/")
+    starts_turn = item.get("trigger_turn") is True and is_from_above
+    if heading.startswith("Message Type: NEW_TASK") or starts_turn:
         return [Entry(Kind.PROMPT, body)]
-    return [Entry(Kind.CONTEXT, f"Message from {text(item.get('author'))}\n\n{body}")]
+    return [Entry(Kind.CONTEXT, f"Message from {author}\n\n{body}")]
 
 
 def compaction(payload: Json) -> list[Entry]:

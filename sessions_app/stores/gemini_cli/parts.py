@@ -7,10 +7,11 @@ import msgspec
 from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
 from sessions_app.stores.fields import count, mapping, objects, text
 from sessions_app.stores.items import Usage
+from sessions_app.stores.wrappers import TAGS
 
 _WRAPPER = re.compile(
-    r"\s*<(session_context|hook_context|system-reminder|task-notification|loaded_context"
-    r"|qwen:[a-z-]{1,60})>"
+    rf"\s*<(session_context|hook_context|loaded_context|qwen:[a-z-]{{1,60}}|{TAGS})"
+    r"(?: [^<>]{0,500})?>"
 )
 _INJECTED = (
     "This is the Gemini CLI. We are setting up",
@@ -19,6 +20,9 @@ _INJECTED = (
     "Here is a summary of changes in the user's editor context",
     "System: Please continue.",
     "System: Potential loop detected",
+    "[System: You previously generated thoughts",
+    "[System Note: Conversation History Truncated",
+    "[Message from parent agent]:",
 )
 _REFERENCED_FILES = "--- Content from referenced files ---"
 _UNTRUSTED = re.compile(r"<untrusted_context[^<>]*>\n(.*)\n</untrusted_context>\s*", re.DOTALL)
@@ -107,6 +111,7 @@ def result(call_id: str, content: object, outcome: Json, path: str = "") -> Entr
         images=images(parts + objects(response.get("parts"))),
         changes=_changes(mapping(display), path),
     )
+    entry.overwrote = said.startswith("Successfully overwrote file") and not entry.changes
     if _SHELL in (response.get("name"), outcome.get("name")):
         _read_shell_report(entry)
     return entry

@@ -13,7 +13,7 @@ from sessions_app.stores.reader import Fetched, Problem, Source, store_folder
 class GeminiCliReader(FileReader[replay.State]):
     name = "gemini-cli"
     label = "Gemini CLI"
-    version = 1
+    version = 2
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "GEMINI_CLI_HOME", home) / ".gemini"]

@@ -113,6 +113,10 @@ def _message(state: State, message: Json, entries: list[Entry]) -> Iterator[Item
     usage = parts.usage(message_id, mapping(message.get("tokens")), _COUNTS)
     if usage.input or usage.cache_read or usage.output:
         usage.model, usage.time = text(message.get("model")), seen.time
+        usage.web_searches = sum(
+            call.get("name") == "google_web_search" and call.get("status") == "success"
+            for call in objects(message.get("toolCalls"))
+        )
         yield usage
     if not state.restating and next(reversed(state.live)) == message_id:
         state.turn = _turn(message, entries) or state.turn

@@ -5,8 +5,10 @@ from sessions_app.stores.entries import Change, Entry, Image, Json, Kind
 from sessions_app.stores.fields import exit_code, inline_image, mapping, objects, text
 from sessions_app.stores.opencode import messages
 from sessions_app.stores.records import milliseconds
+from sessions_app.stores.wrappers import is_wrapped
 
 _INJECTED = ("synthetic", "system", "skill")
+_MALFORMED_CALL = "invalid"  # OpenCode runs this tool in its place, and calls that completed
 
 
 def entries(record: Json) -> list[Entry]:
@@ -32,7 +34,7 @@ def _message(info: Json) -> list[Entry]:
             return [Entry(Kind.INTERRUPTION, "Interrupted", ended)]
         return [Entry(Kind.ERROR, messages.error_text(info["error"]), ended)]
     if role == "user":
-        prompt = [Entry(Kind.PROMPT, said)] if said else []
+        prompt = [_user_text(said)] if said else []
         return prompt + [_file(file, Kind.PROMPT) for file in objects(info.get("files"))]
     if role in _INJECTED:
         return [Entry(Kind.CONTEXT, said)] if said else []
@@ -69,12 +71,17 @@ def _part(part: Json, of: Json) -> list[Entry]:
     if part.get("synthetic") or part.get("ignored"):
         return [Entry(Kind.CONTEXT, said)]
     if is_users:
-        return [Entry(Kind.PROMPT, said)]
+        return [_user_text(said)]
     if "summarises" in of:
         return [Entry(Kind.COMPACTION, said)]
     kind = Kind.REPLY if form == "text" else Kind.THINKING
     time = messages.time(part, "start")
     return [Entry(kind, said, time, model=text(of.get("model")), cut=bool(of.get("cut")))]
+
+
+def _user_text(said: str) -> Entry:
+    """Plugins send messages as the user, without marking them synthetic."""
+    return Entry(Kind.CONTEXT if is_wrapped(said) else Kind.PROMPT, said)
 
 
 def _file(file: Json, speaker: Kind) -> Entry:
@@ -131,15 +138,17 @@ def _tool(part: Json, of: Json) -> list[Entry]:
         exit_code=exit_code(metadata.get("exit")),
         images=_images(content + objects(state.get("attachments"))),
     )
-    result.failed = state["status"] == "error" or bool(result.exit_code)
+    result.failed = state["status"] == "error" or bool(result.exit_code) or name == _MALFORMED_CALL
     if not result.failed:
         result.changes = _applied(call.changes, metadata)
+        result.overwrote = metadata.get("exists") is True and not result.changes
     return [call, result]
 
 
 def _applied(asked: list[Change], metadata: Json) -> list[Change]:
     """The diff that the tool really made, where it gives one."""
     diff = text(metadata.get("diff"))
-    if len(asked) == 1 and asked[0].action == "edit" and "\n@@" in diff:
+    is_edit = len(asked) == 1 and (asked[0].action == "edit" or metadata.get("exists") is True)
+    if is_edit and "\n@@" in diff:
         return [Change(asked[0].path, patch=diff)]
     return []

@@ -112,6 +112,8 @@ def _turn(state: State, info: Json) -> Turn:
     finish = info.get("finish")
     if messages.role(info) == "user" or not (finish or messages.time(info, "completed")):
         return "open"
+    if finish in ("length", "content-filter", "error"):
+        return "error"
     # A refused call ends the turn, though the model had meant to go on.
     return "open" if finish == "tool-calls" and state.rejected != info["id"] else "completed"
 
@@ -129,6 +131,7 @@ def _usage(state: State, info: Json, content: int) -> list[Item]:
         cache_write=count(cache.get("write")),
         output=count(tokens.get("output")),
         cost=amount(info.get("cost")),
+        provider=messages.provider(info),
         copied=state.fork and time is not None and time < state.created,
     )
     counted = usage.input + usage.cache_read + usage.cache_write + usage.output

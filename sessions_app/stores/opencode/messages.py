@@ -20,6 +20,10 @@ def model(info: Json) -> str:
     return text(info.get("modelID")) or text(nested.get("id")) or text(nested.get("modelID"))
 
 
+def provider(info: Json) -> str:
+    return text(info.get("providerID")) or text(mapping(info.get("model")).get("providerID"))
+
+
 def time(info: Json, moment: str = "created") -> int | None:
     return milliseconds(mapping(info.get("time")).get(moment))
 

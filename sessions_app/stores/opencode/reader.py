@@ -27,7 +27,7 @@ _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 class OpenCodeReader(Reader[State]):
     name = "opencode"
     label = "OpenCode"
-    version = 1
+    version = 2
 
     def __init__(self) -> None:
         self._surveys: dict[Path, survey.Survey] = {}

@@ -10,7 +10,8 @@ from sessions_app.stores.fields import dated, mapping, objects, text
 from sessions_app.stores.gemini_cli import parts
 
 OF_SUBAGENT = "subagent"  # the Entry.message of what a result tells of its subagent's work
-_TYPED = (None, "mid_turn_user_message", "realtime_message", "cron")
+_TYPED = (None, "mid_turn_user_message", "realtime_message")
+_PROGRAMS = ("system", "goal_runtime", "goal_control")
 _AFTER_SUMMARY = "Resume the prior task using the summary above."
 _MAIN_PROMPT = "########"  # in the prompt id of a request that is no subagent's or side task's
 
@@ -38,7 +39,8 @@ def _parts(record: Json) -> list[Json]:
 
 def _user(record: Json) -> list[Entry]:
     content = _parts(record)
-    if record.get("subtype") not in _TYPED or record.get("externalInputKind") == "notification":
+    is_relayed = record.get("externalInputKind") or record.get("provenance") in _PROGRAMS
+    if record.get("subtype") not in _TYPED or is_relayed:
         return [Entry(Kind.CONTEXT, parts.plain_text(content))]
     displayed = text(mapping(record.get("systemPayload")).get("displayText"))
     if record.get("subtype") == "mid_turn_user_message" and displayed:

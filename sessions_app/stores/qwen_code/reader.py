@@ -43,7 +43,7 @@ class PidFile(msgspec.Struct, rename="camel"):
 class QwenCodeReader(FileReader[State]):
     name = "qwen-code"
     label = "Qwen Code"
-    version = 1
+    version = 2
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         """Transcripts go to the runtime folder; pid files stay in the agent's home."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 from sessions_app.stores import fields, tools
 from sessions_app.stores.entries import Entry, Image, Json, Kind
 from sessions_app.stores.records import milliseconds
+from sessions_app.stores.wrappers import is_wrapped
 
 KNOWN_BLOCKS = frozenset({
     "text", "reasoning", "tool", "subagent", "bang", "command_output", "error", "compact",
@@ -132,7 +133,9 @@ def _block_entries(block: Block, message: Message) -> list[Entry]:
 def _text_kind(block: Block, message: Message) -> Kind:
     if message.is_meta or block.source == "hook":
         return Kind.CONTEXT
-    return Kind.PROMPT if message.role == "user" else Kind.REPLY
+    if message.role != "user":
+        return Kind.REPLY
+    return Kind.CONTEXT if is_wrapped(block.content or "") else Kind.PROMPT
 
 
 def _tool_entries(block: Block) -> list[Entry]:
@@ -148,6 +151,7 @@ def _tool_entries(block: Block) -> list[Entry]:
         time=milliseconds(block.timestamp),
         call_id=call.call_id,
         failed=block.success is False or bool(error),
+        overwrote=output.startswith("File overwritten"),
         images=[Image(image.media_type or "image/png", image.data) for image in block.images],
     )
     return [call, result]

@@ -24,7 +24,7 @@ _SUBAGENT_MARK = " subagent"  # ends the signature, so that a change of prefixes
 class WaveReader(FileReader[State]):
     name = "wave"
     label = "wave-agent"
-    version = 1
+    version = 2
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [home / name for name in _HOMES]

@@ -7,6 +7,7 @@ import pytest
 
 from sessions_app import serializers
 from sessions_app.models import Session
+from sessions_app.stores.entries import Kind
 from tests.support import stores
 
 PINNED = (
@@ -45,6 +46,12 @@ def test_a_sample_is_indexed_as_expected(name, request, yard, indexed):
             name: value for name, value in wanted[identity(session)].items() if name in PINNED
         }
         assert {name: session[name] for name in pinned} == pinned, identity(session)
+        want = wanted[identity(session)]
+        if "cost_usd" in want:
+            assert session["cost_usd"] == pytest.approx(want["cost_usd"], rel=0.005)
+        if "failed_results" in want:
+            results = stores.entries(session["native_id"], Kind.RESULT)
+            assert sum(result.failed for result in results) == want["failed_results"]
     for search in expected.get("search", []):
         assert stores.found_in(search["query"]) >= set(search["native_ids"]), search["query"]
     assert stores.errors() == []
