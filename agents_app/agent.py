@@ -242,14 +242,15 @@ class Agent:
             await asyncio.sleep(_REPLAY_PAUSE_SECONDS)
 
     async def _run_turn(self, params: Json) -> Json:
-        relay = self._server and spawn(
-            self._server.relay(self.session_id, self._has_subagent, self._choice)
-        )
+        watchers = []
+        if server := self._server:
+            watchers.append(spawn(server.relay(self.session_id, self._has_subagent, self._choice)))
+            watchers.append(spawn(server.watch_retries(self.session_id, self._updates.retrying)))
         try:
             return await self._connection.call("session/prompt", params)
         finally:
-            if relay:
-                relay.cancel()
+            for watcher in watchers:
+                watcher.cancel()
             self._updates.end_turn()
             self._mode.end_turn()
 

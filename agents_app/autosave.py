@@ -5,11 +5,12 @@ import logging
 import math
 from concurrent.futures import ThreadPoolExecutor
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import DatabaseError, connections
 
 from agents_app import index_client, records
 from agents_app.background import spawn
-from sessions_app import paths
+from sessions_app import marks, paths
 from sessions_app.errors import Refusal
 from sessions_app.models import Session
 
@@ -60,9 +61,14 @@ class Autosaver:
                 if not _is_deleted(session_id):
                     session = await index_client.sync_and_get(session_id, store=False)
                     await asyncio.get_running_loop().run_in_executor(_thread, _save, session)
-            except (Refusal, OSError, DatabaseError) as error:
-                if not _is_deleted(session_id):
+            except (Refusal, OSError, DatabaseError, ObjectDoesNotExist) as error:
+                if not await _is_being_deleted(session_id):
                     logger.warning("Could not save the session %s: %s", session_id, error)
+
+
+async def _is_being_deleted(session_id: str) -> bool:
+    """A deletion is marked first, and removes rows and files afterwards."""
+    return _is_deleted(session_id) or session_id in (await asyncio.to_thread(marks.load)).deleted
 
 
 def _is_deleted(session_id: str) -> bool:

@@ -1,14 +1,11 @@
 """The config's keys for driving agents."""
 
-from contextlib import suppress
-
 from pydantic import Field
 
 from agents_app.inputs import Tuning
 from agents_app.worktrees.config import ProjectConfig
 from sessions_app import config
 from sessions_app.config import Section
-from sessions_app.errors import Refusal
 from sessions_app.stores.journal.schema import Permissions
 
 
@@ -57,12 +54,5 @@ def driving() -> DrivingConfig:
     return config.load(DrivingConfig)
 
 
-_last_sound: DrivingConfig | None = None
-
-
 def last_sound() -> DrivingConfig:
-    """For sessions that run already: a typo saved in the config must not end them."""
-    global _last_sound
-    with suppress(Refusal):
-        _last_sound = driving()
-    return _last_sound or DrivingConfig()
+    return config.load_last_valid(DrivingConfig)

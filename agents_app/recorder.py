@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from agents_app.journal import Journal
 from agents_app.reconciler import Reconciler
 from agents_app.transcripts import TranscriptCheck, TranscriptIndex
+from sessions_app import model_errors
 from sessions_app.clock import now
 from sessions_app.stores.entries import Entry, Kind
 from sessions_app.stores.items import Usage
@@ -57,6 +58,7 @@ class Recorder:
         self._turn_id = ""
         self._keyed: dict[str, int] = {}  # the positions of kept calls
         self._last_reply = ""
+        self.reply_is_error = False  # the agent has signalled that the turn's last reply is one
         self._left_unconfirmed = bool(self._state.tail)
         if self._state.tail and not self._state.in_turn:  # the previous server left it
             self._confirm(patience=0)
@@ -65,7 +67,7 @@ class Recorder:
         """Record that the message is being sent now."""
         self._keeps_all = not self._state.opened.reader
         self._first_output, self._last_reply, self._turn_id = None, "", message.id
-        self.reconciler.closing_error = ""
+        self.reconciler.closing_error, self.reply_is_error = "", False
         self._keyed.clear()
         position = self._state.next_position
         self._journal.append(schema.Prompted(message_id=message.id, position=position))
@@ -115,6 +117,10 @@ class Recorder:
         if line != self._state.doing:
             self._journal.append(schema.Doing(text=line))
 
+    def retrying(self, error: str) -> None:
+        self.break_off()
+        self.doing(model_errors.describe_retry(error))
+
     def notice(self, text: str) -> None:
         self._journal.append(schema.Noticed(text=text[:_NOTICE_LENGTH]))
 
@@ -138,7 +144,7 @@ class Recorder:
             self._confirm(_STORED_WITHIN_SECONDS, only=known.segment.id)
 
     async def finish_turn(self, usage: Usage | None = None, problem: str = "") -> str:
-        """End a turn that the agent has answered. Return the error that its store ends it with.
+        """End a turn that the agent has answered. Return the error that it ended in, if any.
 
         This waits for the reply to appear in the store, so that a session that is reported as
         completed has its whole transcript. If the index does not answer, it goes on without.
@@ -149,8 +155,12 @@ class Recorder:
         if self._state.in_turn or self._has_new_text():
             self._confirm(_STORED_WITHIN_SECONDS)
             await self.reconciler.wait()
-            self._record_finish(cut=False, problem=problem or self.reconciler.closing_error)
-        return self.reconciler.closing_error
+            self._record_finish(cut=False, problem=problem or self._error())
+        return self._error()
+
+    def _error(self) -> str:
+        error = self.reconciler.closing_error or (self._last_reply if self.reply_is_error else "")
+        return model_errors.explain(error) or error.strip()[:_NOTICE_LENGTH]
 
     def stop_turn(self, *, cut: bool, agent_running: bool) -> None:
         """End the turn at once. What the agent has stored of it is worked out afterwards."""

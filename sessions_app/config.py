@@ -64,6 +64,7 @@ class ReadingConfig(Section):
 
 
 SectionT = TypeVar("SectionT", bound=Section)
+_last_valid: dict[tuple[type[Section], Path], Any] = {}
 
 
 def load(model: type[SectionT]) -> SectionT:
@@ -75,6 +76,47 @@ def load(model: type[SectionT]) -> SectionT:
         raise Refusal(f"{paths.config()}: {describe(error)}") from None
 
 
+def load_last_valid(model: type[SectionT]) -> SectionT:
+    """Like `load`, for work that is under way: a typo saved in the file must not stop it."""
+    key = model, paths.config()
+    try:
+        _last_valid[key] = load(model)
+    except Refusal:
+        if key not in _last_valid:
+            raise
+    settings: SectionT = _last_valid[key]
+    return settings
+
+
+class Watch:
+    """Notices when the file changes, for one `stat` a look."""
+
+    def __init__(self, *models: type[Section]) -> None:
+        self._models = models
+        self._signature = _signature()
+        self.problem = ""  # with the file as it is now
+
+    def has_valid_change(self) -> bool:
+        before, self._signature = self._signature, _signature()
+        if before == self._signature:
+            return False
+        try:
+            check(*self._models)
+        except Refusal as error:
+            self.problem = str(error)
+        else:
+            self.problem = ""
+        return not self.problem
+
+
+def _signature() -> tuple[int, int, int] | None:
+    try:
+        found = paths.config().stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
 def check(*models: type[Section]) -> None:
     """Refuse a config that the given models, taken together, do not describe."""
     try:
@@ -82,7 +124,7 @@ def check(*models: type[Section]) -> None:
     except ValueError as error:
         raise Refusal(f"{paths.config()}: {error}") from None
     for model in models:
-        load(model)
+        _last_valid[model, paths.config()] = load(model)
 
 
 def _table() -> dict[str, Any]:

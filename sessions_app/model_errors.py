@@ -27,18 +27,24 @@ def explain(error: str) -> str:
     if status is None:
         return ""
     explanation = f"{_CAUSES[int(status[1])]} (HTTP {status[1]})"
-    if messages := _JSON_MESSAGE.findall(error):
-        message = messages[-1]
-    else:
-        message = re.split(r"[{\n]", error[status.end() :])[0]
-    message = _ATTEMPT.split(message)[0].strip(" :,.(")[:_MESSAGE_CHARACTERS]
+    message = _message(error if _JSON_MESSAGE.search(error) else error[status.end() :])
     return f"{explanation}: {message}" if message else explanation
 
 
 def describe_retry(error: str) -> str:
-    """What an agent is doing that goes on after this error. Empty unless `explain` knows it."""
-    explanation = explain(error)
-    attempt = _ATTEMPT.search(error[:_SCANNED_CHARACTERS])
-    if not (explanation and attempt):
-        return explanation and f"Retrying. {explanation}"
-    return f"Retrying (attempt {' of '.join(filter(None, attempt.groups()))}). {explanation}"
+    """What an agent is doing while it tries a failed request again."""
+    error = error[:_SCANNED_CHARACTERS]
+    attempt = _ATTEMPT.search(error)
+    count = f" (attempt {' of '.join(filter(None, attempt.groups()))})" if attempt else ""
+    message = _message(error)
+    cause = explain(error) or f"The request to the model failed{message and ': '}{message}"
+    return f"Retrying{count}. {cause}"
+
+
+def _message(error: str) -> str:
+    """The provider's own words: the innermost JSON message, or else the first line."""
+    if messages := _JSON_MESSAGE.findall(error):
+        line: str = messages[-1]
+    else:
+        line = _ATTEMPT.sub("", re.split(r"[{\n]", error)[0])
+    return line.strip(" :,.()[]")[:_MESSAGE_CHARACTERS]

@@ -8,9 +8,11 @@ from django.conf import settings
 from agents_app.config import DrivingConfig
 from sessions_app import config, paths
 
+CONFIG_SECTIONS = (config.ReadingConfig, DrivingConfig)
+
 
 def start_django() -> None:
-    config.check(config.ReadingConfig, DrivingConfig)
+    config.check(*CONFIG_SECTIONS)
     paths.prepare()
     if not settings.configured:
         # Agents inherit this process's environment, and may work on Django projects of their own:

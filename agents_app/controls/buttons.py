@@ -105,7 +105,21 @@ class Buttons:
         state = self.state
         stopped = state.phase is Phase.PAUSED or state.reason is Reason.INTERRUPTED
         waiting = state.queue or state.stopped_children
-        return stopped or state.last_turn_is_unfinished or bool(waiting)
+        return stopped or self.has_failed or state.last_turn_is_unfinished or bool(waiting)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether its last turn here ended in an error, so that a resume is a retry."""
+        return self.state is not None and self.session.reason == Reason.ERROR
+
+    @property
+    def parent_holding_result(self) -> bool:
+        """Whether this session's outcome waits in the queue of a parent that has ended."""
+        if not (self.state and self.state.ended and self.session.parent_id):
+            return False
+        parent = Session.objects.filter(id=self.session.parent_id).first()
+        above = standing.state_of(parent) if parent else None
+        return bool(above and above.ended and self.session.id in (m.sender for m in above.queue))
 
     @property
     def why_not_delegate(self) -> str:

@@ -14,6 +14,7 @@ from acp.connection import Connection
 
 from agents_app.agent_process import MAX_MESSAGE_BYTES, AgentFailure, AgentProcess
 from agents_app.background import spawn
+from sessions_app import model_errors
 from sessions_app.stores import records
 from sessions_app.stores.entries import Json
 from sessions_app.stores.reader import SHAPE_ERRORS
@@ -163,6 +164,8 @@ class AgentConnection:
         data = error.data
         details = (data.get("details") or data.get("message")) if isinstance(data, dict) else data
         text = f"{error}: {details}" if details and str(details) not in str(error) else str(error)
+        if plain := model_errors.explain(f"code {error.code}: {text}"):
+            return plain
         explanation = f"{self._label}: {text[:2000]}"
         wants_login = error.code == _AUTH_REQUIRED or any(w in text.lower() for w in _LOGIN_WORDS)
         if wants_login and self._login:

@@ -24,6 +24,7 @@ from sessions_app.stores.reader import SHAPE_ERRORS
 _USER = "sessionyard"
 _POLL_SECONDS = 0.5
 _START_POLL_SECONDS = 0.1
+_RETRY_POLL_SECONDS = 2
 _OPTIONS = [
     Option("once", "allow_once", "Allow once"),
     Option("always", "allow_always", "Always allow"),
@@ -83,6 +84,15 @@ class OpenCodeServer:
                     reply = {"reply": await decide(_request(asked)) or "reject"}
                     path = f"/permission/{quote(asked['id'])}/reply"
                     await asyncio.to_thread(self._send, "POST", path, reply)
+
+    async def watch_retries(self, session_id: str, on_retry: Callable[[str], None]) -> None:
+        """Report each failed model request, until this is cancelled. ACP says nothing of them."""
+        while True:
+            await asyncio.sleep(_RETRY_POLL_SECONDS)
+            with suppress(*_FAILURES):
+                statuses = await asyncio.to_thread(self._send, "GET", "/session/status")
+                if (status := statuses[session_id])["type"] == "retry":
+                    on_retry(f"{status['message']}\nattempt {status['attempt']}")
 
     def _send(self, method: str, path: str, body: Json | None = None, seconds: float = 10) -> Any:
         credentials = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()

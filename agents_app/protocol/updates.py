@@ -1,14 +1,17 @@
 """Turns an agent's `session/update` notifications into records."""
 
+import re
 import secrets
 
 from agents_app.protocol.tool_calls import ToolCall, plan_entries, text_of
 from agents_app.recorder import Recorder
 from sessions_app.clock import now
 from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.stores.fields import mapping
 from sessions_app.stores.items import Usage
 
 _SPEECH = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKING}
+_GEMINI_RETRY = re.compile(r"\[Retry \d+/\d+\]")  # it comes as a thought
 
 
 class Updates:
@@ -33,7 +36,12 @@ class Updates:
         subagent = self._speaker(str(params.get("sessionId")), update.get("_meta") or {})
         if name in _SPEECH:
             text, message_id = text_of(update["content"]), update.get("messageId")
-            self._recorder.say(_SPEECH[name], text, str(message_id or ""), subagent)
+            if _SPEECH[name] is Kind.THINKING and _GEMINI_RETRY.match(text):
+                self._recorder.retrying(text)
+            else:
+                self._recorder.say(_SPEECH[name], text, str(message_id or ""), subagent)
+        elif name == "session_info_update" and not subagent:
+            self._note_codex_status(mapping(mapping(update.get("_meta")).get("codex")))
         elif name in ("tool_call", "tool_call_update"):
             self._note_call(update, subagent)
         elif name == "subagent_update":
@@ -42,6 +50,17 @@ class Updates:
             self._recorder.break_off()
             for entry in plan_entries(update):
                 self._recorder.add(entry)
+
+    def _note_codex_status(self, status: Json) -> None:
+        """Codex ends a failed turn normally, with the error as its reply."""
+        error = mapping(status.get("error"))
+        if error.get("willRetry"):
+            self._recorder.retrying(f"{error.get('additionalDetails') or ''}\n{error['message']}")
+        if mapping(status.get("threadStatus")).get("type") == "systemError":
+            self._recorder.reply_is_error = True
+
+    def retrying(self, error: str) -> None:
+        self._recorder.retrying(error)
 
     def call(self, fields: Json) -> ToolCall:
         call_id = str(fields.get("toolCallId") or secrets.token_hex(8))
@@ -105,16 +124,29 @@ def _native_id(session_id: str) -> str:
 
 
 def usage_of(answer: Json) -> Usage | None:
-    """What a turn cost, as the answer to its prompt has it."""
+    """What a turn cost, as the answer to its prompt has it.
+
+    Agents differ on whether `inputTokens` includes the cached tokens. If it does, the total is
+    too small to hold both.
+    """
     reported = answer.get("usage")
     if not isinstance(reported, dict):
         return None
     counts = {name: value for name, value in reported.items() if isinstance(value, int)}
+    given, output = counts.get("inputTokens", 0), counts.get("outputTokens", 0)
+    read, written = counts.get("cachedReadTokens", 0), counts.get("cachedWriteTokens", 0)
+    apart = given + read + written + output
+    total, thought = counts.get("totalTokens", apart), counts.get("thoughtTokens", 0)
+    includes_cache = total != apart + thought and (
+        total < apart or total == given + output + thought
+    )
+    fresh = max(given - read - written, 0) if includes_cache else given
+    thought_is_apart = total == fresh + read + written + output + thought
     return Usage(
         key=secrets.token_hex(8),
         time=now(),
-        input=counts.get("inputTokens", 0),
-        cache_read=counts.get("cachedReadTokens", 0),
-        cache_write=counts.get("cachedWriteTokens", 0),
-        output=counts.get("outputTokens", 0),
+        input=fresh,
+        cache_read=read,
+        cache_write=written,
+        output=output + thought if thought_is_apart else output,
     )

@@ -6,12 +6,16 @@ from django.utils.html import format_html
 from agents_app import standing
 from agents_app.controls.buttons import Buttons
 from agents_app.worktrees.tasks import standing_worktrees, workspace_of
+from sessions_app import model_errors
 from sessions_app.models import Session
 from sessions_app.pages import statuses
+from sessions_app.stores.injected_text import is_injected
 from sessions_app.stores.journal.schema import Option, Question, Request
 from sessions_app.stores.journal.state import Milestone
 
 register = template.Library()
+register.filter("is_injected", is_injected)
+register.filter("is_model_error", model_errors.explain)
 register.filter("workspace", workspace_of)
 register.filter("standing_worktrees", standing_worktrees)
 register.filter("text_in_flight", standing.text_in_flight)

@@ -31,7 +31,7 @@ STEP_SECONDS = 0.02
 
 class Engine:
     def __init__(self, serving: bool, since: int) -> None:
-        settings = config.load(config.ReadingConfig)
+        settings = self.settings = config.load_last_valid(config.ReadingConfig)
         self._configured = configured_stores(settings)
         marks.load()  # marks from a newer version are refused before the cache is touched
         self.database = Database()

@@ -24,6 +24,7 @@ class Progress(NamedTuple):
     fraction: float = 1.0  # by bytes
     busy: bool = False
     error: str = ""
+    config_problem: str = ""
 
 
 def places() -> list[Place]:

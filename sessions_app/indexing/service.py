@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
 
-from sessions_app import clock, hub, paths
+from sessions_app import clock, config, hub, paths
 from sessions_app.errors import Refusal, Unavailable
 from sessions_app.indexing import database, marking
 from sessions_app.indexing.database import CacheLost
@@ -43,8 +43,9 @@ class Indexer:
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self) -> None:
+    def start(self, config_watch: config.Watch) -> None:
         """Return once the database can be read; indexing goes on in the background."""
+        self._config = config_watch
         opened: Future[None] = Future()
         self._progress = Progress(fraction=0, busy=True)
         self._thread = threading.Thread(target=self._run, args=(opened,), name="indexer")
@@ -163,6 +164,7 @@ class Indexer:
         lock.release()
 
     def _serve(self, engine: Engine) -> None:
+        """Run the engine until the server stops, or the config asks for another."""
         follower = Follower(engine, post=self._post)
         with closing(follower):
             engine.scan()
@@ -171,6 +173,10 @@ class Indexer:
                 if time.monotonic() >= follower.next_tick:
                     if not engine.database.still_in_place():
                         raise CacheLost
+                    # A request that is under way depends on this engine's backlog.
+                    if not self._waiting and self._settings_changed(engine):
+                        engine.finish_running()
+                        break
                     follower.tick()
                 engine.step()
                 self._answer(engine)
@@ -178,6 +184,11 @@ class Indexer:
                 self._take_requests(follower, idle)
             engine.read_urgent()
             engine.commit()
+
+    def _settings_changed(self, engine: Engine) -> bool:
+        if not self._config.has_valid_change():
+            return False
+        return config.load_last_valid(config.ReadingConfig) != engine.settings
 
     def _post(self, work: Callable[[], None], engine: Engine) -> None:
         """Work from a watcher, which is dropped if its engine has been replaced."""
@@ -204,8 +215,9 @@ class Indexer:
         for request in done:
             self._waiting.remove(request)
             request.future.set_result(None)
-        before, self._progress = self._progress, engine.backlog.progress()
-        if (before.busy, before.error) != (self._progress.busy, self._progress.error):
+        before, after = self._progress, engine.backlog.progress()
+        after = self._progress = after._replace(config_problem=self._config.problem)
+        if before._replace(done=after.done, total=after.total, fraction=after.fraction) != after:
             hub.publish(())
 
     def _pause_after(self, error: Exception) -> None:

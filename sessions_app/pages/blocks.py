@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from sessions_app import model_errors
 from sessions_app.models import EntryRow, Session
 from sessions_app.pages.text.markdown import MAX_MARKDOWN_CHARS
 from sessions_app.pages.text.outlines import argument_lines, context_preview, preview, relative
 from sessions_app.pages.zones import local_time
 from sessions_app.stores.entries import Change, Entry, Image, Kind, Tool
+from sessions_app.stores.injected_text import SubagentReport, parse_report
 from sessions_app.text import one_line
 from sessions_app.transcript import Loaded
 
@@ -48,7 +50,8 @@ class Block:
     session: Session
     loaded: Loaded
     result: Loaded | None = None
-    children: Sequence[Session] = ()
+    children: Sequence[Session] = ()  # that this call started, or that this entry reports on
+    children_after: Sequence[Session] = ()  # started after it, by no known call
 
     @property
     def row(self) -> EntryRow:
@@ -67,9 +70,19 @@ class Block:
         """Names the place of the cards of the subagents that this call starts."""
         return f"e{self.row.seq}" if self.row.call is None else str(self.row.call)
 
+    @cached_property
+    def report(self) -> SubagentReport | None:
+        return _report(self.entry)
+
     @property
     def failed(self) -> bool:
         return self.row.failed or self.entry.kind is Kind.ERROR
+
+    @property
+    def starts_open(self) -> bool:
+        """A failure does, unless its line already says it in plainer words."""
+        is_explained = self.entry.kind is Kind.ERROR and model_errors.explain(self.entry.text)
+        return self.failed and not is_explained
 
     @property
     def icon(self) -> str:
@@ -86,6 +99,8 @@ class Block:
     @cached_property
     def subject(self) -> str:
         tool = self.entry.tool
+        if self.entry.kind is Kind.ERROR and (plain := model_errors.explain(self.entry.text)):
+            return plain
         if tool is None:
             shorten = context_preview if self.entry.kind is Kind.CONTEXT else preview
             return shorten(self.entry.text)
@@ -153,6 +168,8 @@ class Block:
         """Those of the call come first, so that their addresses hold when the result lands."""
         if self.entry.tool:
             found = [*self._call_sections(self.entry.tool), *self._result_sections()]
+        elif self.report:
+            found = [_prose(self.report.body)]
         elif self._is_markdown:
             found = [_prose(self.entry.text)]
         else:
@@ -196,17 +213,23 @@ class Block:
     @property
     def _may_be_running(self) -> bool:
         is_recent = self.row.seq >= self.session.entry_count - RECENT_ENTRIES
-        return is_recent and self.session.activity in ("working", "needs_you")
+        return is_recent and self.session.is_mid_turn
 
     def _relative(self, text: str) -> str:
         return relative(text.removeprefix(f"cd {self.session.cwd} && "), self.session.cwd)
 
 
 def children_of(loaded: Loaded, children: Sequence[Session]) -> list[Session]:
-    """Those of a session's subagents that this entry started."""
+    """Those of a session's subagents that this entry started, or reports on."""
+    if report := _report(loaded.entry):
+        return [child for child in children if child.id == report.session_id]
     if loaded.entry.kind is not Kind.CALL or loaded.row.call is None:
         return []
     return [child for child in children if child.parent_call == loaded.row.call]
+
+
+def _report(entry: Entry) -> SubagentReport | None:
+    return parse_report(entry.text) if entry.kind is Kind.NOTICE else None
 
 
 def _diff_text(change: Change) -> str:

@@ -17,6 +17,7 @@ from sessions_app.pages.history import Filters, history_context
 from sessions_app.pages.now import needing_you, now_context
 from sessions_app.pages.parameters import Parameters, Position
 from sessions_app.pages.session import Reading, children_by_call, tree_context, windows
+from sessions_app.pages.windows import Windows
 from sessions_app.stores.entries import Json, Kind
 
 MAX_CHANGED_ROWS = 900  # past this the page loads its transcript again, with a gap
@@ -120,6 +121,7 @@ class SessionFeed(Feed):
         self.epoch, self.revision, self.events = cursor.epoch, cursor.revision, cursor.events
         self.copied, self.tree_ids = cursor.copied, {cursor.session}
         self._session: Session | None = None
+        self._cards_after: dict[int, list[tuple[object, ...]]] = {}
 
     def concerns(self, changed: set[str]) -> bool:
         return not self.tree_ids.isdisjoint(changed)
@@ -145,7 +147,9 @@ class SessionFeed(Feed):
         if self.reading.view in ("", "talk"):
             self._add_entries(update, node)
             for call, children in children_by_call(node).items():
-                if self._is_new(f"children-{call}", list(map(_card_state, children))):
+                if call is not None and self._is_new(
+                    f"children-{call}", list(map(_card_state, children))
+                ):
                     template = "pages/transcript/cards.html"
                     self._render(update, f"call-{call}", template, children=children)
         if switches := self._switches():
@@ -169,12 +173,27 @@ class SessionFeed(Feed):
         # Folds span several entries, so the page cannot make them one entry at a time.
         if rows is None or len(rows) > MAX_CHANGED_ROWS or any(row.abandoned for row in rows):
             update["reset"] = True
-        elif rows:
+        elif rows or self._has_new_cards(node):
             pages = windows(node, self.reading)
+            rows += transcript.rows(session).filter(seq__in=self._changed_card_places(pages))
             blocks = pages.changed(rows)
-            update["entries"] = [(block.row.seq, pages.renderer.block(block)) for block in blocks]
+            if blocks:
+                update["entries"] = [(each.row.seq, pages.renderer.block(each)) for each in blocks]
         self.epoch, self.revision = session.epoch, session.revision
         self.copied = session.copied_count
+
+    def _has_new_cards(self, node: trees.Node) -> bool:
+        unplaced = children_by_call(node).get(None, [])
+        return self._is_new("unplaced", list(map(_card_state, unplaced)))
+
+    def _changed_card_places(self, pages: Windows) -> list[int]:
+        """The blocks after which a card has appeared, changed or gone."""
+        before = self._cards_after
+        self._cards_after = {
+            seq: list(map(_card_state, children)) for seq, children in pages.children_after.items()
+        }
+        places = before.keys() | self._cards_after.keys()
+        return [seq for seq in places if before.get(seq) != self._cards_after.get(seq)]
 
     def _changed_rows(self, session: Session) -> Iterator[EntryRow]:
         rows = transcript.rows(session).order_by()

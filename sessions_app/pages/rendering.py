@@ -63,6 +63,8 @@ class Renderer:
                 for number, section in enumerate(block.sections)
             ),
         }
+        if block.report:
+            return get_template("pages/transcript/report.html").render(context)
         if block.kind in ("prompt", "reply"):
             context["clamped"] = not (self.offline or is_target) and _is_long_prompt(block)
             return get_template("pages/transcript/message.html").render(context)

@@ -19,7 +19,8 @@ _BREAK_SHARE = 0.04  # of the busy time, for each break
 _MARKED = {
     "prompt": Q(kind=Kind.PROMPT),
     "compaction": Q(kind=Kind.COMPACTION),
-    "error": Q(failed=True) | Q(kind=Kind.ERROR),
+    # A failed call and its result are one failure.
+    "error": Q(failed=True) & ~Q(kind=Kind.RESULT, pair__isnull=False) | Q(kind=Kind.ERROR),
 }
 
 
@@ -41,7 +42,6 @@ class Shape(NamedTuple):
 
 class Lane(NamedTuple):
     session: Session
-    elapsed: int
     shapes: list[Shape]
 
 
@@ -82,10 +82,7 @@ def timeline(nodes: Sequence[Node]) -> Timeline | None:
         if node.ended_at > node.session.updated_at and (lane := slots[node.session.row]):
             lane.append(Slot(node.ended_at, node.ended_at, lane[-1].last, lane[-1].last, {}))
     axis = Axis([slot for lane in slots.values() for slot in lane])
-    lanes = [
-        Lane(node.session, node.elapsed, list(_shapes(slots[node.session.row], axis)))
-        for node in nodes
-    ]
+    lanes = [Lane(node.session, list(_shapes(slots[node.session.row], axis))) for node in nodes]
     return Timeline(lanes, axis.stretches[0][0], axis.stretches[-1][1])
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from sessions_app import clock
 from sessions_app.models import Session
 
 _MAX_INDENT = 6
@@ -25,9 +26,7 @@ class Node:
 
     @property
     def ended_at(self) -> int:
-        """A session that waits for its subagents writes nothing, yet goes on."""
-        is_waiting = self.session.status == "active" and self.session.activity != "idle"
-        return self.updated_at if is_waiting else self.session.updated_at
+        return ended_at(self.session)
 
     @property
     def elapsed(self) -> int:
@@ -66,6 +65,11 @@ class Node:
         chosen = {self, *ranked[-limit:], *(node for node in nodes if node.is_open or node is kept)}
         chosen.update(*[node.ancestors() for node in chosen])
         return [node for node in nodes if node in chosen]
+
+
+def ended_at(session: Session) -> int:
+    """Now, for a session that is busy: it may write nothing for minutes, and still goes on."""
+    return max(clock.now(), session.updated_at) if session.is_busy else session.updated_at
 
 
 def own_tokens(session: Session) -> int:

@@ -1,7 +1,11 @@
 """Which parts of a transcript a page holds. What lies between them is a gap, filled on demand."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 
 from django.db.models import QuerySet
 from django.template.loader import get_template
@@ -57,9 +61,22 @@ class Windows:
                 by_seq[row.seq],
                 by_seq.get(row.pair) if row.kind == Kind.CALL and row.pair is not None else None,
                 children_of(by_seq[row.seq], self.children),
+                self.children_after.get(row.seq, ()),
             )
             for row in rows
         ]
+
+    @cached_property
+    def children_after(self) -> dict[int, list[Session]]:
+        """The children that no known call started, by the last block before each one's start."""
+        children = [child for child in self.children if child.parent_call is None]
+        blocks = list(self._rows().values_list("seq", "time")) if children else []
+        times = list(accumulate((time or 0 for _, time in blocks), max))
+        placed = defaultdict(list)
+        for child in children if blocks else ():
+            seq, _ = blocks[max(bisect_right(times, child.started_at) - 1, 0)]
+            placed[seq].append(child)
+        return placed
 
     def _copied_history(self) -> str:
         count, at = self.session.copied_count, self.renderer.at

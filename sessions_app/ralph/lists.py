@@ -101,7 +101,7 @@ def list_at(path: Path) -> RalphList:
 
 def configured_lists() -> list[RalphList]:
     """These count even where they are missing, so that a wrong path is reported."""
-    named = config.load(config.ReadingConfig).ralph.lists
+    named = config.load_last_valid(config.ReadingConfig).ralph.lists
     return [list_at(paths.config().parent / path.expanduser()) for path in named]
 
 

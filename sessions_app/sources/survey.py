@@ -148,7 +148,7 @@ def survey() -> Survey:
         ralph_lists=[overview(ralph_list) for ralph_list in known_lists()],
         home=paths.root(),
         config_path=paths.config(),
-        archiving=config.load(config.ReadingConfig).archive.enabled,
+        archiving=config.load_last_valid(config.ReadingConfig).archive.enabled,
         archive_bytes=archived.aggregate(size=Sum("archive_size"))["size"] or 0,
         index_bytes=sum(path.stat().st_size for path in index_files),
         watch_mode=watch_mode(),

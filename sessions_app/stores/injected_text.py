@@ -9,14 +9,19 @@ from typing import NamedTuple
 GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
 GO_ON_WITHOUT_SUBAGENTS = "Your subagents were stopped. Go on from where you were."
 _REPORT = re.compile(
-    r'The subagent "(?s:.{0,200}?)" \(session ([0-9a-f]{20})\) ((?:has completed|was|failed) ?.*)'
+    r'The subagent "((?s:.{0,200}?))" \(session ([0-9a-f]{20})\) ((?:has completed|was|failed).*)'
 )
 
 
 class SubagentReport(NamedTuple):
+    title: str
     session_id: str
     summary: str  # its first line, such as "was cancelled, and has no result."
     body: str
+
+    @property
+    def is_result(self) -> bool:
+        return self.summary.startswith("has completed")
 
 
 def subagent_name(title: str, session_id: str) -> str:
@@ -26,7 +31,7 @@ def subagent_name(title: str, session_id: str) -> str:
 
 def parse_report(text: str) -> SubagentReport | None:
     found = _REPORT.match(text)
-    return found and SubagentReport(found[1], found[2], text[found.end() :].strip())
+    return found and SubagentReport(found[1], found[2], found[3], text[found.end() :].strip())
 
 
 def is_injected(text: str) -> bool:

@@ -5,16 +5,20 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from sessions_app.models import Session
-from sessions_app.pages.trees import Node, own_tokens
-from sessions_app.templatetags.display import cost
+from sessions_app.pages.trees import Node, ended_at, own_tokens
+from sessions_app.templatetags.display import cost, duration
 from sessions_app.text import counted
 
 register = template.Library()
 
 
 @register.filter
-def elapsed(session: Session) -> int:
-    return session.updated_at - session.started_at
+def elapsed(session: Session) -> str:
+    """How long the session took. While it is busy, static/js/times.js keeps counting."""
+    taken = duration(ended_at(session) - session.started_at)
+    if not session.is_busy:
+        return taken
+    return format_html('<span data-counts-from="{}">{}</span>', session.started_at, taken)
 
 
 @register.filter

@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 from filelock import FileLock, Timeout
 
-from sessions_app import paths
+from sessions_app import config, paths
 from sessions_app.errors import Conflict
 from sessionyard.access.credentials import Credentials, load_token
 from sessionyard.address import Address, published
 from sessionyard.cli.commands import Commands
-from sessionyard.startup import start_django
+from sessionyard.startup import CONFIG_SECTIONS, start_django
 
 DEFAULT_PORT = 7411
 
@@ -72,7 +72,7 @@ def serve(options: Namespace) -> None:
         finish_interrupted_import()
         sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
         stack.callback(indexer.stop)
-        indexer.start()
+        indexer.start(config.Watch(*CONFIG_SECTIONS))
 
         from sessionyard import asgi, server
 

@@ -10,11 +10,21 @@ let leaving = false;
 addEventListener("pagehide", () => (leaving = true));
 addEventListener("pageshow", () => (leaving = false));
 
+// A subagent's card moves once the call that started it is known.
+export function removeEarlierCards(place) {
+  for (const card of place.querySelectorAll("[data-card-of]")) {
+    for (const other of document.querySelectorAll(`[data-card-of="${CSS.escape(card.dataset.cardOf)}"]`)) {
+      if (other !== card) other.remove();
+    }
+  }
+}
+
 export function applyParts({ parts = {}, needs_you }) {
   for (const [id, html] of Object.entries(parts)) {
     const element = document.getElementById(id);
     if (id === "sessions") updateList(html);
     else if (element) morph(element, html);
+    if (element?.matches(".cards")) removeEarlierCards(element);
   }
   if (needs_you) showNeedsYou(needs_you);
 }

@@ -35,5 +35,22 @@ function age() {
     if (time.textContent !== text) time.textContent = text;
   }
 }
+// The same wording as the `duration` template filter.
+function duration(milliseconds) {
+  if (milliseconds < 9950) return `${(milliseconds / 1000).toFixed(1)}s`;
+  const seconds = Math.round(milliseconds / 1000);
+  const [minutes, hours, days] = [60, 3600, 86400].map((size) => Math.floor(seconds / size));
+  if (days) return `${days}d ${hours % 24}h`;
+  if (hours) return `${hours}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+function countRunningTimes() {
+  if (document.hidden) return;
+  for (const running of document.querySelectorAll("[data-counts-from]")) {
+    running.textContent = duration(Math.max(0, Date.now() - running.dataset.countsFrom));
+  }
+}
+setInterval(countRunningTimes, 1000);
 setInterval(age, 20000);
 document.addEventListener("visibilitychange", age);

@@ -8,6 +8,7 @@ import pytest
 
 from agents_app.protocol import asking, choices
 from agents_app.protocol.tool_calls import text_of
+from agents_app.protocol.updates import usage_of
 from tests.support.scripted import COMMAND
 from tests.support.yard import until
 
@@ -117,3 +118,20 @@ def test_a_form_keeps_its_defaults_and_other_modes_are_refused():
 
 def test_an_embedded_resource_gives_its_text():
     assert text_of({"type": "resource", "resource": {"uri": "file:///a", "text": "hi"}}) == "hi"
+
+
+@pytest.mark.parametrize(
+    ("reported", "output"),
+    [
+        ({"inputTokens": 800, "totalTokens": 1050}, 50),
+        ({"inputTokens": 1000, "totalTokens": 1050}, 50),
+        ({"inputTokens": 800, "thoughtTokens": 30, "totalTokens": 1050}, 50),
+        ({"inputTokens": 800, "thoughtTokens": 300, "totalTokens": 1350}, 350),
+        ({"inputTokens": 1000, "thoughtTokens": 300, "totalTokens": 1350}, 350),
+        ({"inputTokens": 800}, 50),
+    ],
+)
+def test_cached_and_thought_tokens_count_once_however_an_agent_reports_them(reported, output):
+    usage = usage_of({"usage": reported | {"cachedReadTokens": 200, "outputTokens": 50}})
+
+    assert (usage.input, usage.cache_read, usage.output) == (800, 200, output)

@@ -11,6 +11,7 @@ from sessions_app.stores.items import (
     Abandon,
     Facts,
     Item,
+    Spawn,
     Title,
     Turn,
     Unknown,
@@ -91,6 +92,7 @@ def sidecars(state: State, context: Json) -> Iterator[Item]:
         parent_key=subagent_key(session, parent_agent) if parent_agent else session,
         call_id=text(meta.get("toolUseId")) or None,
         subagent_type=text(meta.get("agentType")) or None,
+        time=milliseconds(meta.get("lastUpdatedAt")),
     )
     if description := text(meta.get("description")):
         yield Title(description, _DESCRIBED)
@@ -177,6 +179,10 @@ def _tool_result(state: State, record: Json, entries: list[Entry]) -> Iterator[I
     was_cancelled = mapping(record.get("toolCallResult")).get("status") == "cancelled"
     state.turn = "cancelled" if was_cancelled else "open"
     task, call_id = content.finished_task(record), entries[0].call_id
+    display = mapping(mapping(record.get("toolCallResult")).get("resultDisplay"))
+    if was_cancelled and (name := text(display.get("subagentName"))):
+        child = subagent_key(state.key.partition("/")[0], f"{name}-{call_id}")
+        yield Spawn(call_id, child, cancelled=True)
     if task and not state.copying and not _has_file(state, task, call_id):
         yield Within(subagent_key(state.key.partition("/")[0], call_id))
         yield from (entry for entry in entries if entry.message == content.OF_SUBAGENT)

@@ -9,7 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
-from sessions_app import transcript
+from sessions_app import clock, transcript
 from sessions_app.lookup import find_session, subtree
 from sessions_app.models import Session
 from sessions_app.pages.offline import render_entries, stylesheet
@@ -170,17 +170,24 @@ def test_the_longest_subagent_is_marked_and_its_time_is_shared_out(past, indexed
     assert words(page_of(parent)).count("longest") == 1
 
 
-def test_a_parent_that_waits_for_its_subagent_lasts_as_long(yard, indexed, page_of):
+def test_a_failed_call_has_one_mark_on_the_timeline(past, indexed, page_of):
+    session = past().prompt("Harvest").bash("pick", "no ladder", exit_code=1).reply("It failed")
+    indexed()
+    assert page_of(session, "timeline/").count('<rect class="error"') == 1
+
+
+def test_running_sessions_last_until_now(yard, indexed, page_of, monkeypatch):
     start = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=50)
     parent = Transcript(yard.home, start=start).prompt("Harvest")
     child = parent.subagent("Count")
     child.clock += 40
     child.call("Bash", {"command": "count"})
     indexed()
+    monkeypatch.setattr(clock, "now", lambda: int(start.timestamp() + 51) * 1000)
     html = page_of(parent, "timeline/")
-    assert re.findall(r'class="number">(\w+)<', html) == ["43s", "41s"]
-    assert '<rect class="busy" x="2.33%" width="97.67%"' in html
-    assert 'class="branch-figures">43s' in page_of(parent)
+    assert re.findall(r'data-counts-from="\d+">(\w+)<', html) == ["50s", "48s"]
+    assert '<rect class="busy" x="2.00%" width="98.00%"' in html
+    assert re.search(r'class="branch-figures"><span data-counts-from="\d+">50s', page_of(parent))
 
 
 def test_a_session_that_has_spent_nothing_shows_no_cost(past, indexed, page_of):

@@ -111,6 +111,11 @@ def test_a_patch_changes_the_text_of_either_speaker(replayed):
         ([TWO[0]], ("aborted", "interrupted")),
         ([TWO[0], {"$patch": {"removeIds": ["u2"]}}], ("aborted", "cancelled")),
         ([TWO[0], message("info", "i", "Request cancelled.")], ("aborted", "cancelled")),
+        ([TWO[0], {"$rewindTo": "u2"}], ("aborted", "error")),
+        (
+            [TWO[0], {"$rewindTo": "u2"}, message("info", "i", "Request cancelled.")],
+            ("aborted", "cancelled"),
+        ),
         ([TWO[0], message("error", "e", "Quota exceeded")], ("aborted", "error")),
         ([*TWO, message("info", "i", "Update available")], ("completed", None)),
     ],
@@ -118,6 +123,13 @@ def test_a_patch_changes_the_text_of_either_speaker(replayed):
 def test_the_last_records_say_how_the_turn_ended(replayed, records, expected):
     replayed(*ONE, *records)
     assert ending(CHAT) == expected
+
+
+def test_a_prompt_whose_request_failed_stays_in_view(replayed):
+    assert replayed(TWO[0], {"$rewindTo": "u2"}) == [
+        "prompt: Two",
+        "notice: The model gave no answer, and Gemini CLI dropped the prompt",
+    ]
 
 
 def test_injected_text_and_referenced_files_are_context(replayed):

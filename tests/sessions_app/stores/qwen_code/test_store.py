@@ -91,6 +91,15 @@ def test_the_sidecar_gives_a_subagents_parent_and_outcome(yard, indexed):
     assert ending("inner") == ("aborted", "cancelled")
 
 
+def test_a_subagent_whose_call_was_cancelled_is_not_shown_as_failed(yard, indexed):
+    stopped = result("agent", "", status="cancelled", resultDisplay={"subagentName": "explore"})
+    write(yard, user("u1", "Bake"), assistant("a1", call("agent")), stopped)
+    write_subagent(yard, "explore-c1", status="failed", lastUpdatedAt="2026-01-01T00:00:00Z")
+    indexed()
+    assert ending("explore-c1") == ("aborted", "cancelled")
+    assert session("explore-c1").updated_at >= 1_767_225_600_000
+
+
 def test_pid_files_stay_in_the_home_when_transcripts_move(yard):
     environ = {"QWEN_HOME": "/own", "QWEN_RUNTIME_DIR": "/runtime"}
     assert list(map(str, QwenCodeReader().roots(yard.home, environ))) == ["/runtime", "/own"]
