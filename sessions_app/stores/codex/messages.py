@@ -16,8 +16,12 @@ _INJECTED = re.compile(
 )
 _ELEMENT = re.compile(r"\s*<([a-z][\w-]{0,60})[ >]")
 _IMAGE_LABEL = re.compile(r"</?image(?: [^<>]{0,2000})?>")
-_IDE_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
-_IDE_REQUEST = "## My request for Codex:"
+# The IDE and the desktop app put their state before the prompt, in headed sections or elements.
+_APP_CONTEXT = re.compile(
+    r"\s*(?:# (?:Context from my IDE setup|Files mentioned by the user|In app browser"
+    r"|Selected text|(?:Diff|Browser) comments|Review findings):|<[a-z][\w-]{0,60}[ >])"
+)
+_REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")
 _SUMMARY_PREFACE = "Another language model started to solve this problem"
 _FERNET_TOKEN = re.compile(r"gAAAA[\w=-]{60,}")
 
@@ -92,8 +96,8 @@ def _is_injected(said: str, kind: str) -> bool:
 
 def _prompt(typed: list[str], attached: list[Image]) -> list[Entry]:
     said, found = "\n".join(typed), []
-    if said.lstrip().startswith(_IDE_CONTEXT) and _IDE_REQUEST in said:
-        context, _, request = said.rpartition(_IDE_REQUEST)
+    if _APP_CONTEXT.match(said) and (headings := list(_REQUEST_HEADING.finditer(said))):
+        context, request = said[: headings[-1].start()], said[headings[-1].end() :]
         said, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
     if said.strip() or attached:
         found.append(Entry(Kind.PROMPT, said, images=attached))

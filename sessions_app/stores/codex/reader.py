@@ -37,7 +37,7 @@ _SERVERS = {"app-server", "mcp-server", "exec-server", "daemon"}
 class CodexReader(FileReader[State]):
     name = "codex"
     label = "Codex"
-    version = 2
+    version = 3
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CODEX_HOME", home / ".codex")]
