@@ -143,7 +143,7 @@ class Session(models.Model):
 
     @property
     def is_busy(self) -> bool:
-        return self.is_active and self.activity != Activity.IDLE
+        return self.activity not in (None, Activity.IDLE)
 
     @property
     def is_mid_turn(self) -> bool:

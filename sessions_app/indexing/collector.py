@@ -147,8 +147,8 @@ def _add_entry(portion: Portion, entry: Entry, frame: int, start: int, place: in
             portion.claims.append(claim)
     elif entry.kind is Kind.REPLY:
         summary.doing = entry.text
-    elif entry.kind is Kind.ERROR and (retrying := model_errors.describe_retry(entry.text)):
-        summary.doing, summary.retrying = retrying, True
+    elif entry.kind is Kind.ERROR and model_errors.explain(entry.text):
+        summary.doing, summary.retrying = model_errors.describe_retry(entry.text), True
     elif entry.kind is Kind.PROMPT:
         summary.doing = "Thinking"
         summary.prompted_at = max(summary.prompted_at, entry.time or 0)

@@ -170,7 +170,9 @@ class Ledger:
         presence = self.presences.get(session.store_id)
         found = resolve_status(self._evidence(session, notes, presence), clock.now())
         _set_status(session, found, notes.driven)
-        if session.is_mid_turn and (notes.store.retrying or not session.doing):
+        # Some agents tell of a retry only in their store.
+        store_is_newer = (notes.store.updated_at or 0) >= session.updated_at
+        if session.is_mid_turn and (not session.doing or (notes.store.retrying and store_is_newer)):
             session.doing = notes.store.doing
         session.process = msgspec.to_builtins(presence) if presence and presence.alive else None
         return found.from_journal

@@ -28,6 +28,8 @@ def messages(record: Json) -> list[Json]:
 
 
 def entries(record: Json) -> list[Entry]:
+    if "$rewindTo" in record:  # shown only if the replay finds that the prompt had no answer
+        return [Entry(Kind.NOTICE, "The model gave no answer, and Gemini CLI dropped the prompt")]
     found = [entry for message in messages(record) for entry in _message(message)]
     for update in objects(mapping(record.get("$patch")).get("updates")):
         # An update does not say whose message it changes, so it is read both ways.

@@ -53,7 +53,7 @@ def digest(state: State, record: Json, entries: list[Entry]) -> Iterator[Item]:
     for entry in entries:
         by_message[entry.message].append(entry)
     if "$rewindTo" in record:
-        yield from _rewind(state, text(record["$rewindTo"]))
+        yield from _rewind(state, text(record["$rewindTo"]), entries)
     elif "$patch" in record:
         yield from _patch(state, mapping(record["$patch"]), by_message)
     elif "id" in record:
@@ -237,10 +237,20 @@ def _patch(state: State, patch: Json, by_message: dict[str, list[Entry]]) -> Ite
     yield from _drop(state, map(text, removed if isinstance(removed, list) else ()))
 
 
-def _rewind(state: State, message_id: str) -> Iterator[Item]:
+def _rewind(state: State, message_id: str, notice: list[Entry]) -> Iterator[Item]:
+    """Take messages back.
+
+    Gemini CLI rewinds by itself to a prompt whose request failed, and records nothing else of the
+    failure. A cancel in its terminal leaves a message of its own, which then ends the turn.
+    """
     order = list(state.live)
     state.restating = False
-    if message_id in order:
+    is_last = order[-1:] == [message_id]
+    if is_last and state.turn == "open" and state.live[message_id].kind is Kind.PROMPT:
+        del state.live[message_id]
+        state.turn = "error"
+        yield from notice
+    elif message_id in order:
         yield from _drop(state, order[order.index(message_id) :])
     else:
         yield Abandon(message_id)

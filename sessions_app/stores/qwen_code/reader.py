@@ -28,7 +28,15 @@ from sessions_app.stores.reader import (
 
 _AGENT_PREFIX = "agent-"
 _META_SUFFIX = ".meta.json"
-_META_FIELDS = ("agentType", "description", "parentAgentId", "toolUseId", "status", "model")
+_META_FIELDS = (
+    "agentType",
+    "description",
+    "parentAgentId",
+    "toolUseId",
+    "status",
+    "model",
+    "lastUpdatedAt",
+)
 
 
 class PidFile(msgspec.Struct, rename="camel"):

@@ -90,7 +90,7 @@ def _named_as_subagent(name: str) -> bool:
     from sessions_app import config  # pydantic is slow to load, and most workers never need it
 
     prefixes: dict[str, bool] = {}
-    for names in (config.Wave(), config.load(config.ReadingConfig).wave):
+    for names in (config.Wave(), config.load_last_valid(config.ReadingConfig).wave):
         prefixes |= {names.subagent_prefix: True, names.session_prefix: False}
     fitting = [prefix for prefix in prefixes if name.startswith(prefix)]
     if not fitting:
