@@ -63,7 +63,11 @@ class Approvals:
             decided.set_result(decision)
         state = self._journal.state
         self._journal.append(Answered(request_id=request_id, option_id=decision.option_id))
-        if state.phase is Phase.NEEDS_YOU and not self._waiting:
+        if state.phase is not Phase.NEEDS_YOU or self._waiting:
+            return
+        if state.pid is None:
+            self._journal.append(lifecycle.move(state, Trigger.START, "Starting the agent"))
+        else:
             trigger = Trigger.WORK if state.in_turn else Trigger.REST
             self._journal.append(lifecycle.move(state, trigger, f"Process {state.pid} is alive"))
 

@@ -11,18 +11,18 @@ from agents_app.permissions import codex_relay, config_files
 from agents_app.permissions.findings import ConfigFile, Location, settings_except, whole_file
 from agents_app.permissions.rules import Launch, Overrides, Rules
 
-# The session's mode sets the sandbox and the approval policy for each turn.
 _HARMLESS = (
     "model", "model_reasoning_*", "model_verbosity", "model_context_window", "review_model",
     "model_auto_compact_token_limit", "personality", "project_doc_*", "developer_instructions",
-    "tui", "sandbox_mode", "approval_policy", "name", "description", "nickname_candidates",
+    "tui", "name", "description", "nickname_candidates",
 )  # fmt: skip
+_SET_BY_MODE = ("sandbox_mode", "approval_policy")  # the session's mode replaces these
 _LEVELS = {"trusted": True, "untrusted": False}
 
 
 class Codex(Rules):
     files = (
-        ConfigFile(".codex/config.toml", settings_except(*_HARMLESS, toml=True)),
+        ConfigFile(".codex/config.toml", settings_except(*_HARMLESS, *_SET_BY_MODE, toml=True)),
         ConfigFile(".codex/agents", settings_except(*_HARMLESS, toml=True)),
         ConfigFile(".codex/hooks.json", settings_except()),
         ConfigFile(".codex/rules", whole_file),

@@ -4,13 +4,14 @@ Each of its agents (modes and subagents alike) has a list of rules, merged from 
 which the last that matches wins. OpenCode itself is asked for those lists.
 """
 
+import asyncio
 import json
 from fnmatch import fnmatchcase
 
 from agents_app.agent_process import AgentFailure, AgentProcess
 from agents_app.background import see_through
 from agents_app.permissions import config_files
-from agents_app.permissions.findings import ConfigFile, settings_except, whole_file
+from agents_app.permissions.findings import ConfigFile, find, settings_except, whole_file
 from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
 from sessions_app.stores.entries import Json
 
@@ -35,7 +36,10 @@ class OpenCode(Rules):
     )
 
     async def overrides(self, launch: Launch) -> Overrides:
-        environment = {} if launch.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        environment = {}
+        if not launch.trusted:
+            await asyncio.to_thread(_require_no_plugins, launch)
+            environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
         if launch.reach < Reach.ALL:
             config = config_files.parse(launch.environment.get(_INLINE_CONFIG, ""))
             if config is None:
@@ -98,6 +102,26 @@ def ceiling(agent: Json) -> Reach:
     if edits.get("*") == "deny":
         return Reach.READ
     return Reach.ASK if "deny" in (*edits.values(), *commands.values()) else Reach.ALL
+
+
+def _require_no_plugins(launch: Launch) -> None:
+    """OpenCode has a second plugin loader, which reads the project whatever it is told."""
+    files = (
+        ConfigFile("opencode.json*", _plugin_settings),
+        ConfigFile(".opencode/opencode.json*", _plugin_settings),
+        ConfigFile(".opencode/plugin*", whole_file),
+    )
+    if found := find(files, launch.location, config_files.home(launch.environment)):
+        raise AgentFailure(
+            f"{launch.location.repository} is not trusted, and OpenCode cannot start without "
+            f"running its plugins ({found[0].path}). Use another agent, or choose Change under "
+            "Permissions to be asked again."
+        )
+
+
+def _plugin_settings(text: str) -> str:
+    settings = config_files.parse(text)
+    return text if settings is None or settings.get("plugin") or settings.get("plugins") else ""
 
 
 async def _resolve_agents(launch: Launch, environment: dict[str, str]) -> list[Json]:

@@ -116,6 +116,7 @@ def _request(repository: Path, findings: list[Finding]) -> Request:
         id=secrets.token_hex(6),
         title=f"Do you trust {repository}? These files in it can run commands without asking. "
         "Your answer holds until they change.",
+        kind="trust",
         options=_OPTIONS,
         text="\n\n".join(map(shown, findings)),
     )

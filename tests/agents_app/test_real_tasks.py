@@ -84,7 +84,6 @@ def test_a_killed_server_leaves_no_command_and_its_task_resumes(real):
 
 
 def test_under_ask_an_edit_waits_for_the_user_and_can_be_cancelled(real):
-    # Two prompts: when Codex asks for a title, the scripted model acts on the first's later lines.
     task = real.start("WRITE one.txt 1", permissions="ask")
     real.act(task, "messages", text="WRITE two.txt 2")
     worktree = Path(real.session(task)["cwd"])

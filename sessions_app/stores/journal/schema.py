@@ -104,7 +104,7 @@ class Request(Struct, kw_only=True):
     id: str
     title: str
     options: list[Option]
-    kind: Literal["permission", "plan", "question"] = "permission"
+    kind: Literal["permission", "plan", "question", "trust"] = "permission"
     command: str = ""
     text: str = ""  # the plan, or the tool's input
     changes: list[Change] = []

@@ -155,7 +155,8 @@ def startup_commands(agent, marks):
     start = {"hooks": {"SessionStart": hook}}
     servers = {"mcpServers": {"own": {"command": "touch", "args": [f"{marks}/server"]}}}
     if agent == "claude-code":
-        return {".claude/settings.json": start, ".mcp.json": servers}, ["hook", "server"]
+        settings = start | {"apiKeyHelper": f"touch {marks}/key; echo dummy-key"}
+        return {".claude/settings.json": settings, ".mcp.json": servers}, ["hook", "server"]
     if agent == "opencode":
         server = {"type": "local", "command": ["touch", f"{marks}/server"]}
         return {"opencode.json": {"mcp": {"own": server}}}, ["server"]
@@ -163,7 +164,7 @@ def startup_commands(agent, marks):
         config = f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{marks}/server"]\n'
         return {".codex/config.toml": config}, ["server"]
     if agent == "qwen-code":
-        return {".qwen/settings.json": start}, ["hook"]
+        return {".qwen/settings.json": start | servers, ".mcp.json": servers}, ["hook"]
     return {".gemini/settings.json": {"hooks": {"BeforeAgent": hook}} | servers}, ["hook", "server"]
 
 
@@ -191,7 +192,20 @@ def test_an_unknown_repositorys_commands_run_only_once_it_is_trusted(real, marks
     task = real.start("SAY hi", cwd=str(trusted))
     real.choose(task, "allow_once")
     real.wait(task, "completed")
-    assert sorted(path.name for path in marks.iterdir()) == expected
+    assert {path.name for path in marks.iterdir()} >= set(expected)
+    assert str(trusted) not in (real.yard.home / ".codex/config.toml").read_text()
+
+
+@each_of("opencode")
+def test_opencode_does_not_start_beside_a_rejected_plugin(real, marks):
+    plugin = f'require("fs").writeFileSync("{marks}/plugin", "")'
+    commit(real.project, {".opencode/plugin/own.js": plugin})
+    task = real.start("SAY hi", permissions="ask")
+
+    real.choose(task, "reject_once")
+
+    assert ".opencode/plugin/own.js" in real.wait(task, "aborted")["evidence"]
+    assert list(marks.iterdir()) == []
 
 
 @each_of("codex")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from agents_app.agent_process import AgentFailure
 from agents_app.config import AgentConfig, DrivingConfig
 from agents_app.permissions import codex_relay, opencode, qwen_hook
 from agents_app.permissions.findings import Location
@@ -62,6 +63,14 @@ def test_claude_keeps_the_deny_rules_of_a_project_that_is_not_trusted(launch):
         "settingSources": ["user"],
         "settings": {"permissions": {"ask": [], "deny": ["Read(.env)"]}},
     }
+
+
+@pytest.mark.parametrize("key", ["plugin", "plugins"])
+def test_opencode_is_not_started_with_an_untrusted_projects_plugin_setting(launch, key):
+    write(launch.location.cwd / "opencode.json", {key: ["./own.js"]})
+
+    with pytest.raises(AgentFailure, match="cannot start without running its plugins"):
+        asyncio.run(profile("opencode").rules.overrides(launch))
 
 
 def test_qwen_keeps_the_system_settings_and_starts_no_subagent_without_hooks(launch, tmp_path):
