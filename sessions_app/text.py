@@ -5,7 +5,7 @@ A change to what `indexed_text` gives needs a new CACHE_VERSION.
 
 import re
 import string
-from functools import lru_cache
+from itertools import filterfalse
 
 from sessions_app.stores.entries import Entry, Kind
 
@@ -25,12 +25,16 @@ _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{200,}")
 # Where the parts of a name meet: read|Offset, HTTP|Server, utf8|Decode.
 CAMEL_BOUNDARY = "(?:(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]))"
 _CAMEL_BOUNDARY = re.compile(CAMEL_BOUNDARY)
-# In a text reduced to "a", "A", "0" and spaces, a pattern starts with a literal, and so is fast.
-_SHAPES = dict.fromkeys(string.ascii_lowercase, "a") | dict.fromkeys(string.ascii_uppercase, "A")
-_SHAPES |= dict.fromkeys(string.digits, "0")
-_TO_SHAPE = "".join(_SHAPES.get(chr(byte), " ") for byte in range(256)).encode()
-_CAMEL_TAIL = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)a)[^ ]*")
-_LONGEST_NAME = 64
+# For `searchable`, which works on bytes: tables that give each byte's class, and that keep words.
+_CLASSES = dict.fromkeys(string.ascii_lowercase, "a") | dict.fromkeys(string.ascii_uppercase, "A")
+_CLASSES |= dict.fromkeys(string.digits, "0")
+_TO_CLASSES = "".join(_CLASSES.get(chr(byte), " ") for byte in range(256)).encode()
+_TO_WORDS = bytes(byte if chr(byte) in _CLASSES else ord(" ") for byte in range(256))
+_TO_GAPS = bytes(ord(" ") if byte == ord("!") else 0 for byte in range(256))
+# Longer runs of letters are base64 or the like.
+_CAMEL_NAME = re.compile(
+    rb" (?=[^ ]{1,64}+ )[A-Z0-9]*+(?:[a-z][a-z0-9]*+[A-Z]|(?<=[^ ][A-Z])[a-z])[^ ]*"
+)
 
 
 def without_escapes(text: str) -> str:
@@ -70,27 +74,29 @@ def indexed_text(entry: Entry) -> bytes:
 
 
 def searchable(text: str) -> bytes:
-    """The text, then the parts of each camelCase name in it, so that whole and part are found."""
+    """The text, then the parts of each camelCase name in it, so that whole and part are found.
+
+    All indexed text passes through here, so no step loops over words in Python.
+    """
     encoded = spaced(text).encode(errors="replace")
-    shape = encoded.translate(_TO_SHAPE)
-    names = dict.fromkeys(
-        encoded[shape.rfind(b" ", 0, tail.start()) + 1 : tail.end()]
-        for tail in _CAMEL_TAIL.finditer(shape)
-        if tail.end() - tail.start() < _LONGEST_NAME
-    )
-    return b"\n".join((encoded, *map(_indexed_parts, names))) if names else encoded
+    words = dict.fromkeys(filterfalse(bytes.islower, encoded.translate(_TO_WORDS).split()))
+    names = b"".join(_CAMEL_NAME.findall(b" %b " % b" ".join(words)))
+    return encoded + _split_names(names) if names else encoded
 
 
 def camel_parts(name: str) -> list[str]:
     return _CAMEL_BOUNDARY.split(name)
 
 
-@lru_cache(maxsize=8192)
-def _indexed_parts(name: bytes) -> bytes:
-    """Empty for a random id or for base64, whose parts are tiny and would only swell the index."""
-    parts = camel_parts(name.decode()) if len(name) <= _LONGEST_NAME else []
-    is_random = len(parts) > 4 and len(name) < 3 * len(parts)
-    return b"" if is_random else " ".join(parts).encode()
+def _split_names(names: bytes) -> bytes:
+    """Put a space at each CAMEL_BOUNDARY, several times faster than that pattern would."""
+    marked = names.translate(_TO_CLASSES)
+    for classes, with_mark in ((b"aA", b"a!"), (b"AAa", b"A!a"), (b"0Aa", b"0!a")):
+        marked = marked.replace(classes, with_mark)
+    # Before each byte goes a space if it is marked, else a NUL that is then dropped.
+    spread = bytearray(2 * len(names))
+    spread[0::2], spread[1::2] = marked.translate(_TO_GAPS), names
+    return bytes(spread.translate(None, b"\0"))
 
 
 def one_line(text: str) -> str:

@@ -27,6 +27,7 @@ class Job(Struct, kw_only=True):
     header: Header
     source: Source | None  # None: only the archive is left
     preferred: bool = False  # in a comparison, the source wins a tie
+    deleted: set[str] = set()  # sessions that a comparison leaves out
     archive: str = ""
     archive_size: int = 0
     cursor: Json = {}

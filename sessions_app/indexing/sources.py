@@ -123,6 +123,7 @@ class Sources:
             header=_header(chosen) if chosen else _stored_header(row),
             source=chosen.source if chosen else None,
             preferred=comparing and chosen is not None and self._is_preferred(row, chosen),
+            deleted=self.ledger.marks.deleted if comparing else set(),
             archive=row.archive,
             archive_size=row.archive_size,
             cursor=msgspec.msgpack.decode(row.cursor) if row.cursor else {},

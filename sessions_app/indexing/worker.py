@@ -11,7 +11,7 @@ from typing import IO
 
 import msgspec
 
-from sessions_app import marks, paths
+from sessions_app import paths
 from sessions_app.errors import Refusal
 from sessions_app.indexing import archive, copies
 from sessions_app.indexing.batch import Batch, Job, Task, Verdict
@@ -101,7 +101,7 @@ def _compare(job: Job) -> Batch:
     The draft is left for the writer if it is to replace the archive.
     """
     path = paths.own() / job.archive
-    draft, size, deleted = archive.draft_path(path), 0, marks.load().deleted
+    draft, size = archive.draft_path(path), 0
     draft.unlink(missing_ok=True)
     for fetched in _fetch_all(job):
         lines, _ = _decoded(fetched.lines)
@@ -112,9 +112,9 @@ def _compare(job: Job) -> Batch:
         except OSError as error:
             draft.unlink(missing_ok=True)
             return Batch(storage_error=f"{draft}: {error.strerror}")
-    comparison = copies.compare(path, draft, job.preferred, deleted)
+    comparison = copies.compare(path, draft, job.preferred, job.deleted)
     if comparison.verdict is Verdict.MERGE:
-        copies.merge(path, draft, comparison.lacks_entries, deleted)
+        copies.merge(path, draft, comparison.lacks_entries, job.deleted)
     if comparison.verdict is not Verdict.REPLACE:
         draft.unlink()
     return Batch(comparison=comparison)

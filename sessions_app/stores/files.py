@@ -245,7 +245,7 @@ def read_json(path: Path) -> Json:
     return document
 
 
-def read_document(source: Source, cursor: Json, log: Iterable[object]) -> Fetched:
+def read_document(cursor: Json, log: Iterable[object]) -> Fetched:
     """Serve a source that is rewritten whole as a log of the given records."""
     lines = [msgspec.json.encode(record) for record in log]
     held = cursor.get("lines", 0)

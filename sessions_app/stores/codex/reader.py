@@ -95,7 +95,7 @@ class CodexReader(FileReader[State]):
         if path.suffix == ".json":  # the first, TypeScript releases
             document = read_json(path)
             log = [mapping(document.get("session")), *objects(document.get("items"))]
-            return read_document(source, cursor, log)
+            return read_document(cursor, log)
         if _segment(path) == cursor.get("segment", ""):
             return _read_segment(path, cursor, budget)
         return _read_earlier_segments(source, cursor, budget)

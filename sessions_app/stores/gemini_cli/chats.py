@@ -83,7 +83,7 @@ def fetch(source: Source, cursor: Json, budget: int) -> Fetched:
                 other = read_json(earlier)
                 if all(other.get(name) == document.get(name) for name in ("sessionId", "kind")):
                     log += _as_log(other)
-    return read_document(source, cursor, log + _as_log(document))
+    return read_document(cursor, log + _as_log(document))
 
 
 def _as_log(document: Json) -> list[Json]:

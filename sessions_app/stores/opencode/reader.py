@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sessions_app.stores import databases
 from sessions_app.stores.entries import Entry, Json
+from sessions_app.stores.fields import mapping
 from sessions_app.stores.items import Facts, Item
-from sessions_app.stores.opencode import content, conversation, json_storage, log, survey
+from sessions_app.stores.opencode import content, conversation, json_storage, log, messages, survey
 from sessions_app.stores.opencode.conversation import State
 from sessions_app.stores.opencode.tables import Tables, TableSession
 from sessions_app.stores.reader import (
@@ -95,6 +96,9 @@ class OpenCodeReader(Reader[State]):
 
     def finish(self, state: State) -> Iterable[Item]:
         return [Facts(cwd=state.cwd or None, turn=state.turn)]
+
+    def revised_at(self, record: Json) -> int:
+        return messages.time(mapping(record.get("session")), "updated") or 0
 
     def export(self, records: Iterator[Json]) -> object:
         return log.export(records)

@@ -59,7 +59,7 @@ def load(path: Path) -> Document:
 
 def fetch(source: Source, cursor: Json, subagent: bool) -> Fetched:
     document = load(Path(source.path))
-    fetched = read_document(source, cursor, _Log(Path(source.path), document).records(subagent))
+    fetched = read_document(cursor, _Log(Path(source.path), document).records(subagent))
     if not fetched.restart:
         # It changes with every save; inside the log it would make each one a rewrite.
         fetched.lines.append(msgspec.json.encode({"metadata": document.metadata}))
