@@ -79,8 +79,9 @@ def searchable(text: str) -> bytes:
     All indexed text passes through here, so no step loops over words in Python.
     """
     encoded = spaced(text).encode(errors="replace")
-    words = dict.fromkeys(filterfalse(bytes.islower, encoded.translate(_TO_WORDS).split()))
-    names = b"".join(_CAMEL_NAME.findall(b" %b " % b" ".join(words)))
+    words = encoded.translate(_TO_WORDS).split()
+    mixed = dict.fromkeys(filterfalse(bytes.isdigit, filterfalse(bytes.islower, words)))
+    names = b"".join(_CAMEL_NAME.findall(b" %b " % b" ".join(mixed)))
     return encoded + _split_names(names) if names else encoded
 
 

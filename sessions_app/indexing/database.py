@@ -28,7 +28,7 @@ _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
 
 
 class CacheLost(Exception):
-    """The index has to be built again. The message, if any, is for those who were waiting."""
+    """The index is gone or damaged, or has to be built again for another reason."""
 
 
 class Database:

@@ -6,14 +6,17 @@ from pathlib import Path
 
 from sessions_app import paths
 from sessions_app.bundles.layout import INCOMING
+from sessions_app.errors import Unavailable
 from sessions_app.indexing import archive, copies, removal
 from sessions_app.indexing.database import CacheLost, is_out_of_space, listed
+from sessions_app.indexing.fulltext import STALE_WORDS
 from sessions_app.indexing.ledger import Ledger
 from sessions_app.indexing.sources import Sources
 from sessions_app.models import Session, SourceRow
 from sessions_app.signals import session_deleted
 
 _DUE = "compaction_due"  # a setting: the readers whose search tables still hold deleted words
+_REBUILD_LOG_BYTES = 128 * 2**20
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -27,31 +30,37 @@ def unfinished(ledger: Ledger) -> set[str]:
 def purge(sources: Sources, session_ids: set[str]) -> set[str]:
     """Remove the rows and files of these sessions. Safe to repeat after a crash.
 
-    Returns the sources that held one of them inline, and have to be read again. If the disk has
-    no room even to remove the rows, the whole index is given up, which frees that room.
+    Returns the sources that held one of them inline, and have to be read again. If the disk is
+    too full for that, the files go first. That frees room, and leaves far less to write, since
+    words cannot be taken out of the search tables without their archive.
     """
+    ledger = sources.ledger
+    ledger.commit()
+    for _ in range(2):
+        try:
+            return _purge(sources, session_ids)
+        except sqlite3.OperationalError as error:
+            if not is_out_of_space(error):
+                raise
+            ledger.database.rollback()
+            ledger.fulltext.discard_held()
+            _remove_files(session_ids)
+    raise Unavailable(
+        "The session's files were deleted, but the disk is too full to update the index. "
+        "It stays listed until Sessionyard starts with some room."
+    )
+
+
+def _purge(sources: Sources, session_ids: set[str]) -> set[str]:
     database = sources.database
     source_ids = listed(session_ids | set(map(removal.journal_source_id, session_ids)))
-    try:
-        database.run("PRAGMA secure_delete=ON")
-        sources.ledger.apply_marks()
-        hosts = _clear_rows(sources.ledger, session_ids, source_ids)
-        sources.ledger.commit()
-        _remove_files(session_ids)
-        database.begin()
-        database.run(f"DELETE FROM source WHERE id {_LISTED}", source_ids)
-        database.commit()
-        database.begin()
-        return {host.id for host in hosts if remove_inline_records(sources, host)}
-    except sqlite3.OperationalError as error:
-        if not is_out_of_space(error):
-            raise
-        _remove_files(session_ids)
-        raise CacheLost(
-            "The session was deleted. The disk is full, so the index is being built again."
-        ) from None
-    finally:
-        database.run("PRAGMA secure_delete=OFF")
+    sources.ledger.apply_marks()
+    hosts = _clear_rows(sources.ledger, session_ids, source_ids)
+    sources.ledger.commit()
+    _remove_files(session_ids)
+    database.run(f"DELETE FROM source WHERE id {_LISTED}", source_ids)
+    database.begin()
+    return {host.id for host in hosts if remove_inline_records(sources, host)}
 
 
 def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
@@ -71,7 +80,11 @@ def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
 
 def has_room_to_compact() -> bool:
     """VACUUM writes the index twice: to a temporary file, and to the log."""
-    return shutil.disk_usage(paths.cache()).free > 2 * paths.database().stat().st_size
+    return _spare_bytes() > 0
+
+
+def _spare_bytes() -> int:
+    return shutil.disk_usage(paths.cache()).free - 2 * paths.database().stat().st_size
 
 
 def compact_if_due(ledger: Ledger) -> None:
@@ -79,6 +92,10 @@ def compact_if_due(ledger: Ledger) -> None:
     database = ledger.database
     readers = database.setting(_DUE)
     if not (readers and has_room_to_compact()):
+        return
+    if database.setting(STALE_WORDS):  # only a new index is free of those
+        if _spare_bytes() > _REBUILD_LOG_BYTES:
+            raise CacheLost
         return
     ledger.commit()
     database.run("PRAGMA temp_store=FILE")

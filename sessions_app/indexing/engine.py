@@ -1,6 +1,7 @@
 """The one writer: it finds what is new, has it read, and commits it. One thread uses it."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from sessions_app.errors import Unavailable
 from sessions_app.indexing import deletion, presence, recovery, removal, spend, worker
 from sessions_app.indexing.backlog import MAX_URGENT, Backlog
 from sessions_app.indexing.batch import Batch, Job, Task
-from sessions_app.indexing.database import Database
+from sessions_app.indexing.database import CacheLost, Database
 from sessions_app.indexing.discovery import Catalogue, Store, configured_stores, project_stores
 from sessions_app.indexing.ledger import Ledger
 from sessions_app.indexing.pool import WorkerPool
@@ -60,7 +61,8 @@ class Engine:
         recovery.restore_fullest_copies(self.sources)
         self.sources.adopt_archives()
         if left := deletion.unfinished(self.ledger):
-            deletion.purge(self.sources, left)
+            with suppress(Unavailable):  # a full disk: the next start tries again
+                deletion.purge(self.sources, left)
         deletion.compact_if_due(self.ledger)
         self.database.begin()
         places = self.database.run("SELECT DISTINCT cwd, project_path FROM session")
@@ -88,7 +90,7 @@ class Engine:
             if not readers or store.reader in readers:
                 source_ids |= self.catalogue.scan(store)
         if not readers:
-            self.sources.check_archives(being_written=self._pool.source_ids)
+            self.sources.check_archives(skipped=self._pool.source_ids | self.ledger.marks.deleted)
         held = self.database.run(
             "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
         )
@@ -153,7 +155,8 @@ class Engine:
             self._queue(source_id, urgent=True)
         self.read_urgent()
         self.commit()
-        deletion.compact_if_due(self.ledger)
+        with suppress(CacheLost):  # the next scan rebuilds; this deletion is to be answered first
+            deletion.compact_if_due(self.ledger)
 
     def _queue(self, source_id: str, urgent: bool = False) -> None:
         if source_id in self._pool.source_ids or not self.sources.is_due(source_id):

@@ -52,7 +52,8 @@ def unindex(fulltext: FullText, loader: RecordLoader, source: SourceRow, row: Ro
     try:
         entry = loader.entry(source.archive, source.reader, row.frame, row.start, row.part)
     except ArchiveDamaged:
-        return  # its words stay behind, but lead to no entry
+        fulltext.note_stale_words()
+        return
     fulltext.remove(source.reader, row.kind, row.id, indexed_text(entry))
 
 

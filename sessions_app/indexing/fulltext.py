@@ -12,6 +12,7 @@ from sessions_app.stores.registry import READERS
 from sessions_app.text import PROSE_KINDS, TOKENIZER, searchable
 
 TITLES = "search_titles"
+STALE_WORDS = "stale_words"  # a setting
 
 
 def table_name(reader: str, prose: bool) -> str:
@@ -44,6 +45,10 @@ class FullText:
         self._removed[reader, kind in PROSE_KINDS][row_id] = text
         self.held_bytes += len(text)
 
+    def note_stale_words(self) -> None:
+        """A row's text is lost, so its words stay behind. They lead to no entry."""
+        self.database.remember(STALE_WORDS, True)
+
     def set_title(self, session_row: int, title: str) -> None:
         self.database.run(f"DELETE FROM {TITLES} WHERE rowid = ?", session_row)
         if title:
@@ -58,6 +63,9 @@ class FullText:
         for (reader, prose), rows in self._added.items():
             table = self._table(reader, prose)
             self.database.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows.items())
+        self.discard_held()
+
+    def discard_held(self) -> None:
         self._added.clear()
         self._removed.clear()
         self.held_bytes = 0

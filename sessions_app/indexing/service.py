@@ -152,9 +152,7 @@ class Indexer:
                     logger.warning("The cache is gone or damaged, and is being built again.")
                     database.discard()
                     since = clock.now()
-                    told = str(error) if isinstance(error, CacheLost) else ""
-                    message = told or "The index is being built again. Try again."
-                    self._fail(Unavailable(message), queued=False)
+                    self._fail(Unavailable("The index is being built again. Try again."), False)
                 elif not opened.done():
                     opened.set_exception(error)
                     break

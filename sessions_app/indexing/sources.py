@@ -52,7 +52,7 @@ class Sources:
                 source.archive = place
                 self.database.save(source)
 
-    def check_archives(self, being_written: set[str]) -> None:
+    def check_archives(self, skipped: set[str]) -> None:
         """Verify each archive that something else has changed; clear its source if it is damaged.
 
         The next read then repairs it from the source. Without a source there is nothing to
@@ -62,7 +62,7 @@ class Sources:
         stamps = "SELECT id, archive, archive_stamp FROM source WHERE archive_size"
         for source_id, place, stamp in self.database.run(stamps).fetchall():
             now = archive.stamp(f"{own}/{place}")
-            if now == stamp or source_id in being_written or not (row := self.row(source_id)):
+            if now == stamp or source_id in skipped or not (row := self.row(source_id)):
                 continue
             if archive.is_intact(own / place, row.archive_size):
                 row.archive_stamp, row.error = now, ""

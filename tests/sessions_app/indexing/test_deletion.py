@@ -10,8 +10,9 @@ import pytest
 import zstandard
 
 from sessions_app import marks, paths
+from sessions_app.errors import Unavailable
 from sessions_app.indexing import marking
-from sessions_app.indexing.database import CacheLost, Database
+from sessions_app.indexing.database import Database
 from sessions_app.indexing.engine import Engine
 from sessions_app.sources.survey import survey
 from tests.support import opencode_store, stores
@@ -134,15 +135,18 @@ def test_without_room_to_rewrite_the_index_that_is_put_off(yard, indexed, disk_f
     assert b"anthophyll" not in held_bytes(yard)
 
 
-def test_without_room_to_remove_the_rows_the_index_is_built_again(yard, indexed, disk_full_at):
+def test_without_room_to_remove_the_rows_that_is_said_and_done_later(yard, indexed, disk_full_at):
     doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
     indexed()
     disk_full_at.append("DELETE FROM entry")
 
-    with pytest.raises(CacheLost, match="The session was deleted"):
+    with pytest.raises(Unavailable, match="files were deleted, but the disk is too full"):
         delete(stores.session(doomed.id).id)
     indexed()
+    assert stores.found_in("kept") == {kept.id}
 
+    disk_full_at.clear()
+    indexed()
     assert stores.listed() == [kept.id]
     assert b"anthophyll" not in held_bytes(yard)
 
