@@ -68,7 +68,7 @@ def message_json(loaded: Loaded) -> Json:
     optional = {
         "call_id": entry.call_id,
         "tool": entry.tool and msgspec.to_builtins(entry.tool),
-        "failed": row.failed,
+        "failed": row.failed and not (entry.tool and row.pair is not None),  # the result says so
         "abandoned": row.abandoned,
         "cut": entry.cut,
         "images": len(entry.images),

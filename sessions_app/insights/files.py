@@ -39,6 +39,10 @@ class Visit:
     def removed(self) -> int:
         return sum(edit.removed for edit in self.edits)
 
+    @property
+    def overwrites(self) -> int:
+        return sum(edit.overwrote for edit in self.edits)
+
 
 @allow("GET")
 def files_page(request: HttpRequest) -> HttpResponse:

@@ -124,6 +124,11 @@ class Block:
         return (self.result.entry.changes if self.result else []) or self.entry.changes
 
     @property
+    def overwrote(self) -> bool:
+        existed = bool(self.result and self.result.entry.overwrote)
+        return existed and any(change.action == "create" for change in self.changes)
+
+    @property
     def line_counts(self) -> tuple[int, int]:
         counts = [change.line_counts() for change in self.changes]
         return sum(added for added, _ in counts), sum(removed for _, removed in counts)
@@ -179,7 +184,10 @@ class Block:
 
     def _diff_sections(self) -> Iterator[Section]:
         for change in self.changes:
-            action = {"create": " (written)", "delete": " (deleted)"}.get(change.action, "")
+            written = (
+                " (overwritten; its old text is not recorded)" if self.overwrote else " (written)"
+            )
+            action = {"create": written, "delete": " (deleted)"}.get(change.action, "")
             label = self._relative(change.path) + (" (not applied)" if self.failed else action)
             path = posixpath.normpath(posixpath.join(self.session.cwd, change.path))
             yield Section("diff", _diff_text(change), label, path)

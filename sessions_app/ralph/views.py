@@ -39,6 +39,7 @@ def one_run(request: HttpRequest, list_id: str, number: int) -> HttpResponse:
         unpriced_calls=Sum("unpriced_calls", default=0),
         tool_calls=Sum("tool_calls", default=0),
         added=Sum("lines_added", default=0),
+        overwrites=Sum("overwrites", default=0),
         removed=Sum("lines_removed", default=0),
     )
     context = {

@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 from sessions_app.models import Session
 from sessions_app.pages.trees import Node, ended_at, own_tokens
 from sessions_app.templatetags.display import cost, duration
-from sessions_app.text import counted
+from sessions_app.text import at_least, counted
 
 register = template.Library()
 
@@ -40,11 +40,22 @@ def _estimate(dollars: float | None, unpriced_calls: int, tokens: int) -> str:
 
 
 @register.filter
+def removed_lines(count: int, overwrites: int) -> SafeString:
+    why = "A file was overwritten, and the agent did not record its old text"
+    title = format_html(' title="{}"', why) if overwrites else ""
+    return format_html(
+        '<span class="removed"{}>−{}</span>', title, at_least(count, bool(overwrites))
+    )
+
+
+@register.filter
 def work(session: Session) -> str:
     if session.files_changed:
         return format_html(
-            '{} <span class="added">+{}</span> <span class="removed">−{}</span>',
-            *(counted(session.files_changed, "file"), session.lines_added, session.lines_removed),
+            '{} <span class="added">+{}</span> {}',
+            counted(session.files_changed, "file"),
+            session.lines_added,
+            removed_lines(session.lines_removed, session.overwrites),
         )
     return counted(session.tool_calls, "call") if session.tool_calls else ""
 

@@ -76,7 +76,7 @@ def test_the_type_and_ts_dialect_joins_results_by_step(yard, indexed):
     write_replay(yard, "feb", *(event | {"ts": "2026-02-15T10:00:00Z"} for event in events))
     indexed()
     call = next(message for message in stores.messages("feb") if message["kind"] == "call")
-    assert (call["text"], call["failed"]) == ("bash make", True)
+    assert (call["text"], stores.messages("feb")[call["pair"]]["failed"]) == ("bash make", True)
     assert call["time"] == "2026-02-15T10:00:00.000Z"
     assert ("error", "Verification failed (exit 2): make test") in stores.said("feb")
     assert stores.session("feb").reason == "cancelled"
