@@ -11,6 +11,7 @@ from sessions_app.status import Reason, Status
 from sessions_app.stores.journal.schema import Message, Phase
 from sessions_app.stores.journal.state import State
 from sessions_app.templatetags.frame import in_demo
+from sessions_app.text import counted
 
 
 class Buttons:
@@ -122,10 +123,18 @@ class Buttons:
         return bool(above and above.ended and self.session.id in (m.sender for m in above.queue))
 
     @property
+    def offers_delegate(self) -> bool:
+        """A completed session is opened again, to receive the subagent's result."""
+        completed = self.session.status == Status.COMPLETED
+        return self.driven_and_open or (completed and not self.why_not_drive)
+
+    @property
     def why_not_delegate(self) -> str:
-        if self.state and self.session.depth >= self.state.settings.max_depth:
-            return f"This session is at its max_depth of {self.state.settings.max_depth}."
-        return ""
+        if self.state and self.session.depth >= (limit := self.state.settings.max_depth):
+            return f"Subagents may be nested only {counted(limit, 'level')} deep here."
+        if self.driven_and_open:
+            return ""
+        return self.why_not_launch or self.why_not_resume or self.suspected_writer
 
     @cached_property
     def terminal_command(self) -> str:

@@ -7,7 +7,8 @@ from agents_app import service, terminal
 from agents_app.controls import commands
 from agents_app.controls.buttons import Buttons
 from agents_app.controls.exchange import dialog, done, go_to, parse_form
-from agents_app.inputs import AnswerInput, Input, MessageInput
+from agents_app.controls.forms import MessageForm
+from agents_app.inputs import AnswerInput, Input
 from sessions_app.errors import Conflict
 from sessions_app.http import allow, whole_number
 from sessions_app.indexing.service import indexer
@@ -61,7 +62,7 @@ def _report(request: HttpRequest, ended: Session) -> HttpResponse:
 async def resume(request: HttpRequest, reference: str) -> HttpResponse:
     """One click where the session has work left and no other writer; otherwise it asks."""
     session = await service.find(reference)
-    buttons, message = Buttons(session), parse_form(request, MessageInput)
+    buttons, message = Buttons(session), MessageForm.read(request).as_input()
     at_once = buttons.has_work_left and not (buttons.why_not_resume or buttons.suspected_writer)
     if not (at_once or "asked" in request.POST):
         return await dialog(request, "resume", session=session, buttons=buttons)
@@ -72,7 +73,7 @@ async def resume(request: HttpRequest, reference: str) -> HttpResponse:
 @allow("POST")
 async def send(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
-    buttons, message = Buttons(session), parse_form(request, MessageInput)
+    buttons, message = Buttons(session), MessageForm.read(request).as_input()
     if commands.is_command(message.text or ""):
         return await commands.run(request, session, message.text or "")
     if not (buttons.driven_and_open or message.force) and (
@@ -86,7 +87,7 @@ async def send(request: HttpRequest, reference: str) -> HttpResponse:
 @allow("POST")
 async def fork(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
-    forked = await service.fork(session, parse_form(request, MessageInput))
+    forked = await service.fork(session, MessageForm.read(request).as_input())
     from_message_box = "asked" not in request.POST
     return go_to(forked, sent=True) if from_message_box else go_to(forked)
 

@@ -1,6 +1,5 @@
 """Reading the controls' forms, and answering htmx."""
 
-import base64
 import json
 from typing import Any, TypeVar
 
@@ -9,23 +8,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from pydantic import BaseModel, ValidationError
 
-from agents_app.inputs import MAX_IMAGE_BYTES
-from sessions_app.errors import Refusal, TooLarge, describe
+from sessions_app.errors import Refusal, describe
 from sessions_app.models import Session
 
 InputT = TypeVar("InputT", bound=BaseModel)
 
 
 def parse_form(request: HttpRequest, model: type[InputT], **overrides: Any) -> InputT:
-    """A field that was left empty has its default. Uploads are the input's images."""
-    fields: dict[str, Any] = {name: value for name, value in request.POST.items() if value}
-    fields["images"] = []
-    for upload in request.FILES.getlist("images"):
-        if (upload.size or 0) > MAX_IMAGE_BYTES:
-            raise TooLarge(f"An image may have at most {MAX_IMAGE_BYTES >> 20} MB")
-        data = base64.b64encode(upload.read()).decode()
-        fields["images"].append({"media_type": upload.content_type, "data": data})
-    fields = {name: value for name, value in fields.items() if name in model.model_fields}
+    """For forms whose fields the page fills in; `forms` has those that need plain messages."""
+    given = {name: value for name, value in request.POST.items() if value}
+    fields = {name: value for name, value in given.items() if name in model.model_fields}
     try:
         return model.model_validate(fields | overrides)
     except ValidationError as error:

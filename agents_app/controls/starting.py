@@ -4,15 +4,14 @@ import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents_app import adapters, offers, service
 from agents_app.config import driving
-from agents_app.controls.exchange import dialog, done, go_to, parse_form
-from agents_app.inputs import StartInput
+from agents_app.controls.exchange import dialog, done, go_to
+from agents_app.controls.forms import DelegateForm, NewSessionForm
 from agents_app.profiles import Profile, profile, profiles
 from agents_app.worktrees.preview import preview
 from sessions_app import paths
@@ -23,7 +22,7 @@ from sessions_app.templatetags.frame import in_demo
 
 RECENT_DIRECTORIES = 12
 _SESSIONS_LOOKED_AT = 500
-_SWITCHES = ("interactive", "inherit_context", "auto_switch", "worktree")
+_TYPE_FIELDS = set(DelegateForm.base_fields) - {"description"}  # what choosing a type fills in
 
 
 @allow("GET")
@@ -43,10 +42,7 @@ def new_session(request: HttpRequest) -> HttpResponse:
 
 @allow("POST")
 async def start(request: HttpRequest) -> HttpResponse:
-    overrides: dict[str, Any] = {"worktree": False, "base": None}
-    if request.POST.get("kind") == "task" and "in_place" not in request.POST:
-        overrides = {}
-    return go_to(await service.start_session(parse_form(request, StartInput, **overrides)))
+    return go_to(await service.start_session(NewSessionForm.read(request).as_input()))
 
 
 @allow("GET")
@@ -82,13 +78,12 @@ async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if request.method == "GET":
         agents = [(each, _readiness(each)) for each in _on_offer().values()]
-        types = driving().subagent_types
+        types = [
+            (name, each.description, each.model_dump_json(include=_TYPE_FIELDS, exclude_none=True))
+            for name, each in driving().subagent_types.items()
+        ]
         return await dialog(request, "delegate", session=session, agents=agents, types=types)
-    # A type brings its own settings; without one, a box that is not ticked means no.
-    typed = request.POST.get("subagent_type")
-    switches = {name: None if typed else name in request.POST for name in _SWITCHES}
-    wanted = parse_form(request, StartInput, parent_id=session.id, **switches)
-    child = await service.start_session(wanted)
+    child = await service.start_session(DelegateForm.read(request).as_input(session.id))
     return done(f"Delegated “{child.title}”")
 
 

@@ -9,6 +9,7 @@ from agents_app.worktrees.tasks import standing_worktrees, workspace_of
 from sessions_app import model_errors
 from sessions_app.models import Session
 from sessions_app.pages import statuses
+from sessions_app.pages.changed_files import file_anchor
 from sessions_app.stores.injected_text import is_injected
 from sessions_app.stores.journal.schema import Option, Question, Request
 from sessions_app.stores.journal.state import Milestone
@@ -16,6 +17,7 @@ from sessions_app.stores.journal.state import Milestone
 register = template.Library()
 register.filter("is_injected", is_injected)
 register.filter("is_model_error", model_errors.explain)
+register.filter("file_anchor", file_anchor)
 register.filter("workspace", workspace_of)
 register.filter("standing_worktrees", standing_worktrees)
 register.filter("text_in_flight", standing.text_in_flight)

@@ -33,10 +33,6 @@ class FileChange(Struct):
     binary: bool = False
     patch: str | None = None  # None: not asked for, binary, or too large to show
 
-    @property
-    def anchor(self) -> str:
-        return f"file-{hashlib.sha256(self.path.encode()).hexdigest()[:10]}"
-
 
 class Changes(Struct, kw_only=True):
     present: bool  # the worktree has not been removed

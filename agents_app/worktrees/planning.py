@@ -63,7 +63,7 @@ def existing_directory(name: str) -> Path:
     try:
         directory = Path(name).expanduser()
         if not directory.is_absolute():
-            raise Refusal(f"cwd must be an absolute path, not {name!r}")
+            raise Refusal(f"The directory needs its full path, such as ~/code/shop, not {name!r}")
         if not directory.is_dir():
             raise Refusal(f"There is no directory {name}")
     except (OSError, RuntimeError) as error:

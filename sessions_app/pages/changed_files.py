@@ -1,5 +1,6 @@
 """The files that a session and its subagents changed, and the edits to each."""
 
+import hashlib
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -27,11 +28,18 @@ class FileEdits(Parameters):
     offset: Position = 0
 
 
+def file_anchor(path: str) -> str:
+    """An element's id that stays the same while other files come and go."""
+    return f"file-{hashlib.sha256(path.encode()).hexdigest()[:10]}"
+
+
 def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
     by_path = _touches(sessions).values("path").order_by("path")
     counted = by_path.annotate(edits=Count("id"), plus=Sum("added"), minus=Sum("removed"))
     stop, count = offset + _FILES_A_PAGE, by_path.distinct().count()
-    files = list(counted[offset:stop])
+    files: list[dict[str, Any]] = [
+        {**file, "anchor": file_anchor(file["path"])} for file in counted[offset:stop]
+    ]
     return {
         "files": files,
         "is_short": count <= 10 and sum(f["plus"] + f["minus"] for f in files) <= _SHORT_LINES,

@@ -45,7 +45,6 @@ def session_page(request: HttpRequest, reference: str) -> HttpResponse:
         context |= changed_files([each.session for each in node.walk()], reading.offset)
     elif reading.view != "find":
         context["entries"] = windows(node, reading).opening()
-        context["unplaced"] = children_by_call(node).get(None)
     context |= tree_context(node) | {"events_seq": newest_seq()}
     return render(request, "pages/session.html", context)
 
@@ -58,6 +57,14 @@ def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
     lanes = _top(node).selection(_LANES, kept=node)
     context = {"session": session, "timeline": timeline(lanes)}
     return render(request, "pages/session/timeline.html", context)
+
+
+@allow("GET")
+def files_part(request: HttpRequest, reference: str) -> HttpResponse:
+    node = trees.locate(find_session(reference))
+    files = changed_files([each.session for each in node.walk()], Reading.read(request.GET).offset)
+    context = {"session": node.session, "node": node, **files}
+    return render(request, "pages/session/files.html", context)
 
 
 @allow("GET")

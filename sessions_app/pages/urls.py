@@ -11,6 +11,7 @@ urlpatterns = [
     path(_SESSION, session.session_page),
     path(f"{_SESSION}timeline/", session.timeline_part),
     path(f"{_SESSION}slow-calls/", session.slow_calls_part),
+    path(f"{_SESSION}files/", session.files_part),
     path(f"{_SESSION}edits/", changed_files.file_edits_part),
     path(f"{_SESSION}rename/", keeping.rename),
     path(f"{_SESSION}star/", keeping.star),

@@ -1,5 +1,7 @@
 // The message box: keys, pasted images, and a draft that outlives a move to another session.
 const composer = document.getElementById("composer");
+// The file picker replaces an input's files, so those attached before are kept here.
+const attached = new WeakMap();
 
 function showAttachments(input) {
   const chips = [...input.files].map((file) => {
@@ -18,6 +20,7 @@ function attach(input, files) {
   const list = new DataTransfer();
   for (const file of files) list.items.add(file);
   input.files = list.files;
+  attached.set(input, files);
   showAttachments(input);
 }
 
@@ -32,7 +35,7 @@ document.addEventListener("paste", (event) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.name === "images") showAttachments(target);
+  if (target.name === "images") attach(target, [...(attached.get(target) ?? []), ...target.files]);
 });
 
 document.addEventListener("keydown", (event) => {

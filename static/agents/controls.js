@@ -6,18 +6,23 @@ import "./switching.js";
 document.addEventListener("click", ({ target }) => {
   const disabled = target.closest("[data-why-not]");
   if (disabled) toast(disabled.dataset.whyNot);
-
-  const recent = target.closest("[data-directory]");
-  if (recent) {
-    const field = document.getElementById("cwd");
-    field.value = recent.dataset.directory;
-    field.dispatchEvent(new Event("input"));
-  }
 });
 
-// Until the new directory's branches arrive, the old one's must not be sent.
-document.getElementById("cwd")?.addEventListener("input", () => {
-  document.getElementById("base")?.setAttribute("disabled", "");
+// A live page can disable a button in place, and htmx still listens to it.
+document.addEventListener("htmx:confirm", (event) => {
+  if (event.target.matches("[data-why-not]")) event.preventDefault();
+});
+
+// Delegate: a type fills in its settings, where they can be seen, but never over the user's own.
+document.addEventListener("input", ({ target }) => {
+  if (!target.matches(".delegate [name]")) return;
+  target.dataset.edited = "";
+  if (target.name !== "subagent_type") return;
+  const settings = JSON.parse(target.selectedOptions[0].dataset.settings ?? "{}");
+  for (const field of target.form.querySelectorAll("input:not([data-edited])")) {
+    if (field.type === "checkbox") field.checked = settings[field.name] ?? field.defaultChecked;
+    else field.value = settings[field.name] ?? "";
+  }
 });
 
 // A form with a place for its refusal keeps it in view, where a toast would fade.
@@ -29,8 +34,4 @@ document.body.addEventListener("htmx:responseError", (event) => {
   place.textContent = xhr.responseText;
   place.hidden = false;
   place.scrollIntoView({ block: "nearest" });
-});
-
-document.addEventListener("installed", ({ detail }) => {
-  document.querySelector(`[data-readiness="${CSS.escape(detail.value)}"]`).textContent = "installed";
 });

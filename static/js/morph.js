@@ -16,8 +16,9 @@ function beforeAttributeUpdated(name, element, change) {
   return !(toggled.has(element) && ["value", "checked"].includes(name));
 }
 
-// Text that the reader asked for is kept in place of its excerpt.
-const beforeNodeMorphed = (old) => !(old instanceof Element && old.matches(".section[data-expanded]"));
+// Text that the reader asked for is kept in place of its excerpt, and a part that loads itself
+// is kept until its id changes.
+const beforeNodeMorphed = (old) => !(old instanceof Element && old.matches(".section[data-expanded], [data-loads-itself]"));
 document.addEventListener("htmx:beforeSwap", ({ target }) => target.closest(".section")?.toggleAttribute("data-expanded", true));
 
 export function morph(element, html, morphStyle = "innerHTML") {

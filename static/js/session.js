@@ -11,6 +11,9 @@ const page = document.getElementById("session");
 const newEntries = document.getElementById("new-entries");
 const { sessionId, view, events } = page.dataset;
 const cursor = { page: "session", session: sessionId, view, events, ...entries?.dataset };
+// After Back, the switches since the page was made are past: following one would bounce forward.
+if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") cursor.events = "";
+addEventListener("pageshow", ({ persisted }) => persisted && (cursor.events = ""));
 const NEAR_END_PX = 48;
 const TIMELINE_PAUSE_MS = 2500;
 let unseen = 0;
@@ -90,6 +93,7 @@ async function drawTimeline() {
   try {
     morph(timeline, await load("timeline/"));
     morph(document.getElementById("slow-calls"), await load("slow-calls/"));
+    if (view === "files") morph(document.getElementById("changed-files"), await load("files/", new URLSearchParams(location.search)));
   } catch {
     return; // the page says that the connection is lost, and draws it when it is back
   }

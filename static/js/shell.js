@@ -44,6 +44,16 @@ document.addEventListener("click", (event) => {
   location.assign(link.href);
 });
 
+// An action happens once. The second half of a double click could also land on the button that
+// has taken the first one's place, such as the next request's Allow.
+const ACTING = '[hx-post]:not(form), [hx-target="#dialog"]:not(form), form:is([hx-post], [method="post"]) button';
+document.addEventListener("click", (event) => {
+  const control = event.target.closest(ACTING);
+  if (!control || !(event.detail > 1 || control.matches(".htmx-request"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") closeMenus();
 });
