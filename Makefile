@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+SLOW := server or browser or real_agents or slow
+
+.PHONY: run test test-slow test-all lint bench
 
 run: .venv/.run
 	@exec $(BIN)/sessionyard $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 -m 'not ($(SLOW))' $(ARGS)
+
+test-slow: .venv/.test
+	$(BIN)/pytest -n 2 -m '$(SLOW)' $(ARGS)
+
+test-all: test test-slow
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""What runs: starting, steering and stopping agents."""

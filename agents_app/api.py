@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, JsonResponse
 
-from agents_app import index_client, service
+from agents_app.actions import index_client, service
 from agents_app.inputs import AnswerInput, CancelInput, Input, MessageInput, StartInput
 from sessions_app.http import allow, parse_body
 from sessions_app.models import Session

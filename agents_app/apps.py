@@ -1,17 +1,31 @@
 from django.apps import AppConfig
 
+from sessions_app import slots
 from sessions_app.signals import session_deleted
+
+_SLOTS = {
+    "head": "agents/head.html",
+    "new_session": "agents/new_session_button.html",
+    "row_actions": "agents/row_actions.html",
+    "session_actions": "agents/actions.html",
+    "session_tail": "agents/tail.html",
+    "session_foot": "agents/composer.html",
+    "session_panel": "agents/panel.html",
+    "delete_dialog": "agents/left_worktrees.html",
+}
 
 
 class AgentsConfig(AppConfig):
     name = "agents_app"
 
     def ready(self) -> None:
+        for slot, template in _SLOTS.items():
+            slots.fill(slot, template)
         # Any command that indexes may finish a deletion that a crash cut short.
         session_deleted.connect(_remove_record)
 
 
 def _remove_record(session_id: str, **_: object) -> None:
-    from agents_app import records  # most commands never need it
+    from agents_app.actions import records  # most commands never need it
 
     records.remove(session_id)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from sessions_app.errors import Refusal
+from sessions_app.core.errors import UserError
 
 T = TypeVar("T")
 
@@ -24,11 +24,11 @@ def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
 def _forget(task: asyncio.Task[Any]) -> None:
     _tasks.discard(task)
     error = None if task.cancelled() else task.exception()
-    if error and not isinstance(error, Refusal):
+    if error and not isinstance(error, UserError):
         logger.error("Background work failed", exc_info=error)
 
 
-async def see_through(work: Coroutine[Any, Any, T]) -> T:
+async def run_shielded(work: Coroutine[Any, Any, T]) -> T:
     """Go on to the end even if the caller hangs up."""
     return await asyncio.shield(spawn(work))
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from agents_app.inputs import Tuning
+from agents_app.inputs import DelegationSettings
 from agents_app.worktrees.config import ProjectConfig
-from sessions_app import config
-from sessions_app.config import Section
-from sessions_app.stores.journal.schema import Permissions
+from sessions_app.core import config
+from sessions_app.core.config import ConfigSection
+from sessions_app.journal.schema import Permissions
 
 
-class AgentConfig(Section):
+class AgentConfig(ConfigSection):
     """A further ACP agent, or changes to a built-in one."""
 
     command: list[str] | None = Field(default=None, min_length=1)
@@ -19,7 +19,7 @@ class AgentConfig(Section):
     allow_mode: str | None = None
 
 
-class SubagentType(Tuning, Section):
+class SubagentType(DelegationSettings, ConfigSection):
     agent: str | None = None
     description: str = ""
     instructions: str = ""
@@ -28,7 +28,7 @@ class SubagentType(Tuning, Section):
     model: str | None = None
 
 
-class Limits(Section):
+class Limits(ConfigSection):
     working_sessions: int = Field(default=8, ge=1)
     open_children: int = Field(default=8, ge=1)
     queued_messages: int = Field(default=200, ge=1)
@@ -37,22 +37,22 @@ class Limits(Section):
     wait_seconds: float = Field(default=45, gt=0)  # agents give up on a tool call after 60
 
 
-class Records(Section):
+class RecordsConfig(ConfigSection):
     session_prefix: str = Field(default="session_", pattern=r"^[\w.-]*$")
     subagent_prefix: str = Field(default="subagent_session_", pattern=r"^[\w.-]*$")
 
 
-class DrivingConfig(Section):
+class AgentsSection(ConfigSection):
     agents: dict[str, AgentConfig] = {}
     subagent_types: dict[str, SubagentType] = {}
     projects: dict[str, ProjectConfig] = {}
     limits: Limits = Field(default_factory=Limits)
-    records: Records = Field(default_factory=Records)
+    records: RecordsConfig = Field(default_factory=RecordsConfig)
 
 
-def driving() -> DrivingConfig:
-    return config.load(DrivingConfig)
+def load_agents_config() -> AgentsSection:
+    return config.load(AgentsSection)
 
 
-def last_sound() -> DrivingConfig:
-    return config.load_last_valid(DrivingConfig)
+def last_valid_config() -> AgentsSection:
+    return config.load_last_valid(AgentsSection)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from sessions_app.errors import TooLarge, refuse_unknown
-from sessions_app.stores.journal.schema import Permissions
+from sessions_app.core.errors import TooLarge, reject_unknown
+from sessions_app.journal.schema import Permissions
 
 MAX_PROMPT_CHARACTERS = 2_000_000
 MAX_IMAGES = 10
@@ -39,7 +39,7 @@ class Input(BaseModel):
     def _only_known_fields(cls, given: Any) -> Any:
         """A field that was ignored would make the caller believe that it had an effect."""
         if isinstance(given, dict):
-            refuse_unknown("field", given, cls.model_fields)
+            reject_unknown("field", given, cls.model_fields)
         return given
 
 
@@ -48,7 +48,7 @@ class ImageInput(Input):
     data: str = Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", max_length=MAX_IMAGE_BYTES * 4 // 3 + 4)
 
 
-class Tuning(Input):
+class DelegationSettings(Input):
     """What a call or a subagent type may set. What neither sets has its default."""
 
     worktree: bool | None = Field(
@@ -74,7 +74,7 @@ class Tuning(Input):
     max_time_minutes: float | None = Field(default=None, gt=0, le=MAX_TIME_MINUTES)
 
 
-class Delegation(Tuning):
+class Delegation(DelegationSettings):
     """The arguments of delegate_task."""
 
     description: str = Field(description="A few words that become the subagent's title")

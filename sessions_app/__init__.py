@@ -1,0 +1,1 @@
+"""What happened: reading, indexing, showing and exporting sessions."""

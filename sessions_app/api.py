@@ -6,8 +6,8 @@ from django.http import HttpRequest, JsonResponse
 from sessions_app import transcript
 from sessions_app.http import allow, whole_number
 from sessions_app.indexing.service import indexer
-from sessions_app.lookup import find_session
 from sessions_app.models import Session
+from sessions_app.queries import find_session
 from sessions_app.search import find
 from sessions_app.serializers import message_json, session_json, sessions_json
 

@@ -8,13 +8,13 @@ from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest
 from pydantic import BaseModel, ValidationError
 
-from sessions_app.errors import Refusal, describe
+from sessions_app.core.errors import UserError, describe_validation_error
 
 View = TypeVar("View", bound=Callable[..., Any])
 Body = TypeVar("Body", bound=BaseModel)
 
 
-class WrongMethod(Refusal):
+class WrongMethod(UserError):
     status = 405
 
     def __init__(self, method: str | None, allowed: tuple[str, ...]) -> None:
@@ -49,7 +49,7 @@ def parse_body(request: HttpRequest, model: type[Body]) -> Body:
     try:
         return model.model_validate_json(request.body.strip() or b"{}")
     except ValidationError as error:
-        raise Refusal(describe(error)) from None
+        raise UserError(describe_validation_error(error)) from None
 
 
 def whole_number(request: HttpRequest, name: str, default: int, most: int = 2**62) -> int:
@@ -57,5 +57,5 @@ def whole_number(request: HttpRequest, name: str, default: int, most: int = 2**6
     if text is None:
         return default
     if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
-        raise Refusal(f"{name} must be a whole number from 0 to {most}.")
+        raise UserError(f"{name} must be a whole number from 0 to {most}.")
     return int(text)

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db import models
 
-from sessions_app.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
+from sessions_app.core.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
 
 Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
@@ -230,7 +230,7 @@ class FileTouch(models.Model):
         indexes = [models.Index(fields=["session", "seq"], name="file_touch_by_seq")]
 
 
-class SpawnRow(models.Model):
+class ChildLinkRow(models.Model):
     """A session's claim to have started a subagent, by that one's store_id or by its prompt."""
 
     session = models.ForeignKey(Session, models.DO_NOTHING, "+", db_constraint=False)
@@ -245,7 +245,7 @@ class SpawnRow(models.Model):
         db_table = "spawn"
 
 
-class Caption(models.Model):
+class ExternalTitle(models.Model):
     """A title that one source gives to whichever session holds a certain entry."""
 
     source = models.ForeignKey(SourceRow, models.DO_NOTHING, "+", db_constraint=False)
@@ -257,7 +257,7 @@ class Caption(models.Model):
         db_table = "caption"
 
 
-class Identity(models.Model):
+class SourceIdentity(models.Model):
     """The key of a file that had to be opened to learn it."""
 
     path = models.TextField(primary_key=True)
@@ -278,7 +278,7 @@ class Event(models.Model):
         db_table = "event"
 
 
-class Setting(models.Model):
+class IndexSetting(models.Model):
     """What the indexer knows of the index as a whole."""
 
     name = models.TextField(primary_key=True)

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from sessions_app.core.entries import Json
 from sessions_app.models import Session
-from sessions_app.stores.entries import Json
-from sessions_app.transcript import Loaded
+from sessions_app.transcript import LoadedEntry
 
 _COPIED_FIELDS = (
     "id", "agent", "native_id", "parent_id", "depth", "title", "project", "project_path", "cwd",
@@ -56,7 +56,7 @@ def _driven_json(details: Json) -> Json:
     }
 
 
-def message_json(loaded: Loaded) -> Json:
+def message_json(loaded: LoadedEntry) -> Json:
     row, entry = loaded.row, loaded.entry
     message: Json = {
         "seq": row.seq,

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from sessions_app.errors import Conflict
-from sessions_app.indexing.archive import ArchiveDamaged, read_records
-from sessions_app.indexing.content import RecordLoader
+from sessions_app.archive.frames import ArchiveDamaged, read_records
+from sessions_app.archive.loader import RecordLoader
+from sessions_app.core.entries import Entry, Json, Kind
+from sessions_app.core.errors import Conflict
 from sessions_app.models import EntryRow, Session, SourceRow
-from sessions_app.stores import registry
-from sessions_app.stores.entries import Entry, Json, Kind
+from sessions_app.readers import registry
 
 _BATCH = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedEntry:
     """An entry's row and content. The row has the time that counts."""
 
     row: EntryRow
@@ -24,21 +24,23 @@ class Loaded:
     damage: str = ""  # why the content could not be read; `entry` then only says so
 
 
-def load(rows: Iterable[EntryRow]) -> list[Loaded]:
+def load(rows: Iterable[EntryRow]) -> list[LoadedEntry]:
     """The content of any rows, of one session or of several, in their order."""
     return list(_load_each(list(rows), RecordLoader()))
 
 
-def _load_each(rows: list[EntryRow], loader: RecordLoader) -> Iterator[Loaded]:
+def _load_each(rows: list[EntryRow], loader: RecordLoader) -> Iterator[LoadedEntry]:
     sources = _sources(rows)
     for row in rows:
         archive, reader = sources.get(row.source_id, ("", ""))
         try:
             entry = loader.entry(archive, reader, row.frame, row.start, row.part)
         except ArchiveDamaged as error:
-            yield Loaded(row, Entry(Kind.ERROR, f"This entry cannot be read: {error}"), str(error))
+            yield LoadedEntry(
+                row, Entry(Kind.ERROR, f"This entry cannot be read: {error}"), str(error)
+            )
         else:
-            yield Loaded(row, entry)
+            yield LoadedEntry(row, entry)
 
 
 def rows(session: Session) -> QuerySet[EntryRow]:
@@ -46,7 +48,7 @@ def rows(session: Session) -> QuerySet[EntryRow]:
     return EntryRow.objects.filter(session=session).order_by("seq")
 
 
-def stream(session: Session, start: int = 0) -> Iterator[Loaded]:
+def stream(session: Session, start: int = 0) -> Iterator[LoadedEntry]:
     """Every entry that the session had when it was fetched, holding one at a time."""
     loader = RecordLoader()
     for first in range(start, session.entry_count, _BATCH):
@@ -54,7 +56,7 @@ def stream(session: Session, start: int = 0) -> Iterator[Loaded]:
         yield from _load_each(list(rows(session).filter(seq__gte=first, seq__lt=stop)), loader)
 
 
-def stream_whole(session: Session) -> Iterator[Loaded]:
+def stream_whole(session: Session) -> Iterator[LoadedEntry]:
     """As `stream`, for a copy that must lack nothing: it fails where an entry cannot be had."""
     expected = rows(session).filter(seq__lt=session.entry_count).count()
     count = 0

@@ -7,7 +7,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from sessions_app import paths
+from sessions_app.core import paths
 
 
 class Address(Struct):

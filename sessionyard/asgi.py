@@ -4,7 +4,7 @@ from channels.routing import URLRouter
 from django.core.handlers.asgi import ASGIHandler
 from django.urls import re_path
 
-from agents_app import service
+from agents_app.delegation.gateway import gateway
 from sessionyard.access.connection import Application, Receive, Send
 from sessionyard.access.credentials import Credentials
 from sessionyard.access.gate import DELEGATION_PATH, Gate
@@ -24,7 +24,7 @@ def build_application(credentials: Credentials) -> Application:
         if scope["type"] == "websocket":
             await sockets(scope, receive, send)
         elif scope["path"].rstrip("/") == DELEGATION_PATH:
-            await service.mcp_application(scope, receive, send)
+            await gateway(scope, receive, send)
         else:
             await pages(scope, receive, send)
 

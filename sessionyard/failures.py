@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from sessions_app.errors import Refusal
+from sessions_app.core.errors import UserError
 from sessions_app.http import WrongMethod
 from sessions_app.indexing.service import indexer
 
@@ -22,7 +22,7 @@ def failure(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 def explain(request: HttpRequest, error: Exception) -> HttpResponse | None:
     """The answer to an error that is not a bug; None for one that is."""
-    if isinstance(error, Refusal):
+    if isinstance(error, UserError):
         response = failure(request, error.status, str(error))
         if isinstance(error, WrongMethod):
             response["Allow"] = ", ".join(error.allowed)

@@ -11,8 +11,8 @@ from typing import Any
 from daphne import http_protocol
 from daphne.server import Server, twisted_loop
 
-from agents_app import service
-from sessions_app.bundles.layout import MAX_UPLOAD_BYTES
+from agents_app import lifespan
+from sessions_app.bundle_format.layout import MAX_UPLOAD_BYTES
 from sessionyard.access.connection import Application
 
 logger = logging.getLogger(__name__)
@@ -79,10 +79,10 @@ def run(
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             twisted_loop.add_signal_handler(number, stop.set)
         try:
-            await service.start(base_url)
+            await lifespan.start(base_url)
             on_ready()
             await stop.wait()
-            await asyncio.wait_for(service.stop(), _STOP_SECONDS)
+            await asyncio.wait_for(lifespan.stop(), _STOP_SECONDS)
         except TimeoutError:
             logger.warning("Some agents did not stop in time, and are being killed.")
         finally:

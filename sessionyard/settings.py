@@ -1,7 +1,7 @@
 import secrets
 from pathlib import Path
 
-from sessions_app import paths
+from sessions_app.core import paths
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the templates and styles inside the package; a checkout has them at its top.
@@ -40,10 +40,11 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [_ASSETS / "templates"],
         "OPTIONS": {
+            "builtins": ["sessions_app.templatetags.frame"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
         },
     }
 ]

@@ -5,10 +5,10 @@ import os
 import django
 from django.conf import settings
 
-from agents_app.config import DrivingConfig
-from sessions_app import config, paths
+from agents_app.config import AgentsSection
+from sessions_app.core import config, paths
 
-CONFIG_SECTIONS = (config.ReadingConfig, DrivingConfig)
+CONFIG_SECTIONS = (config.ReadingConfig, AgentsSection)
 
 
 def start_django() -> None:

@@ -7,9 +7,9 @@ from django.urls import include, path
 
 from agents_app import api as driving
 from sessions_app import api as reading
-from sessions_app.events import EventConsumer
 from sessions_app.http import allow
-from sessions_app.pages.urls import websocket_urlpatterns as page_sockets
+from sessions_app.live.event_consumer import EventConsumer
+from sessions_app.urls import websocket_urlpatterns as page_sockets
 
 
 def _read_or_write(
@@ -34,13 +34,9 @@ urlpatterns = [
     ),
     path("api/search", reading.search),
     path("api/index", reading.index),
-    path("", include("sessions_app.pages.urls")),
-    path("", include("sessions_app.insights.urls")),
-    path("", include("sessions_app.bundles.urls")),
-    path("", include("sessions_app.ralph.urls")),
-    path("", include("sessions_app.sources.urls")),
+    path("", include("sessions_app.urls")),
     path("", include("agents_app.urls")),
-    path("", include("agents_app.controls.urls")),
+    path("", include("agents_app.views.urls")),
 ]
 
 websocket_urlpatterns = [path("api/events", EventConsumer.as_asgi()), *page_sockets]

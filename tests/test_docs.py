@@ -5,9 +5,9 @@ from typing import get_args, get_origin
 
 import pytest
 
-from agents_app.config import DrivingConfig, SubagentType
+from agents_app.config import AgentsSection, SubagentType
 from agents_app.inputs import Delegation
-from sessions_app.config import ReadingConfig, Section
+from sessions_app.core.config import ConfigSection, ReadingConfig
 from sessionyard import urls
 from sessionyard.cli import build_parser
 from tests.support.routes import routes
@@ -20,7 +20,9 @@ CONFIGURATION = (CHECKOUT / "docs/configuration.md").read_text()
 def settings(model, prefix=""):
     for name, field in model.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))
-        tables = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)]
+        tables = [
+            kind for kind in kinds if isinstance(kind, type) and issubclass(kind, ConfigSection)
+        ]
         if tables:
             named = "NAME." if get_origin(field.annotation) is dict else ""
             yield from settings(tables[0], f"{prefix}{name}.{named}")
@@ -55,7 +57,7 @@ def test_every_route_is_in_the_reference():
 
 
 def test_every_setting_is_in_the_configuration_page():
-    names = [*settings(ReadingConfig), *settings(DrivingConfig)]
+    names = [*settings(ReadingConfig), *settings(AgentsSection)]
 
     assert [name for name in names if f"`{name}`" not in CONFIGURATION] == []
 

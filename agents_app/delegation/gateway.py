@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import importlib
 import json
 import secrets
 import sys
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from agents_app.background import spawn, stop
-from agents_app.delegation import SERVER_NAME
-from sessions_app.stores.entries import Json
+from agents_app.delegation import CALLER
+from sessions_app.core.entries import Json
+from sessions_app.journal.delegation import SERVER_NAME
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
-
-CALLER = "sessionyard.caller"  # in the ASGI scope: the id of the session that calls
 
 
 class Gateway:
@@ -60,11 +58,10 @@ class Gateway:
 
     async def _serve(self, ready: asyncio.Future[Application]) -> None:
         try:
-            server = await asyncio.to_thread(importlib.import_module, f"{__package__}.server")
+            manager = await asyncio.to_thread(_load_session_manager)
         except ImportError as error:
             ready.set_exception(error)
             return
-        manager = server.session_manager()
         async with manager.run():
             ready.set_result(manager.handle_request)
             await asyncio.Event().wait()
@@ -83,6 +80,13 @@ class Gateway:
         else:
             application = await self.open()
             await application(scope | {CALLER: caller}, receive, send)
+
+
+def _load_session_manager() -> Any:
+    """The MCP SDK takes seconds to import, which a server that only reads never needs."""
+    from agents_app.delegation.server import session_manager
+
+    return session_manager()
 
 
 def _digest(credential: bytes) -> bytes:

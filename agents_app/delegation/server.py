@@ -11,11 +11,11 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
-from agents_app.delegation import SERVER_NAME, tools
-from agents_app.delegation.gateway import CALLER
-from agents_app.runner import Runner
-from agents_app.supervisor import supervisor
-from sessions_app.errors import Refusal, describe
+from agents_app.delegation import CALLER, tools
+from agents_app.runtime.runner import Runner
+from agents_app.runtime.supervisor import supervisor
+from sessions_app.core.errors import UserError, describe_validation_error
+from sessions_app.journal.delegation import SERVER_NAME
 
 Context = ServerRequestContext[Any, Any]
 _MAX_REQUEST_BYTES = 16 * 2**20
@@ -92,8 +92,8 @@ async def _call_tool(context: Context, call: types.CallToolRequestParams) -> typ
             return _answer(await tool.run(caller, given))
         return _answer("The call was cancelled", is_error=True)
     except ValidationError as error:
-        return _answer(describe(error), is_error=True)
-    except Refusal as error:
+        return _answer(describe_validation_error(error), is_error=True)
+    except UserError as error:
         return _answer(str(error), is_error=True)
     finally:
         _running.pop(key, None)

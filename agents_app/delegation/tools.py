@@ -6,27 +6,27 @@ from typing import Any
 
 from pydantic import Field
 
-from agents_app import starting
-from agents_app.background import see_through
-from agents_app.config import last_sound
-from agents_app.delegation import outcomes
+from agents_app.actions import start
+from agents_app.background import run_shielded
+from agents_app.config import last_valid_config
 from agents_app.inputs import Delegation, Input, StartInput, Text
-from agents_app.profiles import profiles
-from agents_app.runner import Runner
-from agents_app.supervisor import supervisor
-from sessions_app.errors import NotFound, Refusal
+from agents_app.profiles.registry import profiles
+from agents_app.runtime import outcomes
+from agents_app.runtime.runner import Runner
+from agents_app.runtime.supervisor import supervisor
+from sessions_app.core.errors import NotFound, UserError
 
 
-class Waiting(Input):
+class WaitInput(Input):
     session_id: str = Field(pattern=r"^[\w-]{1,64}$", description="As delegate_task returned it")
 
 
-class Completion(Input):
+class CompleteInput(Input):
     result: Text = Field(description="All that whoever gave you the task needs to know")
 
 
 @dataclass(frozen=True)
-class Tool:
+class DelegationTool:
     description: str
     arguments: type[Input]
     run: Callable[[Runner, Any], Awaitable[str]]
@@ -34,58 +34,61 @@ class Tool:
 
 async def delegate_task(caller: Runner, given: Delegation) -> str:
     wanted = StartInput(**given.model_dump())
-    child = await see_through(starting.start_child(caller, wanted, by_agent=True))
+    child = await run_shielded(start.start_child(caller, wanted, by_agent=True))
     if child.state.settings.interactive:
         return outcomes.handle(child.state)
     return await _await_outcome(caller, child)
 
 
-async def wait_for_task(caller: Runner, given: Waiting) -> str:
+async def wait_for_task(caller: Runner, given: WaitInput) -> str:
     child = await supervisor.load(given.session_id)
     if child is None or caller not in child.ancestors:
         raise NotFound(f"{given.session_id} is not a subagent of yours")
     return await _await_outcome(caller, child)
 
 
-async def complete_task(caller: Runner, given: Completion) -> str:
+async def complete_task(caller: Runner, given: CompleteInput) -> str:
     caller.conclude(given.result)
     return "Your result is recorded. End your turn now."
 
 
 async def _await_outcome(caller: Runner, child: Runner) -> str:
-    await caller.await_child(child, last_sound().limits.wait_seconds)
+    await caller.await_child(child, last_valid_config().limits.wait_seconds)
     if not child.state.ended:
         return outcomes.handle(child.state)
     if not outcomes.has_result(child.state):
-        raise Refusal(outcomes.failure(child.state))
+        raise UserError(outcomes.failure(child.state))
     return outcomes.result(child.state)
 
 
-def offered(caller: Runner) -> dict[str, Tool]:
+def offered(caller: Runner) -> dict[str, DelegationTool]:
     tools = {
-        "wait_for_task": Tool(
+        "wait_for_task": DelegationTool(
             "Wait for a subagent. Returns its result, or says that it is still running.",
-            Waiting,
+            WaitInput,
             wait_for_task,
         ),
-        "complete_task": Tool(
+        "complete_task": DelegationTool(
             "End your own session with this result. Call it only when all your work is done.",
-            Completion,
+            CompleteInput,
             complete_task,
         ),
     }
     if caller.state.settings.allow_nested_tasks:
-        return {"delegate_task": Tool(_describe_delegation(), Delegation, delegate_task), **tools}
+        return {
+            "delegate_task": DelegationTool(_describe_delegation(), Delegation, delegate_task),
+            **tools,
+        }
     return tools
 
 
 def _describe_delegation() -> str:
     agents = ", ".join(
-        name for name, profile in profiles(last_sound()).items() if profile.program()
+        name for name, profile in profiles(last_valid_config()).items() if profile.program()
     )
     types = "".join(
         f"\n- {name}: {each.description or each.instructions[:200]}"
-        for name, each in last_sound().subagent_types.items()
+        for name, each in last_valid_config().subagent_types.items()
     )
     return (
         "Hand a task to a subagent, which may be another coding agent. Returns its result, or "

@@ -15,8 +15,8 @@ from agents_app.permissions.findings import (
     markdown_with,
     settings_except,
 )
-from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
-from sessions_app.stores.entries import Json
+from agents_app.permissions.rules import AccessLevel, Launch, Overrides, Restrictions, Rules
+from sessions_app.core.entries import Json
 
 _HARMLESS = (
     "$schema", "permissions.deny", "permissions.ask", "permissions.defaultMode",
@@ -65,7 +65,7 @@ class ClaudeCode(Rules):
     async def restrictions(self, launch: Launch, pid: int) -> Restrictions:
         denied = config_files.strings_at(_settings(launch), "permissions", "deny")
         restricts = any(rule.partition("(")[0] in _CHANGING_TOOLS for rule in denied)
-        return Restrictions(ceiling=Reach.ASK if restricts else Reach.ALL)
+        return Restrictions(ceiling=AccessLevel.ASK if restricts else AccessLevel.ALL)
 
 
 def _options(launch: Launch) -> Json:
@@ -82,7 +82,7 @@ def _options(launch: Launch) -> Json:
 
 def _tools_that_subagents_unlock(launch: Launch) -> list[str]:
     """A subagent's file may set a mode that asks less than the session. Ask rules outrank it."""
-    if launch.reach is Reach.ALL:
+    if launch.reach is AccessLevel.ALL:
         return []
     files = (path for folder in _folders(launch) for path in files_below(folder / "agents"))
     headers = (
@@ -90,7 +90,7 @@ def _tools_that_subagents_unlock(launch: Launch) -> list[str]:
     )
     modes = {mode for header in headers for mode in _SUBAGENT_MODE.findall(header)}
     modes -= {"default", "manual", "plan", "dontAsk"}
-    if launch.reach is Reach.EDIT:
+    if launch.reach is AccessLevel.EDIT:
         return ["Bash"] if modes - {"acceptEdits"} else []
     return list(_CHANGING_TOOLS) if modes else []  # acceptEdits also approves rm, mv and touch
 

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from agents_app.agent_process import AgentFailure
 from agents_app.permissions import codex_relay, config_files
 from agents_app.permissions.findings import ConfigFile, Location, settings_except, whole_file
 from agents_app.permissions.rules import Launch, Overrides, Rules
+from agents_app.process.agent_process import AgentFailure
 
 _HARMLESS = (
     "model", "model_reasoning_*", "model_verbosity", "model_context_window", "review_model",

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyjson5
 
-from sessions_app.stores.entries import Json
+from sessions_app.core.entries import Json
 
 MAX_CONFIG_BYTES = 2**20
 _FRONT_MATTER = re.compile(r"\A\W*?---.*?\n(.*?)(?:^---\s*$|\Z)", re.DOTALL | re.MULTILINE)
@@ -58,3 +58,16 @@ def front_matter(text: str) -> str:
 
 def home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("HOME") or Path.home())
+
+
+_LEVELS = {"TRUST_FOLDER": True, "TRUST_PARENT": True, "DO_NOT_TRUST": False}
+
+
+def decision(record: Path, directory: Path) -> bool | None:
+    """The rule for the nearest enclosing folder wins; on a tie, distrust does."""
+    matching = []
+    for name, level in load(record).items():
+        folder = (Path(name).parent if level == "TRUST_PARENT" else Path(name)).resolve()
+        if str(level) in _LEVELS and directory.is_relative_to(folder):
+            matching.append((-len(folder.parts), _LEVELS[level]))
+    return min(matching)[1] if matching else None

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from agents_app.permissions import config_files
 from agents_app.worktrees.planning import find_checkout
-from sessions_app.errors import Conflict
-from sessions_app.git import ask
-from sessions_app.stores.entries import Json
+from sessions_app.core.entries import Json
+from sessions_app.core.errors import Conflict
+from sessions_app.core.git import query
 
 MAX_FILES = 2000
 _MAX_SCRIPT_BYTES = 16 * 2**20
@@ -174,7 +174,7 @@ def _examine(file: ConfigFile, path: Path, location: Location) -> Finding | None
 
 def _is_untracked(path: Path, location: Location) -> bool:
     # Lists nothing for a file behind a link or in a submodule, which may well be committed.
-    return location.in_git and bool(ask(location.top, "ls-files", "--others", "--", str(path)))
+    return location.in_git and bool(query(location.top, "ls-files", "--others", "--", str(path)))
 
 
 def _named_files(text: str, folders: list[Path], top: Path) -> list[Path]:

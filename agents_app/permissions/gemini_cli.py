@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from agents_app.permissions import config_files, trusted_folders
+from agents_app.permissions import config_files
+from agents_app.permissions.config_files import decision
 from agents_app.permissions.findings import (
     ConfigFile,
     Location,
@@ -12,7 +13,7 @@ from agents_app.permissions.findings import (
     settings_except,
     whole_file,
 )
-from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
+from agents_app.permissions.rules import AccessLevel, Launch, Overrides, Restrictions, Rules
 
 _HARMLESS = (
     "$schema", "tools.exclude", "model.name", "context.fileName", "context.fileFiltering", "ui",
@@ -40,7 +41,7 @@ class GeminiCli(Rules):
             return environment[_TRUST_VARIABLE] == "true"
         record = environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
         default = _user_folder(environment) / "trustedFolders.json"
-        return trusted_folders.decision(Path(record or default), location.in_main_checkout)
+        return decision(Path(record or default), location.in_main_checkout)
 
     async def overrides(self, launch: Launch) -> Overrides:
         return Overrides(environment={_TRUST_VARIABLE: "true" if launch.trusted else "false"})
@@ -51,7 +52,7 @@ class GeminiCli(Rules):
         excluded = config_files.strings_at(settings, "tools", "exclude")
         restricts = any(rule.startswith(_CHANGING_TOOLS) for rule in excluded)
         return Restrictions(
-            ceiling=Reach.ASK if restricts else Reach.ALL, only_asks=not launch.trusted
+            ceiling=AccessLevel.ASK if restricts else AccessLevel.ALL, only_asks=not launch.trusted
         )
 
 

@@ -8,12 +8,12 @@ import asyncio
 import json
 from fnmatch import fnmatchcase
 
-from agents_app.agent_process import AgentFailure, AgentProcess
-from agents_app.background import see_through
+from agents_app.background import run_shielded
 from agents_app.permissions import config_files
 from agents_app.permissions.findings import ConfigFile, find, settings_except, whole_file
-from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
-from sessions_app.stores.entries import Json
+from agents_app.permissions.rules import AccessLevel, Launch, Overrides, Restrictions, Rules
+from agents_app.process.agent_process import AgentFailure, AgentProcess
+from sessions_app.core.entries import Json
 
 # Permissions are harmless here, since they are resolved and tightened below.
 _HARMLESS = (
@@ -40,7 +40,7 @@ class OpenCode(Rules):
         if not launch.trusted:
             await asyncio.to_thread(_require_no_plugins, launch)
             environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
-        if launch.reach < Reach.ALL:
+        if launch.reach < AccessLevel.ALL:
             config = config_files.parse(launch.environment.get(_INLINE_CONFIG, ""))
             if config is None:
                 raise AgentFailure(f"{_INLINE_CONFIG} is not a JSON object")
@@ -52,7 +52,9 @@ class OpenCode(Rules):
         """Also checks that the overrides took effect, which managed settings can prevent."""
         assert launch.server
         agents = await launch.server.agents(pid)
-        if launch.reach < Reach.ALL and (loose := [a["name"] for a in agents if asking_rules(a)]):
+        if launch.reach < AccessLevel.ALL and (
+            loose := [a["name"] for a in agents if asking_rules(a)]
+        ):
             raise AgentFailure(
                 f"OpenCode's agent {loose[0]!r} would edit or run commands without asking, and "
                 "its settings cannot be overridden. Change them, or allow everything."
@@ -97,11 +99,11 @@ def with_asking_rules(config: Json, agents: list[Json]) -> Json:
     return config
 
 
-def ceiling(agent: Json) -> Reach:
+def ceiling(agent: Json) -> AccessLevel:
     edits, commands = effective_rules(agent, "edit"), effective_rules(agent, "bash")
     if edits.get("*") == "deny":
-        return Reach.READ
-    return Reach.ASK if "deny" in (*edits.values(), *commands.values()) else Reach.ALL
+        return AccessLevel.READ
+    return AccessLevel.ASK if "deny" in (*edits.values(), *commands.values()) else AccessLevel.ALL
 
 
 def _require_no_plugins(launch: Launch) -> None:
@@ -134,4 +136,4 @@ async def _resolve_agents(launch: Launch, environment: dict[str, str]) -> list[J
     except AgentFailure as failure:
         raise AgentFailure(f"{failure} {probe.stderr[-2000:]}".strip()) from None
     finally:
-        await see_through(probe.end())
+        await run_shielded(probe.end())

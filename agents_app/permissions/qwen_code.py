@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from agents_app.permissions import config_files, qwen_hook, trusted_folders
+from agents_app.permissions import config_files, qwen_hook
+from agents_app.permissions.config_files import decision
 from agents_app.permissions.findings import (
     ConfigFile,
     Location,
@@ -14,8 +15,8 @@ from agents_app.permissions.findings import (
     risky_variables,
     settings_except,
 )
-from agents_app.permissions.rules import Launch, Overrides, Reach, Restrictions, Rules
-from sessions_app.stores.entries import Json
+from agents_app.permissions.rules import AccessLevel, Launch, Overrides, Restrictions, Rules
+from sessions_app.core.entries import Json
 
 _HARMLESS = (
     "$schema", "$version", "permissions.deny", "permissions.ask", "tools.exclude", "tools.disabled",
@@ -43,7 +44,7 @@ class QwenCode(Rules):
     def recorded_trust(self, location: Location, environment: Mapping[str, str]) -> bool | None:
         record = environment.get("QWEN_CODE_TRUSTED_FOLDERS_PATH")
         default = _user_folder(environment) / "trustedFolders.json"
-        return trusted_folders.decision(Path(record or default), location.in_main_checkout)
+        return decision(Path(record or default), location.in_main_checkout)
 
     async def overrides(self, launch: Launch) -> Overrides:
         """Pass a copy of the system settings, which outrank all others, and a trust record."""
@@ -51,9 +52,9 @@ class QwenCode(Rules):
         settings = config_files.load(system)
         settings.setdefault("security", {})["folderTrust"] = {"enabled": True}
         denied = _denied(launch)  # the project's restrictions hold even if it is not trusted
-        if launch.reach <= Reach.ASK and _has_hooks_disabled(launch):
+        if launch.reach <= AccessLevel.ASK and _has_hooks_disabled(launch):
             denied.append("Agent")  # nothing could make a subagent ask
-        elif launch.reach <= Reach.ASK:
+        elif launch.reach <= AccessLevel.ASK:
             command = shlex.join([sys.executable, "-I", "-S", qwen_hook.__file__])
             hook = {"matcher": "*", "hooks": [{"type": "command", "command": command}]}
             settings.setdefault("hooks", {}).setdefault("PreToolUse", []).append(hook)
@@ -78,7 +79,7 @@ class QwenCode(Rules):
         tools = [rule.partition("(")[0].lower() for rule in _denied(launch)]
         restricts = any(word in tool for tool in tools for word in words)
         return Restrictions(
-            ceiling=Reach.ASK if restricts else Reach.ALL, only_asks=not launch.trusted
+            ceiling=AccessLevel.ASK if restricts else AccessLevel.ALL, only_asks=not launch.trusted
         )
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 
+from agents_app.acp.opencode_server import OpenCodeServer
 from agents_app.permissions.findings import ConfigFile, Location
-from agents_app.protocol.opencode_server import OpenCodeServer
-from sessions_app.stores.entries import Json
+from sessions_app.core.entries import Json
 
 
-class Reach(IntEnum):
+class AccessLevel(IntEnum):
     """How much an agent may do without asking. A child's never exceeds its parent's."""
 
     READ = 0
@@ -26,7 +26,7 @@ class Launch:
     command: Sequence[str]
     environment: Mapping[str, str]
     location: Location
-    reach: Reach
+    reach: AccessLevel
     trusted: bool  # whether it may load the repository's configuration
     scratch: Path  # a private folder that lasts as long as the process
     server: OpenCodeServer | None = None
@@ -48,8 +48,8 @@ class Restrictions:
     may do without asking.
     """
 
-    ceiling: Reach = Reach.ALL
-    mode_ceilings: Mapping[str, Reach] = field(default_factory=dict)
+    ceiling: AccessLevel = AccessLevel.ALL
+    mode_ceilings: Mapping[str, AccessLevel] = field(default_factory=dict)
     default_mode: str = ""  # the user's choice, where modes carry rules
     only_asks: bool = False  # the agent refuses its more permissive modes
 

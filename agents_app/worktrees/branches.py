@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from agents_app.worktrees.planning import Worktree
-from sessions_app.git import ask, branch_tip, commit_of, current_branch, git, list_commits
+from sessions_app.core.git import branch_tip, commit_of, current_branch, git, list_commits, query
 
 # How many of the task's commits, and of the base's, are tried when looking for a squash merge.
 _MAX_SQUASH_TRIALS = 20
 
 
-class Work(Struct, frozen=True, kw_only=True):
+class TaskCommits(Struct, frozen=True, kw_only=True):
     """One line of commits that was made for a task."""
 
     branch: str | None  # None for a detached HEAD
@@ -37,16 +37,16 @@ def base_tip(worktree: Worktree) -> str:
     branch = local_base(worktree)
     tip = branch and branch_tip(worktree.repository, branch)
     start = worktree.base_commit
-    return tip if tip and ask(worktree.repository, "merge-base", tip, start) != tip else start
+    return tip if tip and query(worktree.repository, "merge-base", tip, start) != tip else start
 
 
-def find_work(worktree: Worktree, base: str) -> list[Work]:
+def find_commits(worktree: Worktree, base: str) -> list[TaskCommits]:
     """The worktree's HEAD, the task's branch, and branches that the agent committed to and left.
 
     Those with unmerged commits come first. One that is part of an earlier one is left out.
     """
     repository = worktree.repository
-    found: list[Work] = []
+    found: list[TaskCommits] = []
     for branch, tip in _branch_tips(worktree):
         if not any(tip == each.tip or _is_ancestor(repository, tip, each.tip) for each in found):
             found.append(_compare(worktree, branch, tip, base))
@@ -59,7 +59,7 @@ def find_squash(worktree: Worktree, tip: str) -> tuple[str, str] | None:
     The base's upstream counts too, since a pull request is merged there first.
     """
     repository, local = worktree.repository, local_base(worktree)
-    upstream = local and ask(repository, "rev-parse", "--abbrev-ref", f"{local}@{{upstream}}")
+    upstream = local and query(repository, "rev-parse", "--abbrev-ref", f"{local}@{{upstream}}")
     for name in dict.fromkeys(filter(None, [local, upstream, worktree.base])):
         base = commit_of(repository, name)
         if base and (commit := _newest_squashed(repository, tip, base)):
@@ -74,7 +74,9 @@ def _branch_tips(worktree: Worktree) -> Iterator[tuple[str | None, str]]:
         yield worktree.branch, tip
     if not worktree.exists():
         return
-    reflog = ask(worktree.top, "log", "-g", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+    reflog = query(
+        worktree.top, "log", "-g", "--no-show-signature", "--format=%H %gs", "HEAD", "--"
+    )
     entries = [line.split() for line in (reflog or "").split("\n") if " " in line.strip()]
     made_here = {words[0] for words in entries if words[1].startswith("commit")}
     for name in dict.fromkeys(words[-1] for words in entries if words[1] == "checkout:"):
@@ -82,18 +84,20 @@ def _branch_tips(worktree: Worktree) -> Iterator[tuple[str | None, str]]:
             yield name, tip
 
 
-def _compare(worktree: Worktree, branch: str | None, tip: str, base: str) -> Work:
+def _compare(worktree: Worktree, branch: str | None, tip: str, base: str) -> TaskCommits:
     unmerged = list_commits(worktree.repository, tip, f"^{base}")
     squash = find_squash(worktree, tip) if unmerged else None
     if squash is None:
-        return Work(branch=branch, tip=tip, unmerged=unmerged)
+        return TaskCommits(branch=branch, tip=tip, unmerged=unmerged)
     squashed, name = squash
     unmerged = list_commits(worktree.repository, tip, f"^{base}", f"^{squashed}")
-    return Work(branch=branch, tip=tip, unmerged=unmerged, squashed=squashed, squashed_into=name)
+    return TaskCommits(
+        branch=branch, tip=tip, unmerged=unmerged, squashed=squashed, squashed_into=name
+    )
 
 
 def _is_ancestor(repository: Path, older: str, newer: str) -> bool:
-    return ask(repository, "merge-base", "--is-ancestor", older, newer) is not None
+    return query(repository, "merge-base", "--is-ancestor", older, newer) is not None
 
 
 @lru_cache(maxsize=256)  # commits never change, and an open page asks every few seconds
@@ -103,7 +107,7 @@ def _newest_squashed(repository: Path, tip: str, base: str) -> str | None:
     The base may have edited the same lines again since, so `tip` is also tried against the first
     commits of the base that touch one of its files.
     """
-    fork = ask(repository, "merge-base", tip, base)
+    fork = query(repository, "merge-base", tip, base)
     if fork is None or fork in (tip, base):
         return None
     limit = f"--max-count={_MAX_SQUASH_TRIALS}"
@@ -125,5 +129,5 @@ def _adds_nothing(repository: Path, commit: str, base: str) -> bool:
     objects = git(repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
     with tempfile.TemporaryDirectory() as scratch:  # so that looking writes no object
         elsewhere = {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
-        merged = ask(repository, "merge-tree", "--write-tree", base, commit, variables=elsewhere)
+        merged = query(repository, "merge-tree", "--write-tree", base, commit, variables=elsewhere)
     return merged == git(repository, "rev-parse", f"{base}^{{tree}}")

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agents_app.worktrees.branches import Work, base_tip, find_work
+from agents_app.worktrees.branches import TaskCommits, base_tip, find_commits
 from agents_app.worktrees.operations import Operation, unfinished_operation, unresolved_conflicts
 from agents_app.worktrees.planning import Worktree
-from sessions_app.git import ask, commit_of, current_branch, git, list_paths, uncommitted
+from sessions_app.core.git import commit_of, current_branch, git, list_paths, query, uncommitted
 
 MAX_FILES = 500
 MAX_FILE_LINES = 3000
@@ -59,10 +59,10 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
     repository, top, base = worktree.repository, worktree.top, base_tip(worktree)
     changes = Changes(
         present=worktree.exists(),
-        pull_request=ask(repository, "config", "--get", pull_request_key(worktree)),
+        pull_request=query(repository, "config", "--get", pull_request_key(worktree)),
     )
     changes.checked_out = current_branch(top) if changes.present else None
-    if not (found := find_work(worktree, base)):
+    if not (found := find_commits(worktree, base)):
         return changes
     work, *others = found
     changes.source, changes.source_tip = work.branch or work.tip, work.tip
@@ -83,7 +83,7 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
             if head == work.tip:
                 diff = _Diff(top, _start(worktree, base, work), index=index)
             elif changes.uncommitted:
-                diff = _Diff(top, ask(top, "merge-base", base, head) or head, index=index)
+                diff = _Diff(top, query(top, "merge-base", base, head) or head, index=index)
             else:
                 diff = _Diff(repository, _start(worktree, base, work), work.tip)
             _add_files(changes, diff, patches, held_back)
@@ -191,13 +191,13 @@ def _add_files(
         file.patch = patch if len(patch) <= MAX_PATCH_CHARACTERS else None
 
 
-def _start(worktree: Worktree, base: str, work: Work) -> str:
+def _start(worktree: Worktree, base: str, work: TaskCommits) -> str:
     """The commit that the diff starts from: the last one whose changes the base has too."""
     repository = worktree.repository
     # What an unfinished merge brings from the base is not the task's work either.
     merging = commit_of(worktree.top, "MERGE_HEAD") if worktree.exists() else None
-    fork = ask(repository, "merge-base", base, *filter(None, (work.tip, merging)))
-    if fork and work.squashed and ask(repository, "merge-base", fork, work.squashed) == fork:
+    fork = query(repository, "merge-base", base, *filter(None, (work.tip, merging)))
+    if fork and work.squashed and query(repository, "merge-base", fork, work.squashed) == fork:
         return work.squashed
     return fork or worktree.base_commit
 

@@ -5,10 +5,10 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import Field, field_validator
 
-from sessions_app.config import Section
+from sessions_app.core.config import ConfigSection
 
 
-class ProjectConfig(Section):
+class ProjectConfig(ConfigSection):
     copy_files: list[str] = []  # paths or glob patterns, from the repository's top
     setup: str = ""  # a shell command, run at the worktree's top
     setup_timeout_minutes: float = Field(default=15, gt=0)

@@ -6,7 +6,7 @@ Tools such as husky generate that folder and ignore it, so only the main checkou
 
 from pathlib import Path
 
-from sessions_app.git import ask, list_paths
+from sessions_app.core.git import list_paths, query
 
 
 def ignored_hook_files(repository: Path) -> list[str]:
@@ -25,7 +25,7 @@ def hook_options(repository: Path, checkout: Path) -> list[str]:
 
 
 def _hooks_path(repository: Path) -> str | None:
-    return ask(repository, "config", "--type=path", "--get", "core.hooksPath") or None
+    return query(repository, "config", "--type=path", "--get", "core.hooksPath") or None
 
 
 def _untracked_hook_files(repository: Path, *options: str) -> list[str]:

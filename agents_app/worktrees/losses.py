@@ -8,7 +8,7 @@ from pathlib import Path
 from agents_app.worktrees.branches import find_squash
 from agents_app.worktrees.changes import file_state, is_copy
 from agents_app.worktrees.planning import Worktree
-from sessions_app.git import ask, branch_tip, git, list_commits, list_paths
+from sessions_app.core.git import branch_tip, git, list_commits, list_paths, query
 
 MAX_FILES_NAMED_IN_FOLDER = 50  # a folder with more is named once, with their number
 _SUBMODULE_MODE = "160000"
@@ -78,7 +78,7 @@ class Losses:
         tips = {branch_tip(repository, worktree.branch)}
         if self._git_folder:
             own = f"--git-dir={self._git_folder}"
-            tips.add(ask(repository, own, "rev-parse", "-q", "--verify", "HEAD"))
+            tips.add(query(repository, own, "rev-parse", "-q", "--verify", "HEAD"))
             own_refs = ("for-each-ref", "--format=%(objectname)", "refs/worktree")
             tips.update(git(repository, own, *own_refs).split())
         if not (known := sorted(filter(None, tips))):
@@ -105,7 +105,7 @@ class Losses:
             path = checkout / name
             # skip-worktree and assume-unchanged hide an edit from `git status`.
             is_hidden = (tag == "S" or tag.islower()) and path.is_file()
-            is_edited = is_hidden and ask(checkout, "hash-object", "--", name) != blob
+            is_edited = is_hidden and query(checkout, "hash-object", "--", name) != blob
             if is_edited or (mode == _SUBMODULE_MODE and path.is_dir()):
                 self._add_untracked(path, self.files)
 
@@ -192,7 +192,7 @@ def _repository_at(folder: Path) -> Path | None:
     if not os.path.lexists(folder / ".git"):
         return None
     places = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    top, _, store = (ask(folder, "rev-parse", *places) or "").partition("\n")
+    top, _, store = (query(folder, "rev-parse", *places) or "").partition("\n")
     return Path(store) if Path(top) == folder else None
 
 

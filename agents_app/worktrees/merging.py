@@ -8,10 +8,10 @@ from pathlib import Path
 
 from agents_app.worktrees.hooks import hook_options
 from agents_app.worktrees.operations import unfinished_operation
-from sessions_app import paths
-from sessions_app.errors import Conflict
-from sessions_app.git import PATHS_FROM_STDIN, git, list_paths, name_some, uncommitted
-from sessions_app.programs import CommandFailed, output, run
+from sessions_app.core import paths
+from sessions_app.core.errors import Conflict
+from sessions_app.core.git import PATHS_FROM_STDIN, git, list_paths, name_first_few, uncommitted
+from sessions_app.core.programs import CommandFailed, output, run
 
 
 def merge_into(repository: Path, source: str, target: str) -> None:
@@ -43,7 +43,8 @@ def _trial_merge(repository: Path, source: str, target: str) -> dict[str, str]:
     tree, *conflicted = trial.stdout.rstrip("\0").split("\0")
     if conflicted:
         raise Conflict(
-            f"{source} conflicts with {target} in {name_some(conflicted)}. Nothing was changed. "
+            f"{source} conflicts with {target} in {name_first_few(conflicted)}. "
+            "Nothing was changed. "
             f"You can ask the agent to merge {target} into its branch."
         )
     output(trial)
@@ -75,13 +76,13 @@ def _require_clean(checkout: Path, target: str, changed: dict[str, str]) -> None
         )
     if dirty := uncommitted(checkout, untracked=False):
         raise Conflict(
-            f"{target} has uncommitted changes in {checkout}: {name_some(dirty)}. "
+            f"{target} has uncommitted changes in {checkout}: {name_first_few(dirty)}. "
             "Commit or stash them first. Nothing was changed."
         )
     if in_the_way := _untracked_in_the_way(checkout, changed):
         raise Conflict(
             f"The merge would overwrite untracked or ignored files in {checkout}: "
-            f"{name_some(in_the_way)}. Move them first. Nothing was changed."
+            f"{name_first_few(in_the_way)}. Move them first. Nothing was changed."
         )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sessions_app.git import git, list_paths
+from sessions_app.core.git import git, list_paths
 
 # What git keeps in its folder during each. A rebase comes first, since it may run the others.
 _SIGNS = {

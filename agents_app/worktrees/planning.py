@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sessions_app import paths
-from sessions_app.errors import Refusal
-from sessions_app.git import ask, branch_tip, commit_of, current_branch, git
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
+from sessions_app.core.git import branch_tip, commit_of, current_branch, git, query
 
 BRANCH_FOLDER = "sessionyard"
 SLUG_WORDS = 4
@@ -30,7 +30,7 @@ class Worktree(Struct, frozen=True):
 
         `prune` would also drop those of the user's own worktrees on unmounted disks.
         """
-        ask(self.repository, "worktree", "remove", "--", str(self.top))
+        query(self.repository, "worktree", "remove", "--", str(self.top))
 
     @property
     def unfinished_mark(self) -> Path:
@@ -63,17 +63,17 @@ def existing_directory(name: str) -> Path:
     try:
         directory = Path(name).expanduser()
         if not directory.is_absolute():
-            raise Refusal(f"The directory needs its full path, such as ~/code/shop, not {name!r}")
+            raise UserError(f"The directory needs its full path, such as ~/code/shop, not {name!r}")
         if not directory.is_dir():
-            raise Refusal(f"There is no directory {name}")
+            raise UserError(f"There is no directory {name}")
     except (OSError, RuntimeError) as error:
-        raise Refusal(f"Cannot use the directory {name[:200]!r}: {error}") from None
+        raise UserError(f"Cannot use the directory {name[:200]!r}: {error}") from None
     return directory.resolve()
 
 
 def find_checkout(directory: Path) -> Checkout | None:
     places = ("--show-toplevel", "--git-dir", "--git-common-dir")
-    answer = ask(directory, "rev-parse", "--path-format=absolute", *places)
+    answer = query(directory, "rev-parse", "--path-format=absolute", *places)
     if answer is None:
         return None
     top, own, common = map(Path, answer.split("\n"))
@@ -111,7 +111,7 @@ def plan(
     if checkout is None or not head or not worktree:
         lack = "is not a git repository" if checkout is None else "has no commit yet"
         if worktree and base:
-            raise Refusal(f"A task cannot start from {base!r}: {directory} {lack}")
+            raise UserError(f"A task cannot start from {base!r}: {directory} {lack}")
         return Workspace(
             cwd=str(directory),
             project_path=str(checkout.repository if checkout else directory),
@@ -124,7 +124,7 @@ def plan(
     base_commit = branch_tip(directory, base) or commit_of(directory, base)
     if base_commit is None or base.startswith("-"):
         choices = ", ".join(base_choices(directory)[:20])
-        raise Refusal(f"{checkout.repository} has no branch {base!r}; the choices are {choices}")
+        raise UserError(f"{checkout.repository} has no branch {base!r}; the choices are {choices}")
     top = paths.worktrees().resolve() / f"{_slug(checkout.repository.name)}-{session_id}"
     # A ref cannot be both a branch and a folder of branches.
     separator = "-" if branch_tip(directory, BRANCH_FOLDER) else "/"

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agents_app.worktrees.config import ProjectConfig, config_of
 from agents_app.worktrees.planning import base_choices, existing_directory, plan
-from sessions_app.git import uncommitted
+from sessions_app.core.git import uncommitted
 
 
 class Preview(Struct, kw_only=True):

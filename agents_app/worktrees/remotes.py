@@ -4,7 +4,7 @@ import re
 
 from agents_app.worktrees.branches import base_tip, local_base
 from agents_app.worktrees.planning import Worktree
-from sessions_app.git import ask, git, list_commits
+from sessions_app.core.git import git, list_commits, query
 
 _GH_REMOTE_ORDER = ("upstream", "github", "origin")  # how gh picks the repository to ask
 _OWNER = re.compile(r"[:/]([^:/]+)/[^/]+/?$")
@@ -23,7 +23,7 @@ def unpushed_base_commits(worktree: Worktree, tip: str, ask_remote: str | None =
     It goes by the last fetch, and also by the present branches of the remote `ask_remote`.
     """
     repository = worktree.repository
-    fork = ask(repository, "merge-base", base_tip(worktree), tip) or worktree.base_commit
+    fork = query(repository, "merge-base", base_tip(worktree), tip) or worktree.base_commit
     unpushed = list_commits(repository, fork, "--not", "--remotes")
     if not (unpushed and ask_remote):
         return unpushed
@@ -62,8 +62,8 @@ def _owner(worktree: Worktree, remote: str, *keys: str) -> str:
 
 
 def _remotes(worktree: Worktree) -> list[str]:
-    return (ask(worktree.repository, "remote") or "").split()
+    return (query(worktree.repository, "remote") or "").split()
 
 
 def _setting(worktree: Worktree, key: str) -> str | None:
-    return ask(worktree.repository, "config", "--get", key)
+    return query(worktree.repository, "config", "--get", key)

@@ -4,14 +4,16 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from sessions_app import paths
-from sessions_app.bundles.layout import INCOMING
-from sessions_app.errors import Unavailable
-from sessions_app.indexing import archive, copies, removal
-from sessions_app.indexing.database import CacheLost, is_out_of_space, listed
-from sessions_app.indexing.fulltext import STALE_WORDS
-from sessions_app.indexing.ledger import Ledger
-from sessions_app.indexing.sources import Sources
+from sessions_app.archive import frames
+from sessions_app.bundle_format.layout import INCOMING
+from sessions_app.core import paths
+from sessions_app.core.errors import Unavailable
+from sessions_app.indexing.parse import copies
+from sessions_app.indexing.scan.sources import Sources
+from sessions_app.indexing.write import removal
+from sessions_app.indexing.write.database import CacheLost, is_out_of_space, json_array
+from sessions_app.indexing.write.fulltext import STALE_WORDS
+from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.models import Session, SourceRow
 from sessions_app.signals import session_deleted
 
@@ -20,7 +22,7 @@ _REBUILD_LOG_BYTES = 128 * 2**20
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
-def unfinished(ledger: Ledger) -> set[str]:
+def unfinished(ledger: SessionUpdater) -> set[str]:
     """The deleted sessions of which something is left, as after a crash."""
     held = ledger.database.column("SELECT id FROM source UNION SELECT id FROM session")
     held += [journal.stem for journal in paths.journals().glob("*.jsonl")]
@@ -53,7 +55,7 @@ def purge(sources: Sources, session_ids: set[str]) -> set[str]:
 
 def _purge(sources: Sources, session_ids: set[str]) -> set[str]:
     database = sources.database
-    source_ids = listed(session_ids | set(map(removal.journal_source_id, session_ids)))
+    source_ids = json_array(session_ids | set(map(removal.journal_source_id, session_ids)))
     sources.ledger.apply_marks()
     hosts = _clear_rows(sources.ledger, session_ids, source_ids)
     sources.ledger.commit()
@@ -68,13 +70,13 @@ def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
 
     Returns whether the source was cleared for that, and has to be read again.
     """
-    path, deleted = paths.own() / host.archive, sources.ledger.marks.deleted
+    path, deleted = paths.data_directory() / host.archive, sources.ledger.marks.deleted
     for earlier in path.parent.glob(f"{host.id}.*.replaced"):
         if draft := copies.write_without(earlier, deleted):
-            archive.replace(earlier, draft)
+            frames.replace(earlier, draft)
     if draft := copies.write_without(path, deleted):
         sources.clear(host)
-        archive.replace(path, draft)
+        frames.replace(path, draft)
     return draft is not None
 
 
@@ -87,7 +89,7 @@ def _spare_bytes() -> int:
     return shutil.disk_usage(paths.cache()).free - 2 * paths.database().stat().st_size
 
 
-def compact_if_due(ledger: Ledger) -> None:
+def compact_if_due(ledger: SessionUpdater) -> None:
     """Rewrite the index file without the words of deleted sessions, once the disk has room."""
     database = ledger.database
     readers = database.setting(_DUE)
@@ -111,19 +113,21 @@ def compact_if_due(ledger: Ledger) -> None:
     database.run("PRAGMA temp_store=MEMORY")
 
 
-def _clear_rows(ledger: Ledger, session_ids: set[str], source_ids: str) -> list[SourceRow]:
+def _clear_rows(ledger: SessionUpdater, session_ids: set[str], source_ids: str) -> list[SourceRow]:
     """Returns the other sources that held some of these sessions."""
     database = ledger.database
     own = database.find(SourceRow, f"id {_LISTED}", source_ids)
     for source in own:
         removal.clear_source(ledger, source)
     hosts = {}
-    for session in database.find(Session, f"id {_LISTED}", listed(session_ids)):
+    for session in database.find(Session, f"id {_LISTED}", json_array(session_ids)):
         holding = "row = ? OR row IN (SELECT source_id FROM entry WHERE session_id = ?)"
         for source in database.find(SourceRow, holding, session.source_id, session.row):
             removal.clear_session(ledger, session, source, searchable=True)
             hosts[source.id] = source
-    database.run(f"UPDATE event SET data = '{{}}' WHERE session_id {_LISTED}", listed(session_ids))
+    database.run(
+        f"UPDATE event SET data = '{{}}' WHERE session_id {_LISTED}", json_array(session_ids)
+    )
     readers = {source.reader for source in (*own, *hosts.values())}
     database.remember(_DUE, sorted(readers.union(database.setting(_DUE) or ())))
     return list(hosts.values())

@@ -1,26 +1,37 @@
 """The one writer: it finds what is new, has it read, and commits it. One thread uses it."""
 
+import sqlite3
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
 
-from sessions_app import clock, config, hub, marks, paths
-from sessions_app.errors import Unavailable
-from sessions_app.indexing import deletion, presence, recovery, removal, spend, worker
-from sessions_app.indexing.backlog import MAX_URGENT, Backlog
-from sessions_app.indexing.batch import Batch, Job, Task
-from sessions_app.indexing.database import CacheLost, Database
-from sessions_app.indexing.discovery import Catalogue, Store, configured_stores, project_stores
-from sessions_app.indexing.ledger import Ledger
-from sessions_app.indexing.pool import WorkerPool
-from sessions_app.indexing.sources import Sources
-from sessions_app.indexing.writer import Writer
+from sessions_app.core import clock, config, hub, marks, paths
+from sessions_app.core.errors import Unavailable
+from sessions_app.core.status import Status
+from sessions_app.indexing import deletion
+from sessions_app.indexing.parse import worker
+from sessions_app.indexing.parse.batch import Batch, Job, JobKind
+from sessions_app.indexing.parse.pool import WorkerPool
+from sessions_app.indexing.scan import processes, recovery
+from sessions_app.indexing.scan.backlog import MAX_URGENT, Backlog
+from sessions_app.indexing.scan.discovery import (
+    Store,
+    StoreCatalog,
+    configured_stores,
+    project_stores,
+)
+from sessions_app.indexing.scan.sources import Sources
+from sessions_app.indexing.state import Progress
+from sessions_app.indexing.write import database, model_calls, removal
+from sessions_app.indexing.write.database import CacheLost, Database
+from sessions_app.indexing.write.sessions import SessionUpdater
+from sessions_app.indexing.write.writer import Writer
 from sessions_app.models import SourceRow
 from sessions_app.pricing import Prices
-from sessions_app.status import Status
-from sessions_app.stores import registry
+from sessions_app.readers import registry
 
 JOB_BYTES = 2 * 2**20
 POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
@@ -36,8 +47,8 @@ class Engine:
         self._configured = configured_stores(settings)
         marks.load()  # marks from a newer version are refused before the cache is touched
         self.database = Database()
-        self.ledger = Ledger(self.database, serving, since)
-        self.catalogue = Catalogue(self.database)
+        self.ledger = SessionUpdater(self.database, serving, since)
+        self.catalogue = StoreCatalog(self.database)
         self.sources = Sources(self.ledger, self.catalogue, settings.archive.enabled)
         self.backlog = Backlog()
         self._writer = Writer(self.ledger, Prices(settings.prices))
@@ -55,7 +66,7 @@ class Engine:
         self.database.begin()
         self._reread_for_new_readers()
         if self.database.setting("prices") != self._writer.prices.fingerprint:
-            spend.reprice(self.database, self._writer.prices)
+            model_calls.reprice(self.database, self._writer.prices)
             self.database.remember("prices", self._writer.prices.fingerprint)
         self.sources.keep_cached_frames()
         recovery.restore_fullest_copies(self.sources)
@@ -72,7 +83,7 @@ class Engine:
 
     def review_after_start(self) -> None:
         """What was running when the index was last written may have stopped since."""
-        presence.refresh(self.ledger, self.catalogue, live=False)
+        processes.refresh(self.ledger, self.catalogue, live=False)
         self._report()
         # Two queries, since each has its own index.
         for running in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'"):
@@ -110,7 +121,7 @@ class Engine:
 
     def look_for_processes(self) -> None:
         self.database.begin()
-        presence.refresh(self.ledger, self.catalogue, live=True)
+        processes.refresh(self.ledger, self.catalogue, live=True)
 
     def review(self) -> None:
         """Statuses change with processes and with silence, not only with writes."""
@@ -209,7 +220,7 @@ class Engine:
     def _apply(self, job: Job, batch: Batch) -> None:
         if batch.storage_error:
             raise Unavailable(f"The archive cannot be written: {batch.storage_error}")
-        if job.task is Task.PROBE:
+        if job.task is JobKind.PROBE:
             self._apply_probe(job, batch)
             return
         row = self.sources.row(job.id)
@@ -253,7 +264,7 @@ class Engine:
                 return False  # left to the backlog; the archive is shown meanwhile
         else:
             self.sources.clear(row)
-            (paths.own() / row.archive).unlink(missing_ok=True)
+            (paths.data_directory() / row.archive).unlink(missing_ok=True)
         return self._read_now(job.id)
 
     def _read_now(self, source_id: str) -> bool:
@@ -301,3 +312,25 @@ class Engine:
         if places != self.database.setting("places"):
             self.database.remember("places", places)
             hub.publish(())
+
+
+def index_once(on_progress: Callable[[Progress], object] = lambda _: None) -> None:
+    """The caller holds the writer's lock."""
+    try:
+        _index(on_progress)
+    except (sqlite3.DatabaseError, database.CacheLost) as error:
+        if not database.is_damage(error):
+            raise
+        database.discard()
+        _index(on_progress)
+
+
+def _index(on_progress: Callable[[Progress], object]) -> None:
+    with closing(Engine(serving=False, since=clock.now())) as engine:
+        engine.prepare()
+        engine.scan()
+        engine.review_after_start()
+        while engine.backlog:
+            on_progress(engine.backlog.progress())
+            engine.step()
+        engine.commit()

@@ -12,38 +12,39 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
 
-from sessions_app import clock, config, hub, paths
-from sessions_app.errors import Refusal, Unavailable
-from sessions_app.indexing import database, marking
-from sessions_app.indexing.database import CacheLost
+from sessions_app.core import clock, config, hub, paths
+from sessions_app.core.errors import Unavailable, UserError
+from sessions_app.indexing import user_edits
 from sessions_app.indexing.engine import Engine
-from sessions_app.indexing.following import Follower
-from sessions_app.indexing.report import Progress
-from sessions_app.stores.registry import JOURNAL
+from sessions_app.indexing.scheduler import ScanScheduler
+from sessions_app.indexing.state import Progress
+from sessions_app.indexing.write import database
+from sessions_app.indexing.write.database import CacheLost
+from sessions_app.readers.registry import JOURNAL
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
 
 
 @dataclass
-class Request:
+class IndexerRequest:
     """`action` runs in the indexer's thread. It may return a test for when it is done."""
 
-    action: Callable[[Follower], Callable[[], bool] | None]
+    action: Callable[[ScanScheduler], Callable[[], bool] | None]
     future: Future[None] = field(default_factory=Future)
     is_done: Callable[[], bool] | None = None
 
 
 class Indexer:
     def __init__(self) -> None:
-        self._inbox: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._waiting: list[Request] = []
+        self._inbox: queue.SimpleQueue[IndexerRequest] = queue.SimpleQueue()
+        self._waiting: list[IndexerRequest] = []
         self._hinted: set[str] = set()
         self._progress = Progress()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self, config_watch: config.Watch) -> None:
+    def start(self, config_watch: config.ConfigWatch) -> None:
         """Return once the database can be read; indexing goes on in the background."""
         self._config = config_watch
         opened: Future[None] = Future()
@@ -54,7 +55,7 @@ class Indexer:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._inbox.put(Request(lambda _: None))
+        self._inbox.put(IndexerRequest(lambda _: None))
         if self._thread:
             self._thread.join()
 
@@ -64,12 +65,12 @@ class Indexer:
     def journal_changed(self, session_id: str) -> None:
         if session_id not in self._hinted:
             self._hinted.add(session_id)
-            self._inbox.put(Request(lambda follower: self._take_hint(follower, session_id)))
+            self._inbox.put(IndexerRequest(lambda follower: self._take_hint(follower, session_id)))
 
     def catch_up(self, session_id: str, store: bool = True) -> Future[None]:
         """Done once the session's journal, and its agent's transcripts, are read and committed."""
 
-        def action(follower: Follower) -> Callable[[], bool] | None:
+        def action(follower: ScanScheduler) -> Callable[[], bool] | None:
             backlog = follower.engine.backlog
             follower.look_at_journal(session_id)
             if not store:
@@ -81,7 +82,7 @@ class Indexer:
         return self._ask(action)
 
     def rescan(self) -> Future[None]:
-        def action(follower: Follower) -> Callable[[], bool]:
+        def action(follower: ScanScheduler) -> Callable[[], bool]:
             follower.engine.ledger.apply_marks()
             follower.scan()
             return lambda: not follower.engine.backlog
@@ -89,18 +90,18 @@ class Indexer:
         return self._ask(action)
 
     def rename(self, session_id: str, name: str) -> Future[None]:
-        return self._ask(lambda follower: marking.rename(follower.engine, session_id, name))
+        return self._ask(lambda follower: user_edits.rename(follower.engine, session_id, name))
 
     def star(self, session_id: str, starred: bool) -> Future[None]:
-        return self._ask(lambda follower: marking.star(follower.engine, session_id, starred))
+        return self._ask(lambda follower: user_edits.star(follower.engine, session_id, starred))
 
     def delete(self, session_id: str) -> Future[None]:
-        return self._ask(lambda follower: marking.delete(follower.engine, session_id))
+        return self._ask(lambda follower: user_edits.delete(follower.engine, session_id))
 
     def check_sources(self, readers: set[str], source_ids: set[str]) -> Future[None]:
         """Done once it is known which of these sources are still there, and whole."""
 
-        def action(follower: Follower) -> Callable[[], bool]:
+        def action(follower: ScanScheduler) -> Callable[[], bool]:
             if readers:
                 follower.engine.scan(*readers)
             return lambda: not any(each in follower.engine.backlog for each in source_ids)
@@ -110,7 +111,7 @@ class Indexer:
     def check_cache(self) -> None:
         """A query has failed: build the cache again if it is at fault."""
 
-        def action(follower: Follower) -> None:
+        def action(follower: ScanScheduler) -> None:
             cache = follower.engine.database
             with closing(sqlite3.connect(paths.database())) as fresh:
                 intact = fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
@@ -119,8 +120,8 @@ class Indexer:
 
         self._ask(action)
 
-    def _ask(self, action: Callable[[Follower], Callable[[], bool] | None]) -> Future[None]:
-        request = Request(action)
+    def _ask(self, action: Callable[[ScanScheduler], Callable[[], bool] | None]) -> Future[None]:
+        request = IndexerRequest(action)
         request.future.set_running_or_notify_cancel()
         if self._thread and self._thread.is_alive():
             self._inbox.put(request)
@@ -128,7 +129,7 @@ class Indexer:
             request.future.set_exception(Unavailable("The indexer is not running."))
         return request.future
 
-    def _take_hint(self, follower: Follower, session_id: str) -> None:
+    def _take_hint(self, follower: ScanScheduler, session_id: str) -> None:
         self._hinted.discard(session_id)
         follower.look_at_journal(session_id)
 
@@ -163,7 +164,7 @@ class Indexer:
 
     def _serve(self, engine: Engine) -> None:
         """Run the engine until the server stops, or the config asks for another."""
-        follower = Follower(engine, post=self._post)
+        follower = ScanScheduler(engine, post=self._post)
         with closing(follower):
             engine.scan()
             engine.review_after_start()
@@ -190,9 +191,11 @@ class Indexer:
 
     def _post(self, work: Callable[[], None], engine: Engine) -> None:
         """Work from a watcher, which is dropped if its engine has been replaced."""
-        self._inbox.put(Request(lambda follower: work() if follower.engine is engine else None))
+        self._inbox.put(
+            IndexerRequest(lambda follower: work() if follower.engine is engine else None)
+        )
 
-    def _take_requests(self, follower: Follower, timeout: float) -> None:
+    def _take_requests(self, follower: ScanScheduler, timeout: float) -> None:
         with suppress(queue.Empty):
             requests = [self._inbox.get(timeout=timeout)]
             requests += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
@@ -200,7 +203,7 @@ class Indexer:
             for request in requests:
                 try:
                     request.is_done = request.action(follower)
-                except Refusal as error:
+                except UserError as error:
                     if not request.future.running():
                         raise
                     self._waiting.remove(request)
@@ -222,14 +225,14 @@ class Indexer:
         """Uncommitted work is lost with the engine; the next one reads it again."""
         message = f"Indexing is paused: {error}"
         if message != self._progress.error:
-            expected = isinstance(error, Refusal | OSError | sqlite3.OperationalError)
+            expected = isinstance(error, UserError | OSError | sqlite3.OperationalError)
             logger.error(message, exc_info=not expected)
         self._progress = Progress(error=message)
         hub.publish(())
         self._fail(Unavailable(message), queued=True)
         self._stopping.wait(RETRY_SECONDS)
 
-    def _fail(self, error: Refusal, queued: bool) -> None:
+    def _fail(self, error: UserError, queued: bool) -> None:
         if queued:
             self._waiting += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
         self._hinted.clear()

@@ -5,15 +5,15 @@ import time
 from collections.abc import Mapping
 from functools import cached_property
 
-from sessions_app.config import Price
+from sessions_app.core.config import PriceConfig
+from sessions_app.core.items import Usage
 from sessions_app.pricing import supplement
 from sessions_app.pricing.lookup import PriceList
-from sessions_app.pricing.rates import Offer, Rates
-from sessions_app.stores.items import Usage
+from sessions_app.pricing.rates import PricingTerms, Rates
 
 
 class Prices:
-    def __init__(self, overrides: Mapping[str, Price]) -> None:
+    def __init__(self, overrides: Mapping[str, PriceConfig]) -> None:
         self._overrides = {model.lower(): _rates(price) for model, price in overrides.items()}
         self._published = PriceList()
 
@@ -34,7 +34,7 @@ class Prices:
             return override.cost(usage)
         if supplement.is_free(provider, model):
             return 0
-        offer = Offer(provider, model, usage.service_tier)
+        offer = PricingTerms(provider, model, usage.service_tier)
         tariffs = self._published.tariffs(offer) or supplement.tariffs(model)
         if not tariffs:
             return None
@@ -44,7 +44,7 @@ class Prices:
         return next(holding, tariffs[0]).cost(usage, factor)
 
 
-def _rates(price: Price) -> Rates:
+def _rates(price: PriceConfig) -> Rates:
     cache_read = price.input if price.cache_read is None else price.cache_read
     cache_write = price.input if price.cache_write is None else price.cache_write
     return Rates(price.input, price.output, cache_read, cache_write, cache_write_hour=cache_write)

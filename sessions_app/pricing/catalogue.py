@@ -9,14 +9,14 @@ from decimal import Decimal
 import msgspec
 from genai_prices import data_snapshot, types
 
-from sessions_app.pricing.rates import DAY, Offer, Rates, Tariff
+from sessions_app.pricing.rates import DAY, PricingTerms, Rates, Tariff
 from sessions_app.pricing.supplement import FAST_FACTORS
 
 # As in us.anthropic.claude-sonnet-4-5-20250929-v1:0, which may also end an ARN.
 _BEDROCK_ID = re.compile(r"(?:[a-z-]+\.){1,2}(?P<model>[a-z].*?)(?:-v\d+)?(?::\d+)?")
 
 
-def tariffs(offer: Offer) -> list[Tariff]:
+def tariffs(offer: PricingTerms) -> list[Tariff]:
     """Later ones take precedence. There are none for an unknown model or service tier."""
     model, tier = _find(offer.provider, offer.model), offer.service_tier
     if offer.model.endswith("-fast") and not (model and "fast" in model.id):
@@ -122,6 +122,6 @@ def _rates(prices: types.ModelPrice, above: int) -> Rates:
 
 if __name__ == "__main__":
     for question in sys.stdin.buffer:
-        answer = tariffs(msgspec.json.decode(question, type=Offer))
+        answer = tariffs(msgspec.json.decode(question, type=PricingTerms))
         sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
         sys.stdout.buffer.flush()

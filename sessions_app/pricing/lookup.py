@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 import msgspec
 
-from sessions_app import paths
-from sessions_app.pricing.rates import Offer, Tariff
+from sessions_app.core import paths
+from sessions_app.pricing.rates import PricingTerms, Tariff
 from sessions_app.pricing.supplement import EDITION
 
 _COMMAND = [sys.executable, "-P", "-m", "sessions_app.pricing.catalogue"]
@@ -27,7 +27,7 @@ class _Catalogue:
         self._process: subprocess.Popen[bytes] | None = None
         self._ending = threading.Timer(_LINGER_SECONDS, self.stop)
 
-    def ask(self, offer: Offer) -> list[Tariff]:
+    def ask(self, offer: PricingTerms) -> list[Tariff]:
         with self._lock:
             self._ending.cancel()
             process = self._process or self._start()
@@ -65,12 +65,14 @@ class PriceList:
     def __init__(self) -> None:
         self.edition = f"{EDITION}-{version('genai-prices')}"
         self._path = paths.cache() / f"prices-{self.edition}.json"
-        self._known: dict[Offer, list[Tariff]] = {}
+        self._known: dict[PricingTerms, list[Tariff]] = {}
         with suppress(OSError, msgspec.DecodeError):
             saved = self._path.read_bytes()
-            self._known = dict(msgspec.json.decode(saved, type=list[tuple[Offer, list[Tariff]]]))
+            self._known = dict(
+                msgspec.json.decode(saved, type=list[tuple[PricingTerms, list[Tariff]]])
+            )
 
-    def tariffs(self, offer: Offer) -> list[Tariff]:
+    def tariffs(self, offer: PricingTerms) -> list[Tariff]:
         if offer not in self._known:
             self._known[offer] = _ask(offer)
             if len(self._known) <= _MOST_SAVED:
@@ -80,5 +82,5 @@ class PriceList:
 
 
 @lru_cache(maxsize=_MOST_SAVED)
-def _ask(offer: Offer) -> list[Tariff]:
+def _ask(offer: PricingTerms) -> list[Tariff]:
     return _catalogue.ask(offer) if offer.model else []

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from sessions_app.stores.items import Usage
+from sessions_app.core.items import Usage
 
 DAY = 86_400_000
 
 
-class Offer(Struct, frozen=True):
+class PricingTerms(Struct, frozen=True):
     """What a price is asked for. The provider and the tier may be empty."""
 
     provider: str

@@ -1,0 +1,1 @@
+"""Runs of the Ralph loop, matched to their sessions."""

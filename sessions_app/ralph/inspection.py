@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import msgspec
 
-from sessions_app import clock, transcript
-from sessions_app.bundles.hashing import value_hash
-from sessions_app.indexing.archive import ArchiveDamaged
-from sessions_app.indexing.report import places
+from sessions_app import transcript
+from sessions_app.archive.frames import ArchiveDamaged
+from sessions_app.bundle_format.hashing import value_hash
+from sessions_app.core import clock
+from sessions_app.core.entries import Json
+from sessions_app.indexing.state import store_locations
 from sessions_app.models import Session
 from sessions_app.ralph.matching import Link
+from sessions_app.readers import registry
 from sessions_app.redaction.privacy import Privacy
 from sessions_app.serializers import rfc3339
-from sessions_app.stores import registry
-from sessions_app.stores.entries import Json
 
 FORMAT_VERSION = "1.0.0"
 FILE_NAME = "inspect.json"
@@ -59,7 +60,7 @@ def inspect(links: list[Link], privacy: Privacy, words: Sequence[str] = ()) -> I
 
 def available_agents() -> set[str]:
     """Agents that have a reader, and a store or at least archived sessions."""
-    stored = [place.reader for place in places() if place.exists]
+    stored = [place.reader for place in store_locations() if place.exists]
     indexed = Session.objects.filter(source__isnull=False).values_list("agent", flat=True)
     return {*stored, *indexed.distinct()} & set(registry.AGENTS)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from sessions_app import config, paths
-from sessions_app.errors import NotFound, Refusal, TooLarge
-from sessions_app.stores.records import milliseconds
+from sessions_app.core import config, paths
+from sessions_app.core.errors import NotFound, TooLarge, UserError
+from sessions_app.core.records import milliseconds
 
 LIST_IN_PROJECT = Path(".ralphctl", "ralph-sessions.json")
 DEFAULT_AGENT = "opencode"
@@ -80,9 +80,9 @@ class RalphList:
             text = self.path.read_text(encoding="utf-8-sig")
             return _Document.model_validate_json(text).sessions
         except ValidationError as error:
-            raise Refusal(f"The Ralph list {self.path} is damaged: {_fault(error)}") from None
+            raise UserError(f"The Ralph list {self.path} is damaged: {_fault(error)}") from None
         except (OSError, UnicodeDecodeError) as error:
-            raise Refusal(f"The Ralph list {self.path} cannot be read: {error}") from None
+            raise UserError(f"The Ralph list {self.path} cannot be read: {error}") from None
 
 
 def _fault(error: ValidationError) -> str:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from django.db.models import Max, QuerySet
 
 from sessions_app import transcript
-from sessions_app.indexing.notes import notes_of
+from sessions_app.core.entries import Kind
+from sessions_app.core.text import one_line
+from sessions_app.indexing.write.aggregate import load_aggregate
 from sessions_app.models import Session
 from sessions_app.ralph.lists import Iteration, RalphList
-from sessions_app.stores.entries import Kind
-from sessions_app.text import one_line
 
 LONGEST_SILENCE_MS = 30 * 60_000  # between a session's last entry and the end of its iteration
 CLOCK_SLACK_MS = 60_000
@@ -70,7 +70,7 @@ def _guess(ralph_list: RalphList, links: list[Link]) -> None:
         if link.session or session.id in taken:
             continue
         # A loop sends one prompt again and again, so it is loaded once.
-        prompt_key = notes_of(session).store.prompt_key or session.id
+        prompt_key = load_aggregate(session).store.prompt_key or session.id
         if prompt_key not in prompts:
             prompts[prompt_key] = _first_prompt(session)
         if _fills_in(link.iteration.prompt or "", prompts[prompt_key]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sessions_app.errors import NotFound, Refusal
+from sessions_app.core.errors import NotFound, UserError
 from sessions_app.models import Session
 from sessions_app.ralph.lists import Iteration, RalphList, visible_lists
 from sessions_app.ralph.matching import Link, link_sessions
@@ -58,7 +58,7 @@ class Overview:
 
 
 @dataclass(frozen=True)
-class Place:
+class RunPosition:
     """The iteration that a session made, between its neighbours."""
 
     run: Run
@@ -104,11 +104,11 @@ def find_run(list_id: str, number: int) -> Run:
 def overview(ralph_list: RalphList) -> Overview:
     try:
         return Overview(ralph_list, runs_of(ralph_list))
-    except Refusal as refusal:
+    except UserError as refusal:
         return Overview(ralph_list, [], str(refusal))
 
 
-def place_in_run(session: Session) -> Place | None:
+def position_in_run(session: Session) -> RunPosition | None:
     if session.parent_id:
         return None
     for ralph_list in visible_lists([session.cwd, session.project_path]):
@@ -116,5 +116,5 @@ def place_in_run(session: Session) -> Place | None:
             padded = [None, *run.links, None]
             for at, link in enumerate(run.links):
                 if link.session == session:
-                    return Place(run, link, before=padded[at], after=padded[at + 2])
+                    return RunPosition(run, link, before=padded[at], after=padded[at + 2])
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from sessions_app.errors import TooLarge
+from sessions_app.core.errors import TooLarge
 from sessions_app.redaction.encodings import decoded, unescaped
 from sessions_app.redaction.patterns import IMAGE
 from sessions_app.redaction.private_keys import BASE64_LINE, PRIVATE_KEY

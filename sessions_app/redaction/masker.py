@@ -9,7 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sessions_app import paths
+from sessions_app.core import paths
+from sessions_app.core.entries import Entry, FileEdit, PlanStep, Tool
+from sessions_app.core.text import without_escapes
 from sessions_app.redaction.assignments import ASSIGNED, is_secret_member
 from sessions_app.redaction.detection import find_secrets
 from sessions_app.redaction.encodings import find_in_any_encoding
@@ -20,8 +22,6 @@ from sessions_app.redaction.privacy import Privacy
 from sessions_app.redaction.private_keys import PRIVATE_KEY
 from sessions_app.redaction.values import Span, is_wordless
 from sessions_app.redaction.words import WORD, checked_words, slugs, word_pattern
-from sessions_app.stores.entries import Change, Entry, Step, Tool
-from sessions_app.text import without_escapes
 
 MASK = "[REDACTED]"
 MAX_NESTING = 100
@@ -149,12 +149,12 @@ class Masker:
             MASK if hidden else self.text(tool.subject),
             self.value(tool.input),
             [self.text(path) for path in tool.paths],
-            [Step(self.text(step.text), self.text(step.status)) for step in tool.steps],
+            [PlanStep(self.text(step.text), self.text(step.status)) for step in tool.steps],
         )
 
-    def _change(self, change: Change) -> Change:
+    def _change(self, change: FileEdit) -> FileEdit:
         path, old, new, patch = map(self.text, (change.path, change.old, change.new, change.patch))
-        return Change(path, old, new, patch, change.action)
+        return FileEdit(path, old, new, patch, change.action)
 
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """A masked copy of a JSON value. `name` is that of the member that holds it."""

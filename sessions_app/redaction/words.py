@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from sessions_app.errors import TooLarge
+from sessions_app.core.errors import TooLarge
 
 WORD = "your word"
 MAX_WORDS = 100

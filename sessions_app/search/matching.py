@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
-from sessions_app.indexing.database import listed
-from sessions_app.indexing.fulltext import TITLES, table_name
-from sessions_app.lookup import subtree
+from sessions_app.core.text import PROSE_KINDS
+from sessions_app.indexing.write.database import json_array
+from sessions_app.indexing.write.fulltext import TITLES, table_name
 from sessions_app.models import Session
+from sessions_app.queries import subtree
+from sessions_app.readers.registry import READERS, agent_label
 from sessions_app.search.query import Query
-from sessions_app.stores.registry import READERS, agent_label
-from sessions_app.text import PROSE_KINDS
 
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
 _LISTED = "IN (SELECT value FROM json_each(%s))"
@@ -100,7 +100,7 @@ def within_session(query: Query, session: Session) -> Iterator[Match]:
         if source:
             found += _rows(
                 f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}",
-                [*values, listed(places)],
+                [*values, json_array(places)],
             )
     found.sort(key=lambda match: (places[match[0]], match[1]))
     return (Match(entry_id) for *_, entry_id in found)
@@ -174,7 +174,7 @@ def _session_clause(query: Query) -> Clause:
     }
     filters = dict(query.filters)
     if "agent" in filters:
-        filters["agent"] = listed(_agents_named(filters["agent"]))
+        filters["agent"] = json_array(_agents_named(filters["agent"]))
     used = [(test, filters[name]) for name, test in tests.items() if name in filters]
     conditions = "".join(f" AND {test}" for test, _ in used)
     return conditions, [value for test, value in used for _ in range(test.count("%s"))]

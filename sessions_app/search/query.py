@@ -8,9 +8,9 @@ from datetime import date, datetime, time, timedelta
 
 from django.utils import timezone
 
-from sessions_app.errors import Refusal
-from sessions_app.stores.entries import Kind
-from sessions_app.text import camel_parts, spaced
+from sessions_app.core.entries import Kind
+from sessions_app.core.errors import UserError
+from sessions_app.core.text import camel_parts, spaced
 
 MAX_QUERY_LENGTH = 2000
 MAX_REPEATS = 50  # of one word: the index walks all its occurrences for each
@@ -76,7 +76,7 @@ class Query:
 def parse(text: str) -> Query:
     text = text.encode(errors="replace").decode().replace("\0", " ")
     if len(text) > MAX_QUERY_LENGTH:
-        raise Refusal(
+        raise UserError(
             f"A search can have at most {MAX_QUERY_LENGTH:,} characters; this has {len(text):,}."
         )
     query = Query(text)
@@ -108,7 +108,7 @@ def _refuse_repeats(query: Query) -> None:
     )
     for word, times in words.most_common(1):
         if times > MAX_REPEATS:
-            raise Refusal(
+            raise UserError(
                 f"A search can repeat a word at most {MAX_REPEATS} times; "
                 f"this has {word!r} {times} times."
             )

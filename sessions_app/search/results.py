@@ -5,11 +5,11 @@ from itertools import islice
 from urllib.parse import urlencode
 
 from sessions_app import transcript
+from sessions_app.core.entries import Entry, Json
+from sessions_app.core.text import plain_text
 from sessions_app.models import EntryRow, Session
 from sessions_app.search import matching, snippets
 from sessions_app.search.query import Query, parse
-from sessions_app.stores.entries import Entry, Json
-from sessions_app.text import plain_text
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from functools import cache
 
 import regex
 
+from sessions_app.core.text import CAMEL_BOUNDARY, UNSPACED
 from sessions_app.search.query import Phrase
-from sessions_app.text import CAMEL_BOUNDARY, UNSPACED
 
 Snippet = list[tuple[str, bool]]  # pieces of text, and whether each is a match
 

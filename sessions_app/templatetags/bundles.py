@@ -2,7 +2,7 @@
 
 from django import template
 
-from sessions_app.bundles.imported_patch import patch_path
+from sessions_app.bundles.imports.patch import patch_path
 from sessions_app.models import Session
 
 register = template.Library()

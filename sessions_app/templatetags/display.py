@@ -8,15 +8,15 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from sessions_app.core.entries import FileEdit
 from sessions_app.models import Session
-from sessions_app.pages import icons, statuses
-from sessions_app.pages.text.ansi import render_ansi
-from sessions_app.pages.text.diff import render_diff
-from sessions_app.pages.text.markdown import render_markdown
-from sessions_app.pages.text.outlines import relative
-from sessions_app.pages.zones import local_time
-from sessions_app.stores import registry
-from sessions_app.stores.entries import Change
+from sessions_app.readers import registry
+from sessions_app.render import icons, statuses
+from sessions_app.render.ansi import render_ansi
+from sessions_app.render.diff import render_diff
+from sessions_app.render.excerpts import relative
+from sessions_app.render.markdown import render_markdown
+from sessions_app.render.time_zone import local_time
 
 register = template.Library()
 register.simple_tag(icons.icon, name="icon")
@@ -109,7 +109,7 @@ def status(session: Session) -> SafeString:
 
 @lru_cache(maxsize=256)
 def _status(name: str, detail: str | None, evidence: str) -> SafeString:
-    word, icon, tone = statuses.look(name, detail)
+    word, icon, tone = statuses.status_style(name, detail)
     return format_html(
         '<span class="status {}" data-status="{}" title="{}">{}<span>{}</span></span>',
         *(tone, name, evidence or word, icons.icon(icon), word),
@@ -134,8 +134,8 @@ def _agent(name: str, label: str) -> SafeString:
 
 
 @register.filter
-def diff(change: Change | str | Iterable[str]) -> SafeString:
+def diff(change: FileEdit | str | Iterable[str]) -> SafeString:
     """Takes a Change, one file's patch, or its lines."""
     if isinstance(change, str):
-        change = Change("", patch=change)
-    return render_diff(change.diff_lines() if isinstance(change, Change) else change)
+        change = FileEdit("", patch=change)
+    return render_diff(change.diff_lines() if isinstance(change, FileEdit) else change)

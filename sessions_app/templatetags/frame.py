@@ -1,11 +1,12 @@
 """What the frame around every page shows of the server itself."""
 
-import os
-
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
-from sessions_app.indexing.report import Progress
+from sessions_app import slots
+from sessions_app.core import config
 from sessions_app.indexing.service import indexer
+from sessions_app.indexing.state import Progress
 
 register = template.Library()
 
@@ -15,6 +16,13 @@ def index_state() -> dict[str, Progress]:
     return {"progress": indexer.progress()}
 
 
-@register.simple_tag
-def in_demo() -> bool:
-    return bool(os.environ.get("SESSIONYARD_DEMO"))
+@register.simple_tag(takes_context=True)
+def slot(context: template.Context, name: str) -> SafeString:
+    """Render what other apps have put into this place of the page."""
+    assert context.template
+    engine = context.template.engine
+    parts = (engine.get_template(each).render(context) for each in slots.templates_in(name))
+    return mark_safe("".join(parts))
+
+
+register.simple_tag(config.in_demo)

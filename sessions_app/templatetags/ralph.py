@@ -8,7 +8,7 @@ from django import template
 from sessions_app.ralph import lists, runs
 
 register = template.Library()
-register.simple_tag(runs.place_in_run, name="ralph_place")
+register.simple_tag(runs.position_in_run, name="ralph_place")
 
 
 @register.simple_tag

@@ -4,10 +4,10 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from sessions_app.core.text import at_least, counted
 from sessions_app.models import Session
-from sessions_app.pages.trees import Node, ended_at, own_tokens
+from sessions_app.render.trees import Node, ended_at, own_tokens
 from sessions_app.templatetags.display import cost, duration
-from sessions_app.text import at_least, counted
 
 register = template.Library()
 

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 from django.http import HttpResponse
 from django.http.cookie import parse_cookie
 
-from agents_app.agent_process import driven_processes
-from sessions_app.errors import Refusal
-from sessions_app.processes import may_hold_connection
+from agents_app.process.agent_process import driven_processes
+from sessions_app.core.errors import UserError
+from sessions_app.core.processes import may_hold_connection
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -18,11 +18,11 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
 
 
-class Unauthorized(Refusal):
+class Unauthorized(UserError):
     status = 401
 
 
-class Forbidden(Refusal):
+class Forbidden(UserError):
     status = 403
 
 

@@ -12,8 +12,8 @@ import os
 import secrets
 import time
 
-from sessions_app import paths
-from sessions_app.errors import Refusal
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
 
 CODE_SECONDS = 120
 
@@ -21,7 +21,7 @@ CODE_SECONDS = 120
 def load_token() -> str:
     if given := os.environ.get("SESSIONYARD_TOKEN", "").strip():
         if not (given.isascii() and given.isprintable()):
-            raise Refusal("SESSIONYARD_TOKEN must be printable ASCII.")
+            raise UserError("SESSIONYARD_TOKEN must be printable ASCII.")
         return given
     if not (paths.token().exists() and paths.token().read_text().strip()):
         paths.write_atomically(paths.token(), f"sy1_{secrets.token_urlsafe(32)}\n".encode())

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpResponse, JsonResponse
 from django.http.request import split_domain_port
 
-from sessions_app.errors import Refusal
+from sessions_app.core.errors import UserError
 from sessionyard.access.connection import (
     Application,
     Connection,
@@ -61,7 +61,7 @@ class Gate:
             by_bearer = self._has_bearer_token(connection)
             if not _is_public(connection):
                 await self._authorize(connection, by_bearer)
-        except Refusal as refusal:
+        except UserError as refusal:
             if connection.is_websocket:
                 return await send({"type": "websocket.close"})
             return await send_response(_explain(connection, refusal), send_secured)
@@ -109,7 +109,7 @@ def _refuse_other_origins(connection: Connection) -> None:
         raise Forbidden("Requests from other origins are refused.")
 
 
-def _explain(connection: Connection, refusal: Refusal) -> HttpResponse:
+def _explain(connection: Connection, refusal: UserError) -> HttpResponse:
     wants_page = connection.method == "GET" and "text/html" in connection.headers.get("accept", "")
     if wants_page and isinstance(refusal, Unauthorized):
         return sign_in_page(connection, refusal.status)

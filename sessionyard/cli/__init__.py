@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from django.db import DatabaseError
 
-from sessions_app.errors import Refusal
+from sessions_app.core.errors import UserError
 from sessionyard.cli import bundles, doctor, index, migrate, ralph, serve, sessions
 from sessionyard.cli.commands import Commands, printable
 
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # The reader has had enough, as `head` does; Python would else complain at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
-    except (Refusal, OSError, sqlite3.OperationalError) as error:
+    except (UserError, OSError, sqlite3.OperationalError) as error:
         sys.exit(f"sessionyard: {printable(str(error))}")
     except KeyboardInterrupt:
         code = 130

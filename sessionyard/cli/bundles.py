@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from sessions_app.core.text import counted, printable
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS
-from sessions_app.text import counted, printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
@@ -27,9 +27,9 @@ def register(commands: Commands) -> None:
 
 def export_bundle(arguments: Namespace) -> None:
     bring_up_to_date()
-    from sessions_app.bundles import packing
-    from sessions_app.bundles.export import Export
-    from sessions_app.lookup import find_session
+    from sessions_app.bundles.export import packing
+    from sessions_app.bundles.export.exporter import Export
+    from sessions_app.queries import find_session
 
     export = Export(find_session(arguments.id), arguments.privacy, arguments.mask)
     output = arguments.output.expanduser()
@@ -47,8 +47,8 @@ def export_bundle(arguments: Namespace) -> None:
 
 
 def import_bundle(arguments: Namespace) -> None:
-    from sessions_app.bundles.importing import import_package
-    from sessions_app.bundles.package import open_package
+    from sessions_app.bundles.imports.importer import import_package
+    from sessions_app.bundles.imports.package import open_package
 
     with open_package(arguments.path.expanduser()) as package:
         imported = import_package(package)
@@ -61,8 +61,8 @@ def import_bundle(arguments: Namespace) -> None:
 
 
 def verify_bundle(arguments: Namespace) -> int:
-    from sessions_app.bundles.package import open_package
-    from sessions_app.bundles.verify import verify
+    from sessions_app.bundles.imports.package import open_package
+    from sessions_app.bundles.imports.verify import verify
 
     with open_package(arguments.path.expanduser()) as package:
         report = verify(package)

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Callable
 
-from sessions_app.text import printable as printable
+from sessions_app.core.text import printable as printable
 
 Handler = Callable[[Namespace], int | None]
 _GROUP_HELP = {"session": "list, show, export and import sessions"}

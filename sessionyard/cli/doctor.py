@@ -5,13 +5,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sessions_app.text import counted, printable
+from sessions_app.core.text import counted, printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
 if TYPE_CHECKING:
-    from agents_app.profiles import Profile
-    from sessions_app.sources.survey import Store, Survey
+    from agents_app.profiles.registry import Profile
+    from sessions_app.reports.stores import StoreReport, StoresReport
 
 DETAILS_SHOWN = 10
 
@@ -25,10 +25,10 @@ def register(commands: Commands) -> None:
 
 def doctor(options: Namespace) -> None:
     bring_up_to_date()
-    from agents_app.profiles import profiles
-    from sessions_app.sources.survey import survey
+    from agents_app.profiles.registry import profiles
+    from sessions_app.reports.stores import report_stores
 
-    seen, most = survey(), None if options.all else DETAILS_SHOWN
+    seen, most = report_stores(), None if options.all else DETAILS_SHOWN
     sections = {
         "Stores": [line for store in seen.found for line in _store_lines(store, most)],
         "Also looked in": [f"{each.name}: {each.root}: {each.vacancy}" for each in seen.vacant],
@@ -40,7 +40,7 @@ def doctor(options: Namespace) -> None:
     print(printable("\n\n".join(blocks)))
 
 
-def _store_lines(store: "Store", most: int | None) -> Iterator[str]:
+def _store_lines(store: "StoreReport", most: int | None) -> Iterator[str]:
     label = f" [{store.label}]" if store.label else ""
     parts = [counted(store.subagents, "subagent")] if store.subagents else []
     parts += [f"{store.archived:,} only in the archive"] if store.archived else []
@@ -54,7 +54,7 @@ def _store_lines(store: "Store", most: int | None) -> Iterator[str]:
             yield f"      and {left_out:,} more; --all lists them"
 
 
-def _ralph_lines(seen: "Survey") -> Iterator[str]:
+def _ralph_lines(seen: "StoresReport") -> Iterator[str]:
     for overview in seen.ralph_lists:
         if overview.error:
             yield f"! {overview.error}. Mend or restore the file; Sessionyard never writes it."
@@ -81,7 +81,7 @@ def _agent_lines(profile: "Profile") -> Iterator[str]:
         yield f"    For `{profile.cli}` itself, run `{profile.install}`."
 
 
-def _own_lines(seen: "Survey") -> Iterator[str]:
+def _own_lines(seen: "StoresReport") -> Iterator[str]:
     from django.template.defaultfilters import filesizeformat
 
     def size(count: int) -> str:

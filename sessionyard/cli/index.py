@@ -14,15 +14,15 @@ from django.db import connection
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from sessions_app import paths
-from sessions_app.errors import Unavailable
-from sessions_app.text import counted
+from sessions_app.core import paths
+from sessions_app.core.errors import Unavailable
+from sessions_app.core.text import counted
 from sessionyard.address import Address, running_server
 from sessionyard.cli.commands import Commands, printable
 from sessionyard.startup import start_django
 
 if TYPE_CHECKING:
-    from sessions_app.indexing.report import Progress
+    from sessions_app.indexing.state import Progress
 
 _BAR = "Indexing {percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 _REBUILD_RETRIES = 3
@@ -36,14 +36,16 @@ def index(options: Namespace) -> None:
     bring_up_to_date(always_show=True)
     from django.db.models import Sum
 
-    from sessions_app.indexing.report import places
+    from sessions_app.indexing.state import store_locations
     from sessions_app.models import Session, SourceRow
 
     print(f"{counted(Session.objects.listed().count(), 'session')} indexed.")
     if skipped := SourceRow.objects.aggregate(lines=Sum("skipped_lines"))["lines"]:
         print(f"{counted(skipped, 'damaged line')} skipped; see `sessionyard doctor`.")
     unreadable = list(SourceRow.objects.exclude(error="").values_list("path", "error"))
-    unreadable += [(each.path, each.message) for place in places() for each in place.problems]
+    unreadable += [
+        (each.path, each.message) for place in store_locations() for each in place.problems
+    ]
     for path, message in unreadable:
         print(printable(f"Not read: {path}: {message}"), file=sys.stderr)
 
@@ -51,7 +53,7 @@ def index(options: Namespace) -> None:
 def bring_up_to_date(always_show: bool = False) -> None:
     """Other commands show the bar only on a terminal, and only for a noticeable wait."""
     start_django()
-    from sessions_app.indexing.once import index_once
+    from sessions_app.indexing.engine import index_once
 
     with tqdm(
         total=1.0,
@@ -79,7 +81,7 @@ def bring_up_to_date(always_show: bool = False) -> None:
 
 def discard_if_damaged(error: Exception) -> bool:
     """Damage may lie where only a query finds it."""
-    from sessions_app.indexing import database
+    from sessions_app.indexing.write import database
 
     if not database.is_damage(error):
         return False
@@ -90,7 +92,7 @@ def discard_if_damaged(error: Exception) -> bool:
 
 def _ask(server: Address, show: Callable[["Progress"], None]) -> bool:
     """False if the server went away meanwhile."""
-    from sessions_app.indexing.report import Progress
+    from sessions_app.indexing.state import Progress
 
     try:
         with ThreadPoolExecutor(1) as threads:

@@ -4,9 +4,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from sessions_app import paths
-from sessions_app.errors import Refusal
-from sessions_app.text import printable
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
+from sessions_app.core.text import printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
@@ -23,7 +23,7 @@ def register(commands: Commands) -> None:
 
 
 def migrate(options: Namespace) -> int:
-    from sessions_app.stores.openagents import migration
+    from sessions_app.readers.openagents import migration
 
     projects = [migration.project_of(folder) for folder in options.folders] or _known_projects()
     originals = [
@@ -40,7 +40,7 @@ def migrate(options: Namespace) -> int:
     for original in originals:
         try:
             print(printable(f"{migration.migrate(original).capitalize()}: {original}"))
-        except (Refusal, OSError) as error:
+        except (UserError, OSError) as error:
             failures += 1
             print(printable(f"Not copied: {original}: {error}"), file=sys.stderr)
     print(
@@ -52,8 +52,8 @@ def migrate(options: Namespace) -> int:
 
 def _known_projects() -> list[Path]:
     bring_up_to_date()
-    from sessions_app.indexing.report import places
-    from sessions_app.stores.openagents.bundle import LEGACY_FOLDER
+    from sessions_app.indexing.state import store_locations
+    from sessions_app.readers.openagents.bundle import LEGACY_FOLDER
 
-    legacy = [place.root.parent for place in places() if place.root.name == LEGACY_FOLDER]
+    legacy = [place.root.parent for place in store_locations() if place.root.name == LEGACY_FOLDER]
     return [Path.cwd(), *(project.resolve() for project in legacy)]

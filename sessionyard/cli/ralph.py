@@ -4,10 +4,10 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from sessions_app import paths
-from sessions_app.errors import Refusal
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
+from sessions_app.core.text import printable
 from sessions_app.redaction.privacy import PRIVACY_LEVELS
-from sessions_app.text import printable
 from sessionyard.cli.commands import Commands
 from sessionyard.cli.index import bring_up_to_date
 
@@ -43,10 +43,10 @@ def inspect(options: Namespace) -> None:
     to_terminal = str(options.output) == "-"
     output = options.output.expanduser().absolute()
     if output.resolve() == ralph_list.path.resolve():
-        raise Refusal(f"{output} is the Ralph list itself; choose another --output.")
+        raise UserError(f"{output} is the Ralph list itself; choose another --output.")
     # A cloned project could link inspect.json to any file of the user's.
     if output.is_symlink() or (output.exists() and not output.is_file()):
-        raise Refusal(f"{output} is not a plain file; choose another --output, or - to print.")
+        raise UserError(f"{output} is not a plain file; choose another --output, or - to print.")
 
     bring_up_to_date()
     from sessions_app.ralph import inspection

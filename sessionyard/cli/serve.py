@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 from filelock import FileLock, Timeout
 
-from sessions_app import config, paths
-from sessions_app.errors import Conflict
+from sessions_app.core import config, paths
+from sessions_app.core.errors import Conflict
 from sessionyard.access.credentials import Credentials, load_token
 from sessionyard.address import Address, published
 from sessionyard.cli.commands import Commands
@@ -57,7 +57,7 @@ def serve(options: Namespace) -> None:
             demo = stack.enter_context(demo_home())
         start_django()
 
-        from sessions_app.bundles.importing import finish_interrupted_import
+        from sessions_app.bundles.imports.importer import finish_interrupted_import
         from sessions_app.indexing.service import indexer
 
         # The demo is offered by a dashboard that is running, and has the usual port.
@@ -72,7 +72,7 @@ def serve(options: Namespace) -> None:
         finish_interrupted_import()
         sys.setswitchinterval(0.001)  # a page takes its turns with the indexer's thread sooner
         stack.callback(indexer.stop)
-        indexer.start(config.Watch(*CONFIG_SECTIONS))
+        indexer.start(config.ConfigWatch(*CONFIG_SECTIONS))
 
         from sessionyard import asgi, server
 

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from itertools import islice
 
-from sessions_app.stores.entries import Json
+from sessions_app.core.entries import Json
 from sessionyard.cli.commands import Commands, print_json, printable
 from sessionyard.cli.index import bring_up_to_date
 
@@ -51,7 +51,7 @@ def list_sessions(options: Namespace) -> None:
 def show_session(options: Namespace) -> None:
     bring_up_to_date()
     from sessions_app import transcript
-    from sessions_app.lookup import find_session
+    from sessions_app.queries import find_session
     from sessions_app.serializers import message_json, session_json
 
     session = find_session(options.id)

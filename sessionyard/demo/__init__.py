@@ -15,8 +15,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sessions_app import config, paths
-from sessions_app.errors import Refusal
+from sessions_app.core import config, paths
+from sessions_app.core.errors import UserError
 from sessionyard.demo.samples import write_samples
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Demo:
 def demo_home() -> Iterator[Demo]:
     """Point this process and its children at a new home, and remove it afterwards."""
     if not shutil.which("git"):
-        raise Refusal("The demo makes a sample repository, and `git` is not on PATH")
+        raise UserError("The demo makes a sample repository, and `git` is not on PATH")
     original = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="sessionyard-demo-") as folder:
         home = Path(folder).resolve()

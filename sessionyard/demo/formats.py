@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sessions_app.stores.entries import Json
+from sessions_app.core.entries import Json
 from sessionyard.demo.story import Beat, Story, play, timestamp
 
 # A file to write: its path below the home, its text, and when it was last written to.

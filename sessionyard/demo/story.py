@@ -9,12 +9,12 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from sessions_app.stores.diffs import unified_diff
+from sessions_app.core.diffs import unified_diff
 
 _OPENING_TOKENS = 14_000  # an agent's instructions and tools
 
 
-class Step(Struct, forbid_unknown_fields=True):
+class StoryStep(Struct, forbid_unknown_fields=True):
     do: Literal["ask", "say", "run", "read", "edit", "delegate"]
     text: str = ""  # the prompt, the reply or the command
     thought: str = ""
@@ -37,7 +37,7 @@ class Step(Struct, forbid_unknown_fields=True):
 class Story(Struct, forbid_unknown_fields=True):
     title: str
     model: str
-    steps: list[Step]
+    steps: list[StoryStep]
     agent: str = ""  # of a subagent, its type
     directory: str = ""
     branch: str = "main"
@@ -49,7 +49,7 @@ class Story(Struct, forbid_unknown_fields=True):
 class Beat:
     """A step as it happened."""
 
-    step: Step
+    step: StoryStep
     id: str
     start: float
     end: float
@@ -71,7 +71,7 @@ def play(story: Story, start: float, directory: Path) -> Iterator[Beat]:
         start = end + 2
 
 
-def _seconds(step: Step) -> int:
+def _seconds(step: StoryStep) -> int:
     return sum(_seconds(each) + 2 for each in step.child.steps) if step.child else step.seconds
 
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from agents_app.protocol import asking, choices
-from agents_app.protocol.tool_calls import text_of
-from agents_app.protocol.updates import usage_of
+from agents_app.acp import choices, requests
+from agents_app.acp.tool_calls import text_of
+from agents_app.runtime.updates import usage_of
 from tests.support.scripted import COMMAND
 from tests.support.yard import until
 
@@ -110,10 +110,10 @@ def test_config_options_supersede_modes():
 
 def test_a_form_keeps_its_defaults_and_other_modes_are_refused():
     fields = {"sure": {"type": "boolean", "default": False}, "name": {"type": "string"}}
-    request = asking.form_request({"message": "Well?", "requestedSchema": {"properties": fields}})
+    request = requests.form_request({"message": "Well?", "requestedSchema": {"properties": fields}})
     assert [each.default for each in request.questions] == [["false"], []]
     with pytest.raises(ValueError, match="only forms"):
-        asking.form_request({"mode": "url", "message": "Log in", "url": "https://example.test"})
+        requests.form_request({"mode": "url", "message": "Log in", "url": "https://example.test"})
 
 
 def test_an_embedded_resource_gives_its_text():

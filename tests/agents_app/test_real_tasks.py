@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from sessions_app.stores.injected_text import GO_ON
+from sessions_app.core.injected_text import GO_ON
 from tests.support.real_agents import AGENTS
 from tests.support.repositories import check_tasks_land_apart
 from tests.support.scripted import each_of

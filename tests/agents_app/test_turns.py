@@ -1,6 +1,6 @@
 import json
 
-from sessions_app import marks
+from sessions_app.core import marks
 from tests.support.scripted import receive_until
 from tests.support.yard import until
 

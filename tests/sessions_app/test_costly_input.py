@@ -7,8 +7,8 @@ import resource
 
 import pytest
 
-from sessions_app.stores import records
-from sessions_app.stores.diffs import unified_diff
+from sessions_app.core import records
+from sessions_app.core.diffs import unified_diff
 from tests.support.claude_store import Transcript
 
 CPU_SECONDS, MEMORY_BYTES = 15, 600 * 2**20

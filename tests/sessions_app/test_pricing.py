@@ -8,10 +8,10 @@ import psutil
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from sessions_app import paths
-from sessions_app.config import Price
+from sessions_app.core import paths
+from sessions_app.core.config import PriceConfig
+from sessions_app.core.items import Usage
 from sessions_app.pricing import Prices
-from sessions_app.stores.items import Usage
 from tests.support.yard import until
 
 MILLION = 1_000_000
@@ -101,13 +101,13 @@ def test_a_recorded_cost_without_tokens_is_not_priced_at_zero():
 
 
 def test_an_override_wins_and_prices_the_cache_as_input_unless_told():
-    prices = Prices({"GPT-5": Price(input=2, output=10, cache_read=0)})
+    prices = Prices({"GPT-5": PriceConfig(input=2, output=10, cache_read=0)})
     usage = Usage("call", "openai/gpt-5", None, MILLION, MILLION, MILLION, MILLION, MILLION)
     assert prices.cost(usage) == 2 + 0 + 2 + 10
 
 
 def test_the_fingerprint_follows_the_overrides_and_not_their_order():
-    cheap, dear = Price(input=1, output=1), Price(input=1, output=2)
+    cheap, dear = PriceConfig(input=1, output=1), PriceConfig(input=1, output=2)
     assert (
         Prices({"a": cheap, "b": dear}).fingerprint == Prices({"b": dear, "a": cheap}).fingerprint
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sessions_app.stores.openagents import migration
+from sessions_app.readers.openagents import migration
 from tests.support import stores
 from tests.support.claude_store import Transcript
 from tests.support.killing import was_killed

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 from django.db import connection
 
-from sessions_app.bundles.export import Export
-from sessions_app.bundles.importing import import_package
-from sessions_app.bundles.package import open_package
-from sessions_app.bundles.packing import write_folders
-from sessions_app.bundles.verify import verify
-from sessions_app.lookup import find_session
+from sessions_app.bundles.export.exporter import Export
+from sessions_app.bundles.export.packing import write_folders
+from sessions_app.bundles.imports.importer import import_package
+from sessions_app.bundles.imports.package import open_package
+from sessions_app.bundles.imports.verify import verify
+from sessions_app.queries import find_session
 from tests.support.claude_store import Transcript
 
 START = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)

@@ -6,20 +6,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents_app import messaging
-from agents_app.agent_process import AgentFailure
+from agents_app.actions import messages
 from agents_app.inputs import MessageInput
-from agents_app.journal import Journal
-from agents_app.ports import Ports
-from agents_app.runner import new_message
-from agents_app.supervisor import Supervisor
-from agents_app.transcripts import Destination, TranscriptCheck
-from sessions_app import clock, paths
-from sessions_app.errors import Unavailable
-from sessions_app.stores import records
-from sessions_app.stores.entries import Kind
-from sessions_app.stores.journal.schema import Opened, Queued, Settings
-from sessions_app.stores.quoted_context import split_quoted_context
+from agents_app.process.agent_process import AgentFailure
+from agents_app.runtime.journal_writer import JournalWriter
+from agents_app.runtime.ports import Ports
+from agents_app.runtime.runner import new_message
+from agents_app.runtime.supervisor import Supervisor
+from agents_app.runtime.transcripts import Destination, TranscriptCheck
+from sessions_app.core import clock, paths, records
+from sessions_app.core.entries import Kind
+from sessions_app.core.errors import Unavailable
+from sessions_app.core.injected_text import split_quoted_context
+from sessions_app.journal.schema import Opened, Queued, Settings
 
 
 class VirtualTimeLoop(asyncio.SelectorEventLoop):
@@ -121,6 +120,7 @@ class World:
         supervisor = Supervisor()
         supervisor.ports = Ports(
             transcripts=self,
+            tools=None,
             on_journal_write=self.journal_writes.append,
             on_streamed_text=self.page_updates.append,
             on_idle=self.idle.append,
@@ -156,7 +156,7 @@ class World:
         )
 
         async def add():
-            journal = Journal.create(opened, Queued(message=new_message(prompt)))
+            journal = JournalWriter.create(opened, Queued(message=new_message(prompt)))
             runner = self.supervisor.add(journal, parent)
             runner.run()
             return runner
@@ -164,10 +164,10 @@ class World:
         return self.run(add())
 
     def send(self, runner, text):
-        self.run(messaging.send(runner, new_message(text)))
+        self.run(messages.send(runner, new_message(text)))
 
     def resume(self, runner, text=None):
-        self.run(messaging.resume(runner, MessageInput(text=text)))
+        self.run(messages.resume(runner, MessageInput(text=text)))
 
     def load(self, runner):
         return self.run(self.supervisor.load(runner.id))

@@ -4,10 +4,10 @@ import copy
 
 import msgspec
 
-from sessions_app.indexing.archive import Frame
-from sessions_app.indexing.collector import Collector
-from sessions_app.stores import records
-from sessions_app.stores.reader import Source
+from sessions_app.archive.frames import Frame
+from sessions_app.core import records
+from sessions_app.indexing.parse.collector import Collector
+from sessions_app.readers.base import Source
 
 ODD_VALUES = [
     *(

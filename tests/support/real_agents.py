@@ -79,10 +79,3 @@ def real_agents(yard, tmp_path_factory):
         yield agents
         agents.stop()
         model.shutdown()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "real_agents" in item.fixturenames:
-            item.add_marker(pytest.mark.real_agents)

@@ -1,5 +1,6 @@
 """Run Sessionyard as a user does, in a scratch home with a clean environment."""
 
+import io
 import json
 import os
 import select
@@ -8,11 +9,17 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import pytest
+from django.db import connection
 from websockets.sync.client import connect
+
+from sessions_app.core import paths
+from sessionyard import cli
 
 CHECKOUT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("sessionyard"))
@@ -124,7 +131,33 @@ class Yard:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(toml)
 
-    def run(self, *arguments, check=True, cwd=None, **options):
+    def connect_index(self):
+        """Point this process's ORM at the index of the home in the environment."""
+        connection.close()
+        connection.settings_dict["NAME"] = f"{paths.database().as_uri()}?mode=rw"
+
+    def run(self, *arguments, check=True, cwd=None):
+        """Call the command in this process, which saves the second that Python needs to start."""
+        arguments = list(map(str, arguments))
+        with (
+            mock.patch.dict(os.environ, self.env, clear=True),
+            chdir(cwd or self.home),
+            redirect_stdout(io.StringIO()) as stdout,
+            redirect_stderr(io.StringIO()) as stderr,
+        ):
+            self.connect_index()
+            with pytest.raises(SystemExit) as exited:
+                cli.main(arguments)
+            connection.close()
+        code = exited.value.code or 0
+        if isinstance(code, str):
+            stderr.write(f"{code}\n")
+            code = 1
+        assert not (check and code), stderr.getvalue()
+        return subprocess.CompletedProcess(arguments, code, stdout.getvalue(), stderr.getvalue())
+
+    def run_process(self, *arguments, check=True, cwd=None, **options):
+        """Run the installed command, for what only a process of its own can show."""
         done = subprocess.run(
             [COMMAND, *map(str, arguments)],
             env=self.env,

@@ -2,8 +2,8 @@ import pytest
 
 from agents_app.permissions import findings
 from agents_app.permissions.findings import Location
-from agents_app.profiles import profile
-from sessions_app.errors import Conflict
+from agents_app.profiles.registry import profile
+from sessions_app.core.errors import Conflict
 from tests.support.agent_env import write
 from tests.support.repositories import git, make_repository
 

@@ -1,10 +1,10 @@
 import pytest
 
-from agents_app.permissions.modes import ModeTracker
+from agents_app.acp import choices
 from agents_app.permissions.rules import Restrictions
-from agents_app.profiles import profile
-from agents_app.protocol import choices
-from sessions_app.stores.journal.schema import Option, Request, Settings
+from agents_app.profiles.registry import profile
+from agents_app.runtime.modes import ModeTracker
+from sessions_app.journal.schema import Option, Settings, UserRequest
 
 ALLOW = Settings(permissions="allow")
 
@@ -16,7 +16,7 @@ def tracker(agent="claude-code", is_child=False, **settings):
 
 
 def answer(modes, request_kind, option_kind):
-    request = Request(id="1", title="", options=[], kind=request_kind)
+    request = UserRequest(id="1", title="", options=[], kind=request_kind)
     modes.note_answer(request, Option("1", option_kind, ""))
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from agents_app.agent_process import AgentFailure
-from agents_app.config import AgentConfig, DrivingConfig
+from agents_app.config import AgentConfig, AgentsSection
 from agents_app.permissions import codex_relay, opencode, qwen_hook
 from agents_app.permissions.findings import Location
-from agents_app.permissions.rules import Launch, Reach
-from agents_app.profiles import profile, profiles
+from agents_app.permissions.rules import AccessLevel, Launch
+from agents_app.process.agent_process import AgentFailure
+from agents_app.profiles.registry import profile, profiles
 from tests.support.agent_env import write
 
 WORKTREE = Location(Path("/trees/task/src"), Path("/trees/task"), Path("/code/repo"))
@@ -47,7 +47,7 @@ def launch(tmp_path):
         command=["agent"],
         environment={"HOME": str(tmp_path), "QWEN_CODE_SYSTEM_SETTINGS_PATH": f"{tmp_path}/system"},
         location=Location(project, project, project, in_git=False),
-        reach=Reach.ASK,
+        reach=AccessLevel.ASK,
         trusted=False,
         scratch=tmp_path,
     )
@@ -87,10 +87,10 @@ def test_qwen_keeps_the_system_settings_and_starts_no_subagent_without_hooks(lau
 @pytest.mark.parametrize(
     ("agent", "name", "settings", "expected"),
     [
-        ("claude-code", ".claude", {"permissions": {"deny": ["Bash(rm:*)"]}}, Reach.ASK),
-        ("claude-code", ".claude", {"permissions": {"deny": ["WebFetch"]}}, Reach.ALL),
-        ("qwen-code", ".qwen", {"permissions": {"deny": ["Edit"]}}, Reach.ASK),
-        ("gemini-cli", ".gemini", {"tools": {"exclude": ["write_file"]}}, Reach.ASK),
+        ("claude-code", ".claude", {"permissions": {"deny": ["Bash(rm:*)"]}}, AccessLevel.ASK),
+        ("claude-code", ".claude", {"permissions": {"deny": ["WebFetch"]}}, AccessLevel.ALL),
+        ("qwen-code", ".qwen", {"permissions": {"deny": ["Edit"]}}, AccessLevel.ASK),
+        ("gemini-cli", ".gemini", {"tools": {"exclude": ["write_file"]}}, AccessLevel.ASK),
     ],
 )
 def test_deny_rules_lower_the_ceiling_for_children(
@@ -162,10 +162,10 @@ def test_the_users_inline_opencode_config_is_kept():
 @pytest.mark.parametrize(
     ("rules", "expected"),
     [
-        ([], Reach.ALL),
-        ([("bash", "rm *", "deny")], Reach.ASK),
-        ([("*", "*", "deny")], Reach.READ),
-        ([("bash", "rm *", "deny"), ("*", "*", "allow")], Reach.ALL),
+        ([], AccessLevel.ALL),
+        ([("bash", "rm *", "deny")], AccessLevel.ASK),
+        ([("*", "*", "deny")], AccessLevel.READ),
+        ([("bash", "rm *", "deny"), ("*", "*", "allow")], AccessLevel.ALL),
     ],
 )
 def test_an_opencode_modes_ceiling_follows_its_resolved_rules(rules, expected):
@@ -173,6 +173,6 @@ def test_an_opencode_modes_ceiling_follows_its_resolved_rules(rules, expected):
 
 
 def test_a_known_program_keeps_its_rules_under_another_name():
-    config = DrivingConfig(agents={"work": AgentConfig(command=["/opt/bin/codex-acp"])})
+    config = AgentsSection(agents={"work": AgentConfig(command=["/opt/bin/codex-acp"])})
 
     assert profiles(config)["work"].rules is profile("codex").rules

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from agents_app.approvals import Decision
-from agents_app.permissions import trust
 from agents_app.permissions.findings import Location
-from agents_app.profiles import profile
+from agents_app.profiles.registry import profile
+from agents_app.runtime import trust
+from agents_app.runtime.approvals import Decision
 from tests.support.agent_env import write
 
 

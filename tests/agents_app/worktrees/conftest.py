@@ -5,8 +5,8 @@ import uuid
 import pytest
 
 from agents_app.worktrees.config import ProjectConfig
+from agents_app.worktrees.create import prepare
 from agents_app.worktrees.planning import plan
-from agents_app.worktrees.preparing import prepare
 from tests.support.repositories import install_gh, make_repository
 
 

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from agents_app.worktrees import landing
+from agents_app.worktrees import publish
 from agents_app.worktrees.changes import review
-from sessions_app.errors import Conflict
+from sessions_app.core.errors import Conflict
 from tests.support.repositories import (
     add_remote,
     commit_file,
@@ -46,7 +46,7 @@ def test_a_commit_runs_hooks_from_an_ignored_folder(repository, new_task):
     write(task.top, "a.txt")
 
     with pytest.raises(Conflict, match=f"git commit failed: lint failed in {task.top}"):
-        landing.commit(task, "Work")
+        publish.commit(task, "Work")
 
 
 def test_the_agents_own_commits_run_hooks_from_an_ignored_folder(repository, new_task):
@@ -66,7 +66,7 @@ def test_a_push_runs_hooks_from_an_ignored_folder(repository, new_task, pull_req
     ignored_hook(repository, "pre-push", "echo tests failed >&2; exit 1")
 
     with pytest.raises(Conflict, match="tests failed"):
-        landing.publish(task, "Title", "Summary")
+        publish.publish(task, "Title", "Summary")
 
 
 @pytest.mark.parametrize("pattern", ["local/.env", "local/*", "local", "./local/", "**/.env"])
@@ -77,7 +77,7 @@ def test_a_copied_file_that_the_agent_staged_is_not_committed(repository, new_ta
     git(task.top, "add", "--all")
 
     assert review(task, [pattern]).uncommitted == ["a.txt"]
-    landing.commit(task, "Work", [pattern])
+    publish.commit(task, "Work", [pattern])
 
     assert git(task.top, "ls-tree", "-r", "--name-only", "HEAD").split() == ["README.md", "a.txt"]
     assert (task.top / "local/.env").read_text() == "KEY=secret"
@@ -89,7 +89,7 @@ def test_local_edits_in_a_copied_tracked_file_are_not_committed(repository, new_
     task = new_task(copy_files=["settings.ini"])
     write(task.top, "a.txt")
 
-    landing.commit(task, "Work", ["settings.ini"])
+    publish.commit(task, "Work", ["settings.ini"])
 
     assert git(task.top, "show", "HEAD:settings.ini") == "password="
 
@@ -98,7 +98,7 @@ def test_a_file_whose_name_is_not_utf8_is_committed(new_task):
     task = new_task()
     write(task.top, os.fsdecode(b"caf\xe9.txt"))
 
-    landing.commit(task, "Work")
+    publish.commit(task, "Work")
 
     assert git(task.top, "status", "--porcelain") == ""
 
@@ -111,7 +111,7 @@ def test_a_commit_refuses_what_was_written_after_it_was_shown(new_task, name):
     write(task.top, name, "written later")
 
     with pytest.raises(Conflict, match="changed since this was shown"):
-        landing.commit(task, "Work", confirmation=shown)
+        publish.commit(task, "Work", confirmation=shown)
     assert git(task.top, "rev-parse", "HEAD") == task.base_commit
 
 
@@ -122,7 +122,7 @@ def test_a_merge_refuses_commits_that_were_not_shown(new_task):
     commit_file(task.top, "b.txt", "b")
 
     with pytest.raises(Conflict, match="changed since this was shown"):
-        landing.merge(task, confirmation=shown)
+        publish.merge(task, confirmation=shown)
 
 
 def test_a_merge_commit_is_signed(tmp_path, repository, diverged):
@@ -130,7 +130,7 @@ def test_a_merge_commit_is_signed(tmp_path, repository, diverged):
     git(repository, "config", "gpg.program", str(tmp_path / "signer"))
     git(repository, "config", "commit.gpgsign", "true")
 
-    landing.merge(diverged)
+    publish.merge(diverged)
 
     assert "gpgsig" in git(repository, "cat-file", "commit", "main")
 
@@ -140,7 +140,7 @@ def test_a_merge_runs_every_hook(tmp_path, repository, diverged):
     for hook in hooks:
         ignored_hook(repository, hook, f"echo {hook} >> {tmp_path}/ran")
 
-    landing.merge(diverged)
+    publish.merge(diverged)
 
     assert (tmp_path / "ran").read_text().split() == hooks
 
@@ -159,7 +159,7 @@ def test_a_merge_that_git_refuses_changes_nothing(repository, diverged, obstacle
     before = standing(repository)
 
     with pytest.raises(Conflict, match=r"(?s)git merge failed.*Nothing was changed"):
-        landing.merge(diverged)
+        publish.merge(diverged)
     assert standing(repository) == before
 
 
@@ -168,7 +168,7 @@ def test_merge_ff_false_makes_a_merge_commit(repository, new_task):
     task = new_task()
     commit_file(task.top, "a.txt", "a")
 
-    landing.merge(task)
+    publish.merge(task)
 
     assert git(repository, "log", "--merges", "--format=%s") == f"Merge branch '{task.branch}'"
 
@@ -176,7 +176,7 @@ def test_merge_ff_false_makes_a_merge_commit(repository, new_task):
 def test_a_branch_that_is_set_to_squash_gets_one_commit(repository, diverged):
     git(repository, "config", "branch.main.mergeOptions", "--squash")
 
-    landing.merge(diverged)
+    publish.merge(diverged)
 
     assert git(repository, "rev-list", "--count", "main") == "3"
     assert review(diverged).unmerged == []
@@ -189,7 +189,7 @@ def test_a_merge_does_not_overwrite_an_ignored_file(repository, new_task):
     write(repository, ".env", "the user's")
 
     with pytest.raises(Conflict, match=r"overwrite.*\.env"):
-        landing.merge(task)
+        publish.merge(task)
     assert (repository / ".env").read_text() == "the user's"
 
 
@@ -200,10 +200,10 @@ def test_unpushed_commits_of_the_base_are_named_before_a_push(repository, new_ta
     commit_file(task.top, "a.txt", "a")
 
     with pytest.raises(Conflict, match=r"no remote has: \w+ Write private\.txt\. Nothing"):
-        landing.publish(task, "Title", "Summary")
+        publish.publish(task, "Title", "Summary")
     assert git(remote, "branch", "--format=%(refname:short)") == "main"
 
-    landing.publish(task, "Title", "Summary", confirmation=review(task).confirmation)
+    publish.publish(task, "Title", "Summary", confirmation=review(task).confirmation)
     assert len(pull_requests()) == 1
 
 
@@ -224,6 +224,6 @@ def test_a_pull_request_from_a_fork_names_its_owner(
     task = new_task()
     commit_file(task.top, "a.txt", "a")
 
-    landing.publish(task, "Title", "Summary")
+    publish.publish(task, "Title", "Summary")
 
     assert pull_requests()[0]["head"] == prefix + task.branch

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from agents_app.worktrees import landing
+from agents_app.worktrees import publish
 from agents_app.worktrees.changes import review
 from agents_app.worktrees.losses import Losses
-from sessions_app.errors import Conflict
+from sessions_app.core.errors import Conflict
 from tests.support.repositories import add_remote, commit_file, git, make_repository, write
 
 
@@ -50,7 +50,7 @@ def test_nested_repositories_are_listed_and_left_out_of_a_commit(new_task):
     write(task.top, "a.txt")
 
     assert review(task).nested_repositories == ["empty/", "füll/"]
-    landing.commit(task, "Work")
+    publish.commit(task, "Work")
 
     assert git(task.top, "ls-tree", "--name-only", "HEAD").split() == ["README.md", "a.txt"]
 
@@ -69,7 +69,7 @@ def test_conflict_markers_are_never_committed(conflicting, staged):
         git(task.top, "add", "--all")
 
     with pytest.raises(Conflict, match=r"unresolved in README\.md"):
-        landing.commit(task, "Merge")
+        publish.commit(task, "Merge")
 
 
 @pytest.mark.parametrize("resolution", ["both\n", "the task's\n"])
@@ -77,8 +77,8 @@ def test_a_merge_that_was_resolved_by_editing_is_concluded(repository, conflicti
     task = conflicting("merge")
     write(task.top, "README.md", resolution)
 
-    landing.commit(task, "Merge main")
-    landing.merge(task)
+    publish.commit(task, "Merge main")
+    publish.merge(task)
 
     assert (repository / "README.md").read_text() == resolution
 
@@ -87,9 +87,9 @@ def test_a_merge_that_was_resolved_by_editing_is_concluded(repository, conflicti
 def test_an_unfinished_operation_is_aborted_once_confirmed(conflicting, command):
     task = conflicting(command)
     with pytest.raises(Conflict, match=r"README\.md"):
-        landing.abort(task)
+        publish.abort(task)
 
-    landing.abort(task, confirmation=review(task).confirmation)
+    publish.abort(task, confirmation=review(task).confirmation)
 
     assert review(task).operation is None
     assert (task.top / "README.md").read_text() == "the task's\n"
@@ -101,8 +101,8 @@ def test_work_off_the_tasks_branch_is_committed_and_merged(repository, new_task,
     git(task.top, "switch", "-q", *switch)
     write(task.top, "a.txt", "a")
 
-    landing.commit(task, "Work", confirmation=review(task).confirmation)
-    landing.merge(task)
+    publish.commit(task, "Work", confirmation=review(task).confirmation)
+    publish.merge(task)
 
     assert (repository / "a.txt").read_text() == "a"
 
@@ -114,7 +114,7 @@ def test_a_branch_that_the_agent_left_again_is_shown_and_merged(repository, new_
     git(task.top, "switch", "-q", task.branch)
 
     assert paths(review(task)) == ["a.txt"]
-    assert landing.merge(task) == "Merged own into main."
+    assert publish.merge(task) == "Merged own into main."
 
 
 def test_the_agents_own_branch_is_pushed_under_the_tasks_name(repository, new_task, pull_requests):
@@ -123,7 +123,7 @@ def test_the_agents_own_branch_is_pushed_under_the_tasks_name(repository, new_ta
     git(task.top, "switch", "-qc", "own")
     commit_file(task.top, "a.txt", "a")
 
-    landing.publish(task, "Title", "Summary")
+    publish.publish(task, "Title", "Summary")
 
     assert git(remote, "rev-parse", task.branch) == git(task.top, "rev-parse", "own")
 

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from agents_app.worktrees import landing
+from agents_app.worktrees import publish
 from agents_app.worktrees.losses import MAX_FILES_NAMED_IN_FOLDER, Losses
-from sessions_app.errors import Conflict
+from sessions_app.core.errors import Conflict
 from tests.support.repositories import add_remote, commit_file, git, make_repository, write
 
 LOCAL = ("-c", "protocol.file.allow=always")
@@ -37,7 +37,7 @@ def test_ignored_files_are_named(ignoring, new_task):
         write(task.top, name)
 
     with pytest.raises(Conflict, match=r"ignored files: \.env, app/db\.sqlite3, data/deep/results"):
-        landing.clean_up(task)
+        publish.clean_up(task)
     assert "dist/notes.txt" in Losses(task).ignored
 
 
@@ -49,7 +49,7 @@ def test_rebuildable_folders_and_unchanged_copies_need_no_question(ignoring, rep
     for name in ("node_modules/a/a.js", ".venv/pyvenv.cfg", "src/__pycache__/a.pyc", "dist/a.js"):
         write(task.top, name)
 
-    landing.clean_up(task)
+    publish.clean_up(task)
 
     assert not task.top.exists()
 
@@ -102,7 +102,7 @@ def test_a_confirmation_does_not_cover_a_later_edit_of_a_named_file(new_task):
     write(task.top, "draft.txt", "much longer")
 
     with pytest.raises(Conflict, match=r"draft\.txt"):
-        landing.clean_up(task, confirmation)
+        publish.clean_up(task, confirmation)
 
 
 @pytest.mark.parametrize("folder", ["tool", "scratch/tool"])
@@ -122,14 +122,14 @@ def test_a_nested_repository_that_was_committed_and_merged_is_named(new_task):
     make_repository(task.top / "tool")
     git(task.top, "add", "tool")
     git(task.top, "commit", "-qm", "Add tool")
-    landing.merge(task)
+    publish.merge(task)
 
     with pytest.raises(Conflict, match=r"tool: \w+ Write README"):
-        landing.clean_up(task)
+        publish.clean_up(task)
 
 
 def test_an_untouched_submodule_needs_no_question(with_submodule):
-    landing.clean_up(with_submodule)
+    publish.clean_up(with_submodule)
 
     assert not with_submodule.top.exists()
 
@@ -138,15 +138,15 @@ def test_an_untouched_submodule_needs_no_question(with_submodule):
 def test_a_submodule_commit_that_main_points_at_is_named(with_submodule, then):
     task = with_submodule
     commit_file(task.top / "lib", "fix.txt", "fix")
-    landing.commit(task, "Update lib")
-    landing.merge(task)
+    publish.commit(task, "Update lib")
+    publish.merge(task)
     if then == "deinit":
         git(task.top, "submodule", "deinit", "-q", "lib")
     elif then == "delete the worktree":
         shutil.rmtree(task.top)
 
     with pytest.raises(Conflict, match=r"lib: \w+ Write fix\.txt\. Nothing"):
-        landing.clean_up(task)
+        publish.clean_up(task)
 
 
 def test_a_submodule_commit_that_the_main_checkout_has_is_safe(repository, with_submodule):
@@ -165,7 +165,7 @@ def test_the_commits_of_a_deleted_base_are_named(repository, new_task):
     git(repository, "branch", "-qD", "feature")
 
     with pytest.raises(Conflict, match=r"Write feature\.txt"):
-        landing.clean_up(task)
+        publish.clean_up(task)
 
 
 @pytest.mark.parametrize("pushed_to", ["HEAD", "HEAD:main"])

@@ -6,10 +6,10 @@ import pytest
 from atif import Trajectory
 from django.db import connection
 
-from sessions_app import paths
-from sessions_app.bundles.hashing import value_hash
-from sessions_app.bundles.keep import keep_bundle
-from sessions_app.lookup import find_session
+from sessions_app.bundle_format.hashing import value_hash
+from sessions_app.bundles.lazy_export import save_bundle
+from sessions_app.core import paths
+from sessions_app.queries import find_session
 from tests.support.bundles import (
     START,
     all_text,
@@ -171,7 +171,7 @@ def test_a_failed_export_leaves_the_earlier_one(shop, top, out, monkeypatch):
 
 
 def test_a_kept_bundle_is_the_three_files_and_verifies_alone(shop, top):
-    keep_bundle(top.name)
+    save_bundle(top.name)
 
     kept = paths.bundles() / top.name
     assert list(paths.bundles().iterdir()) == [kept]
@@ -195,7 +195,7 @@ def test_the_page_leaves_out_the_middle_of_a_huge_session(yard, indexed, out, mo
     for number in range(10):
         session.prompt(f"question-{number}").reply(f"answer-{number}")
     indexed()
-    monkeypatch.setattr("sessions_app.bundles.page.MAX_ENTRIES", 8)
+    monkeypatch.setattr("sessions_app.bundles.export.html.MAX_ENTRIES", 8)
 
     page = (export(session, out) / "index.html").read_text()
 

@@ -5,10 +5,10 @@ import resource
 
 import pytest
 
-from sessions_app import paths
-from sessions_app.bundles.json_limits import count_values
-from sessions_app.bundles.keep import keep_bundle
-from sessions_app.errors import Conflict
+from sessions_app.bundle_format.layout import count_values
+from sessions_app.bundles.lazy_export import save_bundle
+from sessions_app.core import paths
+from sessions_app.core.errors import Conflict
 from tests.support.bundles import START, export, files, zipped
 from tests.support.claude_store import Transcript
 
@@ -21,19 +21,19 @@ def limit(name, size):
 
 def lose_the_transcript(session):
     session.path.unlink()
-    for archive in (paths.own() / "archive").rglob("*.zst"):
+    for archive in (paths.data_directory() / "archive").rglob("*.zst"):
         archive.write_bytes(bytes(archive.stat().st_size))
 
 
 def test_an_export_of_a_damaged_archive_fails_and_leaves_the_earlier_one(shop, top, out):
-    keep_bundle(top.name)
+    save_bundle(top.name)
     before = files(out), files(paths.bundles())
     lose_the_transcript(shop)
 
     with pytest.raises(Conflict, match="cannot be read"):
         export(shop, out)
     with pytest.raises(Conflict, match="cannot be read"):
-        keep_bundle(top.name)
+        save_bundle(top.name)
 
     assert (files(out), files(paths.bundles())) == before
 
@@ -72,7 +72,9 @@ def test_a_line_of_millions_of_values_is_refused_in_little_memory(yard, name, op
     members = {"s/REPLAY.jsonl": HEADER + b'{"event":"SessionStart","session_id":"s"}\n'}
     bundle = zipped(yard.folder / "small.zip", members | {f"s/{name}": content})
 
-    done = yard.run("verify", bundle, check=False, preexec_fn=limit(resource.RLIMIT_DATA, 2**29))
+    done = yard.run_process(
+        "verify", bundle, check=False, preexec_fn=limit(resource.RLIMIT_DATA, 2**29)
+    )
 
     assert done.returncode == 1 and "JSON values" in done.stdout
 

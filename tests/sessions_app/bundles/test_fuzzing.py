@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import pytest
 
-from sessions_app import paths
-from sessions_app.bundles.export import Export
-from sessions_app.bundles.packing import write_folders
-from sessions_app.errors import Refusal
+from sessions_app.bundles.export.exporter import Export
+from sessions_app.bundles.export.packing import write_folders
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
 from sessions_app.models import Session, SourceRow
 from tests.support.bundles import (
     add,
@@ -42,7 +42,7 @@ def test_a_damaged_zip_is_refused_or_holds_the_same_files(top, out, yard):
         (yard.folder / "damaged.zip").write_bytes(damaged)
         try:
             add(yard.folder / "damaged.zip")
-        except Refusal:
+        except UserError:
             refused += 1
         else:
             assert files(paths.imports()) == files(out)
@@ -67,7 +67,7 @@ def test_a_forged_replay_is_refused_or_read_whole(shop, yard, indexed):
             top_session_id=f"forged-{number}",
             children=[],
         )
-        with suppress(Refusal):
+        with suppress(UserError):
             add(top)
     indexed()
 
@@ -94,7 +94,7 @@ def test_a_damaged_openagents_bundle_is_refused_or_shown(yard, indexed, sample):
         damaged = {name: content.replace(*own_id) for name, content in damaged.items()}
         if number % 2:
             del damaged["RECEIPT.json"]
-        with suppress(Refusal):
+        with suppress(UserError):
             added.update(add(zipped(yard.folder / "damaged.zip", damaged)).top_ids)
     indexed()
 

@@ -3,13 +3,14 @@ import shutil
 import pytest
 from atif import Trajectory
 
-from sessions_app import marks, paths, transcript
-from sessions_app.bundles.export import Export
-from sessions_app.bundles.importing import finish_interrupted_import
-from sessions_app.bundles.packing import write_folders
-from sessions_app.errors import Conflict, NewerFormat, Refusal
-from sessions_app.lookup import find_session
+from sessions_app import transcript
+from sessions_app.bundles.export.exporter import Export
+from sessions_app.bundles.export.packing import write_folders
+from sessions_app.bundles.imports.importer import finish_interrupted_import
+from sessions_app.core import marks, paths
+from sessions_app.core.errors import Conflict, NewerFormat, UserError
 from sessions_app.models import Session
+from sessions_app.queries import find_session
 from sessions_app.serializers import message_json, sessions_json
 from tests.support.bundles import (
     START,
@@ -182,7 +183,7 @@ def test_a_bundle_that_does_not_verify_leaves_no_trace(top, out, yard):
     (child / "PR_SUMMARY.md").write_text("All is well.")
     empty_home(yard)
 
-    with pytest.raises(Refusal, match=f"Nothing was imported.*{child.name}/PR_SUMMARY.md"):
+    with pytest.raises(UserError, match=f"Nothing was imported.*{child.name}/PR_SUMMARY.md"):
         add(out)
     assert list(yard.home.iterdir()) == []
 
@@ -258,7 +259,7 @@ def test_forged_ids_are_refused(yard, indexed, out, members, refusal):
     events[1]["session"]["parent_id"] = forged["parent_id"]
     reseal(top, events, **forged)
 
-    with pytest.raises(Refusal, match=refusal):
+    with pytest.raises(UserError, match=refusal):
         add(out)
     assert not paths.imports().exists()
 

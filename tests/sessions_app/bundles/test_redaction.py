@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sessions_app import paths
-from sessions_app.errors import TooLarge
+from sessions_app.core import paths
+from sessions_app.core.errors import TooLarge
 from sessions_app.redaction.masker import Masker
 from tests.support.bundles import START, all_text, export, problems, replay
 from tests.support.claude_store import Transcript

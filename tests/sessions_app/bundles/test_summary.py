@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sessions_app.bundles import checks, markup
-from sessions_app.bundles.export import Export
-from sessions_app.bundles.keep import summary_markdown
-from sessions_app.lookup import find_session
+from sessions_app.bundles.export import checks, markup
+from sessions_app.bundles.export.exporter import Export
+from sessions_app.bundles.lazy_export import summary_markdown
+from sessions_app.queries import find_session
 from tests.support.bundles import START
 from tests.support.claude_store import Transcript
 

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from sessions_app.errors import Refusal, TooLarge
+from sessions_app.core.errors import TooLarge, UserError
 from tests.support.bundles import export, files, problems, receipt, replay, reseal, zipped
 from tests.support.yard import CHECKOUT
 
@@ -151,7 +151,7 @@ def test_the_command_exits_1_and_prints_no_escape(top, out, yard):
 
 @pytest.mark.parametrize("name", ["../up", "/absolute", "a/../../up", "a\\..\\up", "C:/x"])
 def test_a_path_that_leaves_the_bundle_is_refused(tmp_path, name):
-    with pytest.raises(Refusal, match="leaves the bundle"):
+    with pytest.raises(UserError, match="leaves the bundle"):
         problems(zipped(tmp_path / "b.zip", {name: b"x"}))
 
 
@@ -162,7 +162,7 @@ def test_links_are_refused(top, out, yard):
     (top / "PR_SUMMARY.md").symlink_to(yard.folder / "summary")
 
     for path in (out, top, zipped(yard.folder / "b.zip", {link: b"../summary"})):
-        with pytest.raises(Refusal, match=r"PR_SUMMARY\.md: a link"):
+        with pytest.raises(UserError, match=r"PR_SUMMARY\.md: a link"):
             problems(path)
 
 
@@ -175,14 +175,14 @@ def test_a_size_past_the_limit_is_refused_before_anything_is_read(top, out):
 
 
 def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("sessions_app.bundles.package.MAX_LINE_BYTES", 2**20)
+    monkeypatch.setattr("sessions_app.bundles.imports.package.MAX_LINE_BYTES", 2**20)
     members = {"a/REPLAY.jsonl": json.dumps({"event": "x" * 2**20})}
 
     assert "limit of 1 MB" in problems(zipped(tmp_path / "b.zip", members))[0]
 
 
 def test_endless_blank_lines_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("sessions_app.bundles.layout.MAX_LINES", 1000)
+    monkeypatch.setattr("sessions_app.bundle_format.layout.MAX_LINES", 1000)
 
     with pytest.raises(TooLarge, match="limit of 1,000 lines"):
         problems(zipped(tmp_path / "b.zip", {"a/REPLAY.jsonl": b"\n" * 10**6}))
@@ -208,7 +208,7 @@ def test_what_is_no_bundle_is_said_to_be_none(tmp_path):
     (tmp_path / "notes.zip").write_text("notes")
 
     assert "No bundle was found" in problems(tmp_path / "empty")[0]
-    with pytest.raises(Refusal, match="not a readable zip"):
+    with pytest.raises(UserError, match="not a readable zip"):
         problems(tmp_path / "notes.zip")
-    with pytest.raises(Refusal, match="does not exist"):
+    with pytest.raises(UserError, match="does not exist"):
         problems(tmp_path / "absent")

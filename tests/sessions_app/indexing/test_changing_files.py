@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from sessions_app.stores.files import MAX_LINE_BYTES
+from sessions_app.readers.files import MAX_LINE_BYTES
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
 

@@ -9,12 +9,12 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from sessions_app import marks, paths
-from sessions_app.errors import Unavailable
-from sessions_app.indexing import marking
-from sessions_app.indexing.database import Database
+from sessions_app.core import marks, paths
+from sessions_app.core.errors import Unavailable
+from sessions_app.indexing import user_edits
 from sessions_app.indexing.engine import Engine
-from sessions_app.sources.survey import survey
+from sessions_app.indexing.write.database import Database
+from sessions_app.reports.stores import report_stores
 from tests.support import opencode_store, stores
 from tests.support.claude_store import Transcript
 
@@ -23,7 +23,7 @@ def delete(session_id):
     with closing(Engine(serving=False, since=0)) as engine:
         engine.prepare()
         engine.scan()
-        marking.delete(engine, session_id)
+        user_edits.delete(engine, session_id)
         engine.commit()
 
 
@@ -127,11 +127,11 @@ def test_without_room_to_rewrite_the_index_that_is_put_off(yard, indexed, disk_f
 
     delete(stores.session(doomed.id).id)
     indexed()
-    assert (stores.listed(), survey().compaction_due) == ([kept.id], True)
+    assert (stores.listed(), report_stores().compaction_due) == ([kept.id], True)
 
     disk_full_at.clear()
     indexed()
-    assert not survey().compaction_due
+    assert not report_stores().compaction_due
     assert b"anthophyll" not in held_bytes(yard)
 
 

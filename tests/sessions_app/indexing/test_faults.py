@@ -80,7 +80,7 @@ def limit_files_to(size):
 def test_a_full_disk_is_a_clear_error_for_a_command(yard):
     write_history(yard.home, sessions=1, kilobytes=2000)
 
-    full = yard.run("index", check=False, preexec_fn=limit_files_to(600_000))
+    full = yard.run_process("index", check=False, preexec_fn=limit_files_to(600_000))
 
     assert full.returncode == 1
     assert "cannot be written" in full.stderr and "Traceback" not in full.stderr

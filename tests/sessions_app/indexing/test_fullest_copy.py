@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pytest
 import zstandard
 
-from sessions_app import paths
-from sessions_app.sources.survey import survey
-from sessions_app.stores import registry
-from tests.sessions_app.stores.gemini_cli import chats
+from sessions_app.core import paths
+from sessions_app.readers import registry
+from sessions_app.reports.stores import report_stores
+from tests.sessions_app.readers.gemini_cli import chats
 from tests.support import opencode_store, stores
 from tests.support.claude_store import Transcript
 
@@ -31,7 +31,7 @@ def texts(session):
 
 
 def findings(about):
-    found = (finding for store in survey().stores for finding in store.findings)
+    found = (finding for store in report_stores().stores for finding in store.findings)
     return [detail for finding in found if about in finding.what for detail in finding.details]
 
 

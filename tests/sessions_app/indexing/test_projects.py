@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from sessions_app.indexing.projects import project_path
+from sessions_app.indexing.write.projects import project_path
 from tests.support import bundles, stores
 from tests.support.claude_store import Transcript
 

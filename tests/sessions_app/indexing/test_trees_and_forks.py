@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sessions_app.indexing.links import MAX_DEPTH
+from sessions_app.indexing.write.links import MAX_DEPTH
 from sessions_app.models import Session
 from tests.support.claude_store import Transcript
 

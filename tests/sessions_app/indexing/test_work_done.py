@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
-from sessions_app.indexing.database import Database
-from sessions_app.indexing.pool import WorkerPool
+from sessions_app.indexing.parse.pool import WorkerPool
+from sessions_app.indexing.write.database import Database
 from sessions_app.models import Session
+from sessions_app.readers import files, registry
 from sessions_app.search import find
-from sessions_app.stores import files, registry
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
 

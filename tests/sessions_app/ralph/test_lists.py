@@ -1,6 +1,6 @@
 import pytest
 
-from sessions_app.errors import Refusal, TooLarge
+from sessions_app.core.errors import TooLarge, UserError
 from sessions_app.ralph.lists import MAX_LIST_BYTES, list_at
 from sessions_app.ralph.runs import run_starts
 from tests.support.ralph import iteration, write_list
@@ -36,7 +36,7 @@ def test_a_list_saved_on_windows_reads_like_a_clean_one(tmp_path):
 def test_a_damaged_list_is_refused_with_its_place_and_the_cause(tmp_path, content, cause):
     path = write_list(tmp_path)
     path.write_bytes(content)
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(UserError) as refusal:
         list_at(path).read()
     assert str(path) in str(refusal.value) and cause in str(refusal.value)
 

@@ -1,0 +1,1 @@
+"""What users and tools can do to sessions. It joins the runtime to the index."""

@@ -1,0 +1,54 @@
+"""What the index holds of a session's journal: its state, and the text still in flight."""
+
+import msgspec
+
+from agents_app.actions import stream_matching
+from agents_app.runtime.supervisor import supervisor
+from sessions_app.core.entries import Kind
+from sessions_app.journal.state import JournalState, TextSegment, clip
+from sessions_app.models import Session
+
+
+def state_of(session: Session) -> JournalState | None:
+    """None unless Sessionyard has driven it. Long texts are clipped and images are empty."""
+    return msgspec.convert(session.driven, JournalState) if session.driven else None
+
+
+def is_native_subagent(session: Session) -> bool:
+    return not session.driven and (session.parent_id is not None or session.kind == "subagent")
+
+
+def host_of(session: Session) -> Session | None:
+    """The driven session in whose agent a native subagent runs."""
+    ancestor: Session | None = session
+    while ancestor and not ancestor.driven:
+        ancestor = Session.objects.filter(id=ancestor.parent_id).first()
+    return ancestor
+
+
+def text_in_flight(session: Session) -> list[TextSegment]:
+    """What has been said, and is not among the session's entries yet."""
+    host = session if session.driven else is_native_subagent(session) and host_of(session)
+    indexed = state_of(host) if host else None
+    if not (host and indexed):
+        return []
+    segments = _segments(indexed)
+    if runner := supervisor.get(host.id):
+        # Memory has the newest text. The index says which segments still have no entry, since
+        # one that has just left the tail in memory may not be indexed as an entry yet.
+        segments |= _segments(runner.state)
+    speaker = "" if host is session else session.native_id
+    said = [_clipped(each) for each in segments.values() if each.subagent == speaker]
+    said = [each for each in said if each.kind is not Kind.THINKING or each is said[-1]]
+    if host is session:
+        return stream_matching.compare(session, said, indexed.tail_position).missing
+    return [each for each in said if not stream_matching.subagent_has(session, each)]
+
+
+def _segments(state: JournalState) -> dict[str, TextSegment]:
+    speaking = [each.segment for each in list(state.subagents.values()) if each.segment]
+    return {segment.id: segment for segment in (*state.tail, *speaking)}
+
+
+def _clipped(segment: TextSegment) -> TextSegment:
+    return msgspec.structs.replace(segment, text=clip(segment.text))

@@ -1,0 +1,108 @@
+"""Reads the index on behalf of actions and the runtime, which must work without it."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from django.db import DatabaseError, connections
+
+from agents_app.actions import recap, stream_matching
+from agents_app.runtime.transcripts import ANSWER_SECONDS, Destination, Recap, TranscriptCheck
+from sessions_app import transcript
+from sessions_app.core.entries import Kind
+from sessions_app.core.errors import Unavailable
+from sessions_app.indexing.service import indexer
+from sessions_app.indexing.write.sessions import session_from_journal
+from sessions_app.journal.state import JournalState, TextSegment, summarize
+from sessions_app.models import Session
+
+T = TypeVar("T")
+
+# Apart from the default threads, which a slow checkout can keep busy.
+_threads = ThreadPoolExecutor(2, "index-client")
+
+
+async def read(query: Callable[[], T]) -> T:
+    """Call a function that reads the index, in a thread."""
+
+    def run_and_close() -> T:
+        try:
+            return query()
+        except DatabaseError as error:
+            indexer.check_cache()
+            raise Unavailable(f"The index cannot be read ({error}). Try again shortly.") from None
+        finally:
+            connections.close_all()
+
+    return await asyncio.get_running_loop().run_in_executor(_threads, run_and_close)
+
+
+async def get(session_id: str) -> Session:
+    session = await read(lambda: Session.objects.filter(id=session_id).first())
+    if session is None:
+        raise Unavailable(f"The session {session_id} is not indexed yet.")
+    return session
+
+
+async def sync_and_get(session_id: str, *, store: bool) -> Session:
+    """Index the session's journal, and its agent's store if asked. This has no time limit."""
+    await asyncio.wrap_future(indexer.catch_up(session_id, store=store))
+    return await get(session_id)
+
+
+async def refreshed(session: Session) -> Session:
+    """The session as it is now, or as it was given if the index does not answer in time."""
+    with suppress(TimeoutError, Unavailable):
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await sync_and_get(session.id, store=True)
+    return session
+
+
+async def driven_session(state: JournalState, *, store: bool = False) -> Session:
+    """A driven session as it is now. Without the index, its journal supplies what it can."""
+    session_id, indexed = state.opened.id, None
+    with suppress(TimeoutError, Unavailable):
+        async with asyncio.timeout(ANSWER_SECONDS):
+            indexed = await read(lambda: Session.objects.filter(id=session_id).first())
+            return await sync_and_get(session_id, store=store)
+    return unindexed_session(state, indexed)
+
+
+def unindexed_session(state: JournalState, indexed: Session | None = None) -> Session:
+    """The session's row with what its journal says now. It is not saved."""
+    return session_from_journal(state.opened.id, summarize(state), indexed)
+
+
+class IndexedTranscripts:
+    """The runtime's TranscriptIndex."""
+
+    async def check(
+        self, session_id: str, segments: Sequence[TextSegment], position: int, turn_started_at: int
+    ) -> TranscriptCheck:
+        session = await sync_and_get(session_id, store=True)
+        return await read(lambda: _check(session, segments, position, turn_started_at))
+
+    async def recap(self, session_id: str) -> Recap:
+        session = await sync_and_get(session_id, store=True)
+        return await read(lambda: Recap(recap.conversation(session), _has_stored_work(session)))
+
+
+def _check(
+    session: Session, segments: Sequence[TextSegment], position: int, turn_started_at: int
+) -> TranscriptCheck:
+    own, position = stream_matching.compare(session, segments, position)
+    missing = {segment.id: Destination("", session.entry_count) for segment in own}
+    subagents = Session.objects.filter(root__id=session.root_id, driven__isnull=True)
+    for segment in (each for each in segments if each.subagent):
+        subagent = subagents.filter(native_id=segment.subagent).first()
+        if subagent and not stream_matching.subagent_has(subagent, segment):
+            missing[segment.id] = Destination(subagent.id, subagent.entry_count)
+    error = stream_matching.closing_error(session, turn_started_at)
+    return TranscriptCheck(session.source_id is not None, missing, position, error)
+
+
+def _has_stored_work(session: Session) -> bool:
+    stored = transcript.rows(session).filter(source_id=session.source_id or 0)
+    return stored.filter(kind__in=(Kind.REPLY, Kind.CALL)).exists()

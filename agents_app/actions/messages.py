@@ -1,0 +1,55 @@
+"""What a message or a resume sends to a session."""
+
+from collections.abc import Iterable
+
+from agents_app.actions import recap
+from agents_app.inputs import ImageInput, MessageInput
+from agents_app.profiles.registry import profile
+from agents_app.runtime import lifecycle
+from agents_app.runtime.runner import Runner, new_message
+from sessions_app.core.entries import Image
+from sessions_app.core.injected_text import GO_ON, GO_ON_WITHOUT_SUBAGENTS
+from sessions_app.journal.schema import SESSIONYARD, Queued, QueuedMessage, Trigger
+from sessions_app.journal.state import JournalState
+
+
+def compose(text: str, images: Iterable[ImageInput]) -> QueuedMessage:
+    message = new_message(text)
+    message.images = [Image(each.media_type, each.data) for each in images]
+    return message
+
+
+def message_of(given: MessageInput) -> QueuedMessage | None:
+    text = given.text if given.text and given.text.strip() else ""
+    return compose(text, given.images) if text or given.images else None
+
+
+async def send(runner: Runner, message: QueuedMessage) -> None:
+    async with runner.lock:
+        if runner.state.ended:
+            runner.reopen(Queued(message=message))
+        else:
+            runner.enqueue(message)
+
+
+async def resume(runner: Runner, given: MessageInput) -> None:
+    state, message = runner.state, message_of(given)
+    async with runner.lock:
+        lifecycle.require(state, Trigger.RESUME)
+        if message is None and not state.queue:
+            message = _go_on(state)
+        # The text goes ahead of held messages, but never ahead of the task itself.
+        first = state.prompt is not None
+        runner.reopen(*([Queued(message=message, first=first)] if message else []))
+
+
+def _go_on(state: JournalState) -> QueuedMessage | None:
+    """What a resume with no text sends. None if the session has no work left."""
+    if not state.last_turn_is_unfinished:
+        return new_message(GO_ON_WITHOUT_SUBAGENTS, SESSIONYARD) if state.stopped_children else None
+    message = new_message(GO_ON, sender=SESSIONYARD)
+    message.settings = state.prompt.settings if state.prompt else None
+    if state.prompt and profile(state.opened.agent).forgets_cut_prompt:
+        earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""
+        message.context = earlier or f"You were asked:\n{recap.task(state.prompt.text)}"
+    return message

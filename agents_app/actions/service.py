@@ -1,0 +1,242 @@
+"""The actions on sessions, for the API and the controls.
+
+Each action runs to its end even if its caller hangs up. It returns the session as indexed, or as
+its journal describes it if the index does not answer in time.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from django.dispatch import receiver
+from msgspec import structs
+
+from agents_app.actions import driven_state, index_client, messages, terminal
+from agents_app.actions.availability import Actions, Owner, Situation, available_actions
+from agents_app.actions.situation import situation_of
+from agents_app.actions.start import start_child, start_fork, start_root, take_over
+from agents_app.background import run_shielded, spawn
+from agents_app.inputs import AnswerInput, MessageInput, PermissionsInput, StartInput
+from agents_app.profiles.registry import profile
+from agents_app.runtime import session_settings, trust
+from agents_app.runtime.runner import Runner
+from agents_app.runtime.supervisor import supervisor
+from sessions_app import queries
+from sessions_app.core.errors import Conflict, NotFound, Unavailable, UserError
+from sessions_app.core.status import Reason
+from sessions_app.models import Session
+from sessions_app.signals import session_deleted
+
+P = ParamSpec("P")
+
+_RECOVERY_SECONDS = 5  # after which the server answers, and only actions wait
+_SUBAGENT_CANCEL_SECONDS = 5
+
+_recovered = asyncio.Event()
+
+
+async def recover() -> None:
+    await asyncio.wait([spawn(_recover())], timeout=_RECOVERY_SECONDS)
+
+
+async def _recover() -> None:
+    try:
+        recovered = await supervisor.recover()
+    finally:
+        _recovered.set()
+    # So that the first page does not show them as running.
+    await asyncio.gather(*(index_client.driven_session(runner.state) for runner in recovered))
+
+
+@receiver(session_deleted)
+def _forget(session_id: str, **_: object) -> None:
+    supervisor.forget(session_id)
+
+
+async def find(reference: str) -> Session:
+    """A session that runs here is found by its id even if the index does not have it yet."""
+    try:
+        return await index_client.read(lambda: queries.find_session(reference))
+    except (NotFound, Unavailable):
+        if runner := supervisor.get(reference):
+            return index_client.unindexed_session(runner.state)
+        raise
+
+
+def _action(
+    act: Callable[P, Coroutine[Any, Any, str]],
+) -> Callable[P, Coroutine[Any, Any, Session]]:
+    """`act` returns the id of the session to answer with."""
+
+    @wraps(act)
+    async def acted(*arguments: P.args, **named: P.kwargs) -> Session:
+        await _recovered.wait()
+        session_id = await run_shielded(act(*arguments, **named))
+        if runner := await supervisor.load(session_id):
+            return await index_client.driven_session(runner.state)
+        return await index_client.get(session_id)
+
+    return acted
+
+
+async def _wait_for_transcripts(runners: Iterable[Runner]) -> None:
+    """Let the answer to a Pause or Cancel include the reply that was cut off."""
+    await asyncio.gather(*(runner.recorder.reconciler.wait() for runner in runners))
+
+
+@_action
+async def start_session(wanted: StartInput) -> str:
+    if wanted.parent_id is None:
+        return (await start_root(wanted)).id
+    if wanted.kind != "task":
+        raise UserError(f"A session with a parent_id is a task; it cannot be of kind {wanted.kind}")
+    session, actions = await _refreshed(await find(wanted.parent_id))
+    actions.delegate.require()
+    parent = await _take_over(session)
+    return (await start_child(parent, wanted, by_agent=False)).id
+
+
+@_action
+async def send_message(session: Session, given: MessageInput) -> str:
+    message = messages.message_of(given)
+    if message is None:
+        raise UserError("text must not be empty")
+    session, actions = await _refreshed(session)
+    actions.message.require(confirmed=given.force)
+    await messages.send(await _take_over(session), message)
+    return session.id
+
+
+@_action
+async def resume(session: Session, given: MessageInput) -> str:
+    session, actions = await _refreshed(session)
+    actions.resume.require(confirmed=given.force)
+    if messages.message_of(given):
+        actions.message.require(confirmed=given.force)
+    await messages.resume(await _take_over(session), given)
+    return session.id
+
+
+@_action
+async def fork(session: Session, given: MessageInput) -> str:
+    (await _actions(session)).fork.require()
+    return (await start_fork(session, given)).id
+
+
+@_action
+async def change_permissions(session: Session, given: PermissionsInput) -> str:
+    (await _actions(session)).change_permissions.require()
+    runner = await _driven(session)
+    session_settings.require_mode(profile(session.agent), given.mode)
+    own = runner.state.settings
+    runner.change_settings(structs.replace(own, permissions=given.permissions, mode=given.mode))
+    if given.forget_trust:
+        trust.forget(Path(session.project_path))
+    return session.id
+
+
+@_action
+async def pause(session: Session) -> str:
+    (await _actions(session)).pause.require()
+    runner = await _driven(session)
+    await runner.pause()
+    await _wait_for_transcripts([runner])
+    return session.id
+
+
+@_action
+async def complete(session: Session) -> str:
+    (await _actions(session)).complete.require()
+    await (await _driven(session)).complete("Completed by you")
+    return session.id
+
+
+@_action
+async def withdraw(session: Session, message_id: str) -> str:
+    (await _driven(session)).withdraw(message_id)
+    return session.id
+
+
+@_action
+async def answer(session: Session, request_id: str, given: AnswerInput) -> str:
+    supervisor.requests.answer(session.id, request_id, given)
+    return session.id
+
+
+@_action
+async def cancel(session: Session, force: bool = False) -> str:
+    """`force` confirms that a terminal's process is to be interrupted."""
+    situation = await _situation(session)
+    available_actions(situation).cancel.require()
+    match situation.owner:
+        case Owner.SESSIONYARD:
+            runner = await _driven(session)
+            tree = [runner, *runner.open_descendants()]
+            await runner.abort(Reason.CANCELLED, "Cancelled by you.")
+            await _wait_for_transcripts(tree)
+        case Owner.PARENT_AGENT:
+            await _cancel_native_subagent(session)
+        case Owner.TERMINAL:
+            await _interrupt_terminal(session, force)
+    return session.id
+
+
+async def _cancel_native_subagent(session: Session) -> None:
+    host = await index_client.read(lambda: driven_state.host_of(session))
+    runner = await supervisor.load(host.id) if host else None
+    agent, name = runner and runner.conversation.agent, session.native_id or ""
+    if not (runner and agent):
+        raise Conflict("The subagent has ended")
+    await agent.cancel_subagent(name)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SUBAGENT_CANCEL_SECONDS):
+            while (await index_client.get(session.id)).is_active:
+                await asyncio.sleep(0.1)
+                await index_client.driven_session(runner.state, store=True)
+    if name in runner.state.subagents:
+        raise Conflict("The subagent was asked to stop, and is still running. Cancel its parent.")
+
+
+async def _interrupt_terminal(session: Session, confirmed: bool) -> None:
+    target = await asyncio.to_thread(terminal.target, session)
+    if not confirmed:
+        raise Conflict(
+            f"This session runs in a terminal, in process {target.pid} ({target.command}). "
+            'To interrupt that process, send "force": true.'
+        )
+    await asyncio.to_thread(terminal.interrupt, session, target.pid)
+    await index_client.refreshed(session)
+
+
+async def _situation(session: Session) -> Situation:
+    """A driven session's needs no query, so that its actions never wait for the index."""
+    if await supervisor.load(session.id):
+        return situation_of(session)
+    return await index_client.read(lambda: situation_of(session))
+
+
+async def _actions(session: Session) -> Actions:
+    return available_actions(await _situation(session))
+
+
+async def _refreshed(session: Session) -> tuple[Session, Actions]:
+    """Before an agent is launched for a session, look again for another writer."""
+    runner = await supervisor.load(session.id)
+    if not (runner and runner.conversation.agent):
+        session = await index_client.refreshed(session)
+    return session, await _actions(session)
+
+
+async def _driven(session: Session) -> Runner:
+    runner = await supervisor.load(session.id)
+    if runner is None:
+        raise Conflict("Sessionyard does not run this session.")
+    return runner
+
+
+async def _take_over(session: Session) -> Runner:
+    """Its runner, which is new if the session was started elsewhere."""
+    return await supervisor.load(session.id) or take_over(session)

@@ -1,0 +1,112 @@
+"""Gather the facts that decide a session's actions, from the index, the runtime and the disk."""
+
+import os
+
+from agents_app.actions import driven_state, terminal
+from agents_app.actions.availability import Owner, Situation
+from agents_app.profiles import capabilities
+from agents_app.profiles.registry import Profile, profiles
+from agents_app.runtime.supervisor import supervisor
+from sessions_app.core import config
+from sessions_app.core.errors import UserError
+from sessions_app.core.status import Status
+from sessions_app.journal.state import JournalState
+from sessions_app.models import Session
+from sessions_app.readers.registry import agent_label
+
+
+def situation_of(session: Session) -> Situation:
+    """Lists call this for each row: it queries the index only for a running native subagent."""
+    state, status = _current_state(session)
+    owner = _owner(session, state, status)
+    has_agent = bool(state and state.pid and not state.ended)
+    try:
+        profile = profiles().get(session.agent)
+        why_read_only = "" if has_agent else _why_read_only(session, profile)
+    except UserError as mistake:  # in the config; history must still be readable
+        profile, why_read_only = None, "" if has_agent else str(mistake)
+    needs_launch = not (has_agent or why_read_only)
+    max_depth = state.settings.max_depth if state else None
+    return Situation(
+        status=status,
+        owner=owner,
+        was_driven=state is not None,
+        why_read_only=why_read_only,
+        why_not_launch=_why_not_launch(session, profile) if profile and needs_launch else "",
+        why_not_stop=_why_not_stop(session, owner),
+        other_pid=session.process["pid"] if session.process and not has_agent else None,
+        agent_can_fork=bool(profile and session.native_id and _can_fork(profile)),
+        takes_messages=state is None or state.settings.allow_user_interaction,
+        reached_max_depth=max_depth
+        if max_depth is not None and session.depth >= max_depth
+        else None,
+    )
+
+
+def _current_state(session: Session) -> tuple[JournalState | None, Status]:
+    """The runtime's view where it is newer than the index, which may lag.
+
+    Once both know that the session has ended here, the index decides, since only it sees that
+    the session went on in a terminal.
+    """
+    indexed, runner = driven_state.state_of(session), supervisor.get(session.id)
+    if runner and not (runner.state.ended and indexed and indexed.ended):
+        return runner.state, runner.state.phase.status
+    return indexed, Status(session.status)
+
+
+def _owner(session: Session, state: JournalState | None, status: Status) -> Owner:
+    if state and not state.ended:
+        return Owner.SESSIONYARD
+    if status is not Status.ACTIVE:
+        return Owner.NOBODY
+    return Owner.PARENT_AGENT if driven_state.is_native_subagent(session) else Owner.TERMINAL
+
+
+def _why_read_only(session: Session, profile: Profile | None) -> str:
+    if driven_state.is_native_subagent(session):
+        return (
+            f"This is one of {agent_label(session.agent)}'s own subagents. "
+            f"Resume its root session, {session.root_id}, instead."
+        )
+    if config.in_demo() and not session.driven:
+        return "This is a sample. In the demo, only the scripted agent runs."
+    if session.held_in == "import":
+        return "This session was imported, so no agent here has its context."
+    if session.held_in == "archive":
+        return "The agent has deleted this session; only the archived copy is left."
+    if session.held_in == "extra":
+        return f"This session is in the extra store {session.store_label}, not in the agent's own."
+    if profile is None:
+        return f"There is no launch profile for the agent {session.agent}."
+    return "" if session.cwd else "The store does not record this session's directory."
+
+
+def _why_not_launch(session: Session, profile: Profile) -> str:
+    can_be_recreated = session.driven and session.driven["workspace"].get("worktree")
+    # Unlike Path.is_dir, this takes any text that a transcript may hold.
+    if not (can_be_recreated or os.path.isdir(session.cwd)):  # noqa: PTH112
+        return f"The session's directory {session.cwd} no longer exists."
+    return profile.missing()
+
+
+def _can_fork(profile: Profile) -> bool:
+    return profile.forks or capabilities.latest(profile.name).forks
+
+
+def _why_not_stop(session: Session, owner: Owner) -> str:
+    if owner is Owner.TERMINAL:
+        return terminal.why_not_interrupt(session)
+    if owner is not Owner.PARENT_AGENT:
+        return ""
+    host = driven_state.host_of(session)
+    state = host and driven_state.state_of(host)
+    if not state:
+        return "This subagent runs inside an agent that Sessionyard did not start."
+    subagent = state.subagents.get(session.native_id or "")
+    if subagent and subagent.can_cancel:
+        return ""
+    return (
+        f"{agent_label(session.agent)} cannot stop one of its own subagents alone. "
+        "Cancel its parent instead."
+    )

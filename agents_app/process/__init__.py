@@ -1,0 +1,1 @@
+"""Agent processes, and making sure that all they started ends with them."""

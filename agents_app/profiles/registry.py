@@ -1,0 +1,245 @@
+"""How each agent is launched. A further ACP agent is one more profile, here or in the config."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agents_app.config import AgentConfig, AgentsSection, load_agents_config
+from agents_app.permissions.claude_code import ClaudeCode
+from agents_app.permissions.codex import Codex
+from agents_app.permissions.gemini_cli import GeminiCli
+from agents_app.permissions.opencode import OpenCode
+from agents_app.permissions.qwen_code import QwenCode
+from agents_app.permissions.rules import AccessLevel, Rules
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
+from sessions_app.journal.schema import Settings
+
+
+@dataclass(frozen=True)
+class Mode:
+    id: str
+    label: str
+    reach: AccessLevel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str
+    label: str
+    command: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    reader: str = ""  # of the store that it writes
+    rules: Rules = field(default_factory=Rules)
+    modes: tuple[Mode, ...] = ()
+    has_own_modes: bool = False  # users can define more
+    stock_mode: str = ""  # gives way to the default mode in the user's own settings
+    ask_mode: str = ""
+    allow_mode: str = ""
+    unasked: str = "Whatever its own settings allow."  # under `ask`
+    cli: str = ""  # the program that users run in a terminal
+    adapter: str = ""  # the pinned npm package, where ACP needs one beside that program
+    install: str = ""
+    login: str = ""
+    resume: tuple[str, ...] = ()  # in a terminal; the native id follows
+    forks: bool = False
+    forgets_cut_prompt: bool = False
+    has_http_server: bool = False  # OpenCode's; see protocol.opencode_server
+
+    def program(self) -> str | None:
+        """Where the command is: on PATH, or else among the adapters that Sessionyard installed."""
+        search = self.env.get("PATH") or os.environ.get("PATH", os.defpath)
+        adapters = paths.adapters() / "node_modules" / ".bin"
+        name = os.path.expanduser(self.command[0])  # noqa: PTH111
+        found = shutil.which(name, path=f"{search}{os.pathsep}{adapters}")
+        return found and str(Path(found).absolute())
+
+    def missing(self) -> str:
+        """What to do about a command that is not there; empty if it is."""
+        if self.program():
+            return ""
+        problem = f"{self.label} cannot be started: `{self.command[0]}` is not on PATH."
+        if self.adapter:
+            return (
+                f"{problem} Install this adapter from the New session page, "
+                f"or run `npm install -g {self.adapter}`."
+            )
+        if self.install:
+            return f"{problem} Run `{self.install}`."
+        return f"{problem} Check agents.{self.name}.command in {paths.config()}."
+
+    def terminal_command(self, cwd: str, native_id: str | None) -> str:
+        if not self.resume or not native_id or native_id.startswith("-"):
+            return ""
+        return f"cd {shlex.quote(cwd)} && {shlex.join([*self.resume, native_id])}"
+
+    def mode_id(self, settings: Settings) -> str:
+        mapped = self.allow_mode if settings.permissions == "allow" else self.ask_mode
+        return settings.mode or mapped
+
+    def mode(self, settings: Settings) -> Mode | None:
+        return next((mode for mode in self.modes if mode.id == self.mode_id(settings)), None)
+
+    def reach(self, settings: Settings) -> AccessLevel:
+        mode = self.mode(settings)
+        if mode and mode.reach is AccessLevel.READ:
+            return AccessLevel.READ
+        if settings.permissions == "allow":
+            return AccessLevel.ALL
+        return mode.reach if mode else AccessLevel.ASK
+
+    def allows_everything(self, settings: Settings) -> bool:
+        return settings.permissions == "allow" and self.reach(settings) is AccessLevel.ALL
+
+
+BUILT_IN = (
+    Profile(
+        name="claude-code",
+        label="Claude Code",
+        command=("claude-agent-acp",),
+        reader="claude-code",
+        rules=ClaudeCode(),
+        modes=(
+            Mode("plan", "Plan", AccessLevel.READ),
+            Mode("default", "Manual", AccessLevel.ASK),
+            Mode("acceptEdits", "Accept edits", AccessLevel.EDIT),
+            Mode("auto", "Auto", AccessLevel.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="acceptEdits",
+        unasked="Reads and searches, and whatever your Claude Code settings allow.",
+        cli="claude",
+        adapter="@agentclientprotocol/claude-agent-acp@0.101.0",
+        install="npm install -g @anthropic-ai/claude-code",
+        login="claude auth login",
+        resume=("claude", "--resume"),
+        forks=True,
+    ),
+    Profile(
+        name="opencode",
+        label="OpenCode",
+        command=("opencode", "acp"),
+        reader="opencode",
+        rules=OpenCode(),
+        modes=(Mode("plan", "Plan", AccessLevel.READ), Mode("build", "Build", AccessLevel.ASK)),
+        stock_mode="build",
+        has_own_modes=True,
+        ask_mode="build",
+        allow_mode="build",
+        unasked="Reads, searches, fetches pages, calls MCP tools and starts subagents.",
+        cli="opencode",
+        install="npm install -g opencode-ai",
+        login="opencode auth login",
+        resume=("opencode", "--session"),
+        forks=True,
+        has_http_server=True,
+    ),
+    Profile(
+        name="codex",
+        label="Codex",
+        command=("codex-acp",),
+        reader="codex",
+        rules=Codex(),
+        modes=(
+            Mode("read-only", "Read-only: asks before edits", AccessLevel.ASK),
+            Mode("workspace-write", "Workspace access", AccessLevel.EDIT),
+            Mode("agent", "Auto review", AccessLevel.ALL),
+            Mode("agent-full-access", "Full access", AccessLevel.ALL),
+        ),
+        ask_mode="read-only",
+        allow_mode="workspace-write",
+        unasked="Runs commands in a sandbox that can neither write nor reach the network.",
+        cli="codex",
+        adapter="@agentclientprotocol/codex-acp@2.13.0",
+        install="npm install -g @openai/codex",
+        login="codex login",
+        resume=("codex", "resume"),
+        forks=True,
+    ),
+    Profile(
+        name="qwen-code",
+        label="Qwen Code",
+        command=("qwen", "--acp"),
+        # Otherwise the first turn can begin before the delegation tools are known.
+        env={"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"},
+        reader="qwen-code",
+        rules=QwenCode(),
+        modes=(
+            Mode("plan", "Plan", AccessLevel.READ),
+            Mode("default", "Default", AccessLevel.ASK),
+            Mode("auto-edit", "Auto edit", AccessLevel.EDIT),
+            Mode("auto", "Auto", AccessLevel.ALL),
+            Mode("yolo", "YOLO", AccessLevel.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="yolo",
+        unasked="Reads and searches, and whatever your Qwen Code settings allow.",
+        cli="qwen",
+        install="npm install -g @qwen-code/qwen-code",
+        login="qwen",
+        resume=("qwen", "--resume"),
+    ),
+    Profile(
+        name="gemini-cli",
+        label="Gemini CLI",
+        command=("gemini", "--acp"),
+        reader="gemini-cli",
+        rules=GeminiCli(),
+        modes=(
+            Mode("plan", "Plan", AccessLevel.READ),
+            Mode("default", "Default", AccessLevel.ASK),
+            Mode("autoEdit", "Auto edit", AccessLevel.EDIT),
+            Mode("yolo", "YOLO", AccessLevel.ALL),
+        ),
+        ask_mode="default",
+        allow_mode="yolo",
+        unasked="Reads and searches. It starts subagents of its own only if all is allowed.",
+        cli="gemini",
+        install="npm install -g @google/gemini-cli",
+        login="gemini",
+        resume=("gemini", "--resume"),
+        forgets_cut_prompt=True,
+    ),
+)
+
+
+def profiles(config: AgentsSection | None = None) -> dict[str, Profile]:
+    known = {profile.name: profile for profile in BUILT_IN}
+    for name, configured in (config or load_agents_config()).agents.items():
+        known[name] = _configured(name, configured, known.get(name))
+    return known
+
+
+def profile(name: str | None) -> Profile:
+    known = profiles()
+    if name not in known:
+        problem = f"Unknown agent {name!r}" if name else "agent is required"
+        raise UserError(f"{problem}; the choices are {', '.join(known)}")
+    return known[name]
+
+
+def _configured(name: str, configured: AgentConfig, built_in: Profile | None) -> Profile:
+    if built_in is None and not configured.command:
+        raise UserError(f"{paths.config()}: agents.{name}: command is required")
+    base = built_in or _new_profile(name, configured.command or [])
+    return replace(
+        base,
+        command=tuple(configured.command or base.command),
+        env={**base.env, **configured.env},
+        label=configured.label or base.label,
+        ask_mode=configured.ask_mode or base.ask_mode,
+        allow_mode=configured.allow_mode or base.allow_mode,
+    )
+
+
+def _new_profile(name: str, command: list[str]) -> Profile:
+    """A built-in agent's program keeps its permission rules and modes under any other name."""
+    profile = Profile(name=name, label=name, command=())
+    same = next((each for each in BUILT_IN if each.command[0] == Path(command[0]).name), None)
+    if same is None:
+        return profile
+    kept = ("rules", "modes", "has_own_modes", "stock_mode", "ask_mode", "allow_mode", "unasked")
+    return replace(profile, **{key: getattr(same, key) for key in (*kept, "has_http_server")})

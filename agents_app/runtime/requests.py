@@ -1,0 +1,82 @@
+"""The requests that wait for the user's answer, by session, whoever started it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from agents_app.inputs import AnswerInput
+from sessions_app.core.errors import Conflict, UserError
+from sessions_app.journal.schema import Question, UserRequest
+
+_TYPES: dict[str, type] = {"number": float, "integer": int, "boolean": bool}
+
+
+@dataclass(frozen=True)
+class Decision:
+    option_id: str | None = None  # None: the request was withdrawn
+    answers: dict[str, object] = field(default_factory=dict)
+
+
+class RequestBroker:
+    """Each request is closed exactly once: by the first answer, or by being withdrawn."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, dict[str, tuple[UserRequest, Callable[[Decision], None]]]] = {}
+
+    def add(
+        self, session_id: str, request: UserRequest, on_close: Callable[[Decision], None]
+    ) -> None:
+        self._open.setdefault(session_id, {})[request.id] = (request, on_close)
+
+    def pending(self, session_id: str) -> list[UserRequest]:
+        return [request for request, _ in list(self._open.get(session_id, {}).values())]
+
+    def get(self, session_id: str, request_id: str) -> UserRequest:
+        try:
+            return self._open[session_id][request_id][0]
+        except KeyError:
+            raise Conflict(f"The request {request_id!r} is not waiting for an answer") from None
+
+    def answer(self, session_id: str, request_id: str, given: AnswerInput) -> None:
+        request = self.get(session_id, request_id)
+        option = next((each for each in request.options if each.id == given.option_id), None)
+        if option is None:
+            choices = ", ".join(each.id for each in request.options)
+            raise UserError(f"Unknown option_id {given.option_id!r}; the choices are {choices}")
+        questions = request.questions if option.kind.startswith("allow") else []
+        values = {each.name: _value(each, given.answers.get(each.name)) for each in questions}
+        answers = {name: value for name, value in values.items() if value is not None}
+        self._close(session_id, request_id, Decision(option.id, answers))
+
+    def withdraw(self, session_id: str, request_id: str) -> None:
+        self._close(session_id, request_id, Decision())
+
+    def withdraw_all(self, session_id: str) -> None:
+        for request in self.pending(session_id):
+            self.withdraw(session_id, request.id)
+
+    def _close(self, session_id: str, request_id: str, decision: Decision) -> None:
+        requests = self._open.get(session_id, {})
+        if closed := requests.pop(request_id, None):
+            if not requests:
+                del self._open[session_id]
+            closed[1](decision)
+
+
+def _value(question: Question, given: object) -> object:
+    """The answer in the type that the agent asked for; None for no answer."""
+    label = question.title or question.name
+    if given in (None, "", []):
+        if question.required:
+            raise UserError(f"{label} needs an answer")
+        return None
+    chosen = given if isinstance(given, list) else [str(given)]
+    if question.choices and not question.choices.keys() >= set(chosen):
+        raise UserError(f"The choices for {label} are {', '.join(question.choices)}")
+    if question.type == "array":
+        return chosen
+    try:
+        return msgspec.convert(given, _TYPES.get(question.type, str), strict=False)
+    except msgspec.ValidationError:
+        raise UserError(f"{label} must be of type {question.type}") from None

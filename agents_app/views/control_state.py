@@ -1,0 +1,89 @@
+"""What the templates of a session's controls show."""
+
+from functools import cached_property
+
+from agents_app.actions import driven_state
+from agents_app.actions.availability import Owner, available_actions
+from agents_app.actions.situation import situation_of
+from agents_app.actions.workspaces import workspace_of
+from agents_app.profiles.registry import profile
+from sessions_app.core.status import Reason, Status
+from sessions_app.journal.schema import Phase, QueuedMessage
+from sessions_app.models import Session
+from sessions_app.readers.registry import agent_label
+
+
+class ControlState:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.state = driven_state.state_of(session)
+        self.situation = situation_of(session)
+        self.actions = available_actions(self.situation)
+        self.is_native_subagent = driven_state.is_native_subagent(session)
+        self.runs_here = self.situation.owner is Owner.SESSIONYARD
+        self.runs_in_terminal = self.situation.owner is Owner.TERMINAL
+
+    @property
+    def why_resume_is_disabled(self) -> str:
+        """Where a fork is possible the button stays usable, and its dialog offers that."""
+        return "" if self.actions.fork.shown else self.actions.resume.why_not
+
+    @property
+    def next_prompt(self) -> QueuedMessage | None:
+        """What a starting agent is about to get. To the user it has been sent, not queued."""
+        if self.state is None or self.state.phase is not Phase.STARTING:
+            return None
+        return next(iter(self.state.queue), None)
+
+    @property
+    def queued_messages(self) -> list[QueuedMessage]:
+        queue = self.state.queue if self.state else []
+        return queue[1:] if self.next_prompt else queue
+
+    @property
+    def progress(self) -> str:
+        """One line on what a driven session is busy with; empty if it is not."""
+        match self.state and self.state.phase:
+            case Phase.WORKING:
+                return self.session.doing or "Working"
+            case Phase.STARTING:
+                return f"Starting {agent_label(self.session.agent)}"
+            case Phase.QUEUED if self.state:
+                return self.state.evidence or "Waiting for its turn"
+        return ""
+
+    @property
+    def has_worktree(self) -> bool:
+        workspace = workspace_of(self.session)
+        return bool(workspace and workspace.worktree)
+
+    @property
+    def has_work_left(self) -> bool:
+        """Whether a resume does anything without a further message."""
+        if self.state is None:
+            return self.session.status == Status.ABORTED
+        state = self.state
+        stopped = state.phase is Phase.PAUSED or state.reason is Reason.INTERRUPTED
+        waiting = state.queue or state.stopped_children
+        return stopped or self.has_failed or state.last_turn_is_unfinished or bool(waiting)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether its last turn here ended in an error, so that a resume is a retry."""
+        return self.state is not None and self.session.reason == Reason.ERROR
+
+    @property
+    def result_is_undelivered(self) -> bool:
+        """Whether this session's outcome waits in the queue of a parent that has ended."""
+        if not (self.state and self.state.ended and self.session.parent_id):
+            return False
+        parent = Session.objects.filter(id=self.session.parent_id).first()
+        above = driven_state.state_of(parent) if parent else None
+        return bool(above and above.ended and self.session.id in (m.sender for m in above.queue))
+
+    @cached_property
+    def terminal_command(self) -> str:
+        if self.situation.why_read_only or self.runs_here:
+            return ""
+        session = self.session
+        return profile(session.agent).terminal_command(session.cwd, session.native_id)

@@ -1,0 +1,127 @@
+"""The New session form, and the Delegate dialog."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from agents_app.actions import service
+from agents_app.config import load_agents_config
+from agents_app.profiles import adapters, capabilities
+from agents_app.profiles.registry import Profile, profile, profiles
+from agents_app.views.forms import DelegateForm, NewSessionForm
+from agents_app.views.htmx import dialog, done, go_to
+from agents_app.worktrees.preview import preview
+from sessions_app.core import paths
+from sessions_app.core.config import in_demo
+from sessions_app.core.errors import UserError
+from sessions_app.http import allow
+from sessions_app.models import Session
+
+RECENT_DIRECTORIES = 12
+_SESSIONS_LOOKED_AT = 500
+_TYPE_FIELDS = set(DelegateForm.base_fields) - {"description"}  # what choosing a type fills in
+
+
+@allow("GET")
+def new_session(request: HttpRequest) -> HttpResponse:
+    known = _on_offer()
+    recent = _recent_directories()
+    cwd = request.GET.get("cwd") or next(iter(recent), "")
+    chosen = known.get(request.GET.get("agent", "")) or _likeliest_agent(known)
+    context = {
+        "agents": [(each, _readiness(each)) for each in known.values()],
+        "recent": [(directory, Path(directory).name) for directory in recent],
+        "cwd": cwd,
+        "kind": request.GET.get("kind", "task"),
+    }
+    return render(request, "agents/new.html", context | _agent_context(chosen))
+
+
+@allow("POST")
+async def start(request: HttpRequest) -> HttpResponse:
+    return go_to(await service.start_session(NewSessionForm.read(request).as_input()))
+
+
+@allow("GET")
+def agent_options(request: HttpRequest) -> HttpResponse:
+    context = _agent_context(profile(request.GET.get("agent")))
+    return render(request, "agents/new/agent.html", context)
+
+
+@allow("GET")
+def directory_options(request: HttpRequest) -> HttpResponse:
+    context: dict[str, object] = {}
+    if cwd := request.GET.get("cwd", ""):
+        try:
+            context["preview"] = preview(cwd, load_agents_config().projects)
+        except UserError as refusal:
+            context["problem"] = str(refusal)
+    return render(request, "agents/new/directory.html", context)
+
+
+@allow("GET", "POST")
+def install_adapter(request: HttpRequest, agent: str) -> HttpResponse:
+    chosen = profile(agent)
+    if request.method == "POST":
+        adapters.install(chosen)
+        return done(f"Installed {chosen.adapter}", installed=chosen.name)
+    command = shlex.join(adapters.install_command(chosen))
+    context = {"profile": chosen, "command": command, "folder": paths.adapters()}
+    return render(request, "agents/dialogs/install.html", context)
+
+
+@allow("GET", "POST")
+async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
+    session = await service.find(reference)
+    if request.method == "GET":
+        agents = [(each, _readiness(each)) for each in _on_offer().values()]
+        types = [
+            (name, each.description, each.model_dump_json(include=_TYPE_FIELDS, exclude_none=True))
+            for name, each in load_agents_config().subagent_types.items()
+        ]
+        return await dialog(request, "delegate", session=session, agents=agents, types=types)
+    child = await service.start_session(DelegateForm.read(request).as_input(session.id))
+    return done(f"Delegated “{child.title}”")
+
+
+def _on_offer() -> dict[str, Profile]:
+    """The demo hides the user's agents, so it cannot tell whether they are installed."""
+    return {name: each for name, each in profiles().items() if not in_demo() or each.program()}
+
+
+def _readiness(agent: Profile) -> str:
+    """Empty for an agent that can be started."""
+    if agent.program():
+        return ""
+    return "needs adapter" if agent.adapter and shutil.which(agent.cli) else "not installed"
+
+
+def _likeliest_agent(known: dict[str, Profile]) -> Profile:
+    """The one last used, among those that are nearest to ready."""
+    roots = Session.objects.listed().filter(depth=0)
+    last = roots.values_list("agent", flat=True).first()
+    order = ["", "needs adapter", "not installed"]
+    return min(known.values(), key=lambda each: (order.index(_readiness(each)), each.name != last))
+
+
+def _agent_context(agent: Profile) -> dict[str, object]:
+    offer = capabilities.latest(agent.name)
+    return {
+        "profile": agent,
+        "readiness": _readiness(agent),
+        "why_not_install": adapters.why_not_install(agent),
+        "modes": offer.modes.items() or [(mode.id, mode.label) for mode in agent.modes],
+        "models": offer.models.items(),
+    }
+
+
+def _recent_directories() -> list[str]:
+    roots = Session.objects.listed().filter(depth=0)
+    used = roots.values_list("project_path", flat=True)[:_SESSIONS_LOOKED_AT]
+    # Unlike Path.is_dir, this takes any text that a transcript may hold.
+    present = [path for path in dict.fromkeys(used) if path and os.path.isdir(path)]  # noqa: PTH112
+    return present[:RECENT_DIRECTORIES]

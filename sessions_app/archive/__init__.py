@@ -1,0 +1,1 @@
+"""The compressed copy of every transcript, from which pages load entries."""

@@ -1,0 +1,1 @@
+"""The files of a bundle, shared by the exporter, the importer and the readers."""

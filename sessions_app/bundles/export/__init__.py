@@ -1,0 +1,1 @@
+"""Writes a session's tree as a bundle, masking it on the way."""

@@ -1,0 +1,211 @@
+"""The one exporter: a session's tree as a stream of files."""
+
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from sessions_app import transcript
+from sessions_app.bundle_format import layout
+from sessions_app.bundle_format.hashing import RunningHash
+from sessions_app.bundle_format.receipt import Child, Receipt, VerificationRecord
+from sessions_app.bundles.export.atif import trajectory
+from sessions_app.bundles.export.html import page
+from sessions_app.bundles.export.markdown import document
+from sessions_app.bundles.export.patch import WorktreePatch, recorded_patch
+from sessions_app.bundles.export.replay import Replay, describe
+from sessions_app.bundles.export.spool import Spool
+from sessions_app.bundles.export.summary import summarize
+from sessions_app.bundles.export.totals import SessionTotals
+from sessions_app.bundles.imports.patch import head_commit, read_patch
+from sessions_app.models import Session
+from sessions_app.queries import subtree
+from sessions_app.redaction.masker import Masker
+from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
+
+
+class BundleFile(NamedTuple):
+    """Read its chunks to the end before you ask for the next file, which may hold their hash."""
+
+    session_id: str
+    name: str
+    chunks: Iterator[bytes]
+
+
+Files = Generator[BundleFile, None, None]
+
+
+class Export:
+    """Good for one reading, on one thread."""
+
+    def __init__(
+        self,
+        session: Session,
+        privacy: Privacy = DEFAULT_PRIVACY,
+        words: Sequence[str] = (),
+    ) -> None:
+        self.privacy = privacy
+        self.tree = subtree(session)
+        self.masker = Masker(privacy, words)
+        self.accounts: dict[
+            str, SessionTotals
+        ] = {}  # filled once the masker has seen the whole tree
+        self._top = session
+        self._children: dict[str, list[Session]] = defaultdict(list)
+        for each in self.tree[1:]:
+            self._children[str(each.parent_id)].append(each)
+        self._hashes: dict[str, dict[str, str]] = defaultdict(dict)
+        self._patches: dict[str, str] = {}  # those from git, not yet masked
+
+    @property
+    def snapshot(self) -> bool:
+        return any(account.description.snapshot for account in self.accounts.values())
+
+    def files(self) -> Files:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                yield self._file(session, layout.REPLAY, self._replay(session, spool))
+            for session in self.tree:
+                yield from self._patch(session, spool)
+                yield self._file(session, layout.SUMMARY, [self._summary(session)])
+            accounts = list(self.accounts.values())
+            below = {
+                parent_id: [self.accounts[child.id] for child in children]
+                for parent_id, children in self._children.items()
+            }
+            yield self._file(self._top, layout.PAGE, page(accounts, spool))
+            yield self._file(self._top, layout.TRAJECTORY, trajectory(accounts[0], below, spool))
+        for session in reversed(self.tree):  # a receipt holds the hashes of its children's
+            yield self._receipt(session, self._children[session.id])
+
+    def top_files(self) -> Files:
+        """The three files of v1 for the top session: a bundle of that one alone."""
+        with closing(Spool()) as spool:
+            yield self._file(self._top, layout.REPLAY, self._replay(self._top, spool))
+        self._tally(self.tree[1:])
+        yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
+        yield self._receipt(self._top, [])
+
+    def summary(self) -> str:
+        deque(self._prepare(), maxlen=0)
+        self._tally(self.tree)
+        return self._summary(self._top)
+
+    def markdown(self) -> Generator[bytes, None, None]:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                for _ in self._replay(session, spool):
+                    yield b""  # lets the caller give up on a long session
+                yield from map(_encoded, document(self.accounts[session.id], spool))
+
+    def html(self) -> Generator[bytes, None, None]:
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                yield from (b"" for _ in self._replay(session, spool))
+            yield from map(_encoded, page(list(self.accounts.values()), spool))
+
+    def _prepare(self) -> Iterator[bytes]:
+        """The masker's first pass, over the root's whole tree even if a part is exported.
+
+        It yields empty chunks, so that the caller can give up on a long session.
+        """
+        if self.accounts:
+            return
+        root = Session.objects.filter(id=self._top.root_id).first() or self._top
+        for session in subtree(root) if self.masker.redacting else ():
+            self.masker.learn_folder(session.cwd)
+            self.masker.learn(session.title)
+            for loaded in transcript.stream(session):
+                self.masker.learn_entry(loaded.entry)
+                yield b""
+        for session in self.tree:
+            worktree = WorktreePatch.of(session)
+            if patch := worktree.patch() if worktree else read_patch(session):
+                self._patches[session.id] = patch
+                self.masker.learn(patch)
+        for branch in {session.branch for session in self.tree if session.branch}:
+            self.masker.learn_branch(branch)
+        for session in self.tree:
+            description = describe(session, self.masker, self.privacy)
+            self.accounts[session.id] = SessionTotals(session.id, description, self.privacy)
+
+    def _events(self, session: Session) -> Replay:
+        return Replay(session, self._children[session.id], self.accounts[session.id], self.masker)
+
+    def _replay(self, session: Session, spool: Spool) -> Iterator[bytes]:
+        yield from self._prepare()
+        yield from spool.record(session.id, self._events(session))
+
+    def _tally(self, sessions: Iterable[Session]) -> None:
+        for session in sessions:
+            deque(self._events(session), maxlen=0)
+
+    def _summary(self, session: Session) -> str:
+        if worktree := WorktreePatch.of(session):
+            self.accounts[session.id].head_commit = worktree.head_commit
+        elif imported_commit := head_commit(session):
+            self.accounts[session.id].head_commit = self.masker.text(imported_commit)
+        ordered, pending = [], [session]
+        while pending:
+            ordered.append(self.accounts[pending.pop().id])
+            pending += reversed(self._children[ordered[-1].session_id])
+        return summarize(ordered)
+
+    def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
+        if self.privacy == "hashes":
+            return
+        account = self.accounts[session.id]
+        if patch := self._patches.get(session.id):
+            self.masker.place = (session.id, None)
+            yield self._file(session, layout.PATCH, [self.masker.text(patch)])
+        elif account.files:
+            yield self._file(session, layout.PATCH, recorded_patch(account, spool))
+
+    def _receipt(self, session: Session, children: list[Session]) -> BundleFile:
+        account, hashes = self.accounts[session.id], self._hashes
+        described = account.description
+        receipt = Receipt(
+            session_id=session.id,
+            policy_bundle_id=layout.POLICY_BUNDLE_ID,
+            started_at=described.started_at,
+            completed_at=None if described.snapshot else described.updated_at,
+            tool_calls=account.tool_calls,
+            verification=VerificationRecord(
+                [check.command for check in account.checks],
+                [check.exit_code for check in account.checks],
+            ),
+            producer=layout.PRODUCER,
+            bundle_version=layout.FORMAT_VERSION,
+            privacy=self.privacy,
+            snapshot=described.snapshot,
+            top_session_id=self._top.id,
+            parent_id=described.parent_id,
+            agent=described.agent,
+            agent_version=described.agent_version,
+            status=described.status,
+            reason=described.reason,
+            models=sorted(account.models),
+            tokens=account.tokens,
+            cost_usd=account.cost_usd,
+            base_commit=described.base_commit,
+            head_commit=account.head_commit,
+            replay_hash=hashes[session.id][layout.REPLAY],
+            trajectory_hash=hashes[session.id][layout.REPLAY],
+            files=hashes[session.id],
+            children=[Child(child.id, hashes[child.id][layout.RECEIPT]) for child in children],
+        )
+        return self._file(session, layout.RECEIPT, [receipt.sealed()])
+
+    def _file(self, session: Session, name: str, parts: Iterable[str | bytes]) -> BundleFile:
+        def chunks() -> Iterator[bytes]:
+            running = RunningHash()
+            for chunk in map(_encoded, parts):
+                running.add(chunk)
+                yield chunk
+            self._hashes[session.id][name] = str(running)
+
+        return BundleFile(session.id, name, chunks())
+
+
+def _encoded(part: str | bytes) -> bytes:
+    return part.encode(errors="replace") if isinstance(part, str) else part

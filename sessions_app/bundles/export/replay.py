@@ -1,0 +1,247 @@
+"""Turn an indexed session into replay events. All masking happens here, on the way in."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sessions_app import transcript
+from sessions_app.bundle_format import events
+from sessions_app.bundle_format.hashing import value_hash
+from sessions_app.bundle_format.layout import FORMAT_VERSION, POLICY_BUNDLE_ID, PRODUCER
+from sessions_app.bundles.export.totals import SessionTotals
+from sessions_app.core.entries import Entry, Json, Kind, Tool
+from sessions_app.core.status import Activity, Reason, Status
+from sessions_app.models import EntryRow, ModelCall, Session
+from sessions_app.redaction.masker import Masker
+from sessions_app.redaction.privacy import Privacy
+from sessions_app.serializers import rfc3339
+
+
+def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Description:
+    masker.place = (session.id, None)
+
+    def masked(text: str | None) -> str | None:
+        return masker.text(text) if text else None
+
+    described = events.Description(
+        agent=masker.text(session.agent),
+        agent_version=masked(session.agent_version),
+        native_id=masked(session.native_id),
+        kind=masker.text(session.kind),
+        title=masker.title(session.title),
+        cwd=masked(session.cwd),
+        project_path=masked(session.project_path),
+        branch=masked(session.branch),
+        base_commit=masked(session.base_commit),
+        parent_id=session.parent_id,
+        parent_call_id=_parent_call_id(session),
+        parent_guessed=session.parent_guessed,
+        subagent_type=masked(session.subagent_type),
+        started_at=rfc3339(session.started_at),
+        updated_at=rfc3339(session.updated_at),
+        status=session.status,  # type: ignore[arg-type]
+        activity=session.activity,
+        reason=masked(session.reason),
+    )
+    if privacy == "hashes":
+        return replace(described, title=None, cwd=None, project_path=None, branch=None)
+    return described
+
+
+class Replay:
+    """One session's events, in order. Reading them fills its account."""
+
+    def __init__(
+        self, session: Session, children: Sequence[Session], account: SessionTotals, masker: Masker
+    ) -> None:
+        self._session, self._account, self._masker = session, account, masker
+        self._unlinked = list(children)
+        self._awaited: dict[int, int | None] = {}  # the times of unanswered calls, by seq
+        self._time = session.started_at
+
+    def __iter__(self) -> Iterator[events.ReplayEvent]:
+        for event in self._events():
+            self._account.add(event)
+            yield _withheld(event) if self._account.privacy == "hashes" else event
+
+    def _events(self) -> Iterator[events.ReplayEvent]:
+        session, described = self._session, self._account.description
+        yield events.ReplayHeader(
+            replay_version=1,
+            producer=PRODUCER,
+            created_at=described.updated_at,  # not the present: a session exports to the same bytes
+            bundle_version=FORMAT_VERSION,
+            privacy=self._account.privacy,
+        )
+        yield events.SessionStart(
+            t=described.started_at,
+            session_id=session.id,
+            issue_number=None,
+            policy_bundle_id=POLICY_BUNDLE_ID,
+            session=described,
+        )
+        own_calls = session.model_calls.filter(position__lte=session.entry_count)
+        model_calls = deque(own_calls.order_by("position", "time", "key"))
+        for loaded in transcript.stream_whole(session):
+            while model_calls and model_calls[0].position <= loaded.row.seq:
+                yield self._model_call(model_calls.popleft())
+            self._masker.place = (session.id, loaded.row.seq)
+            yield from self._entry_events(loaded.row, loaded.entry)
+        yield from map(self._model_call, model_calls)
+        for child in self._unlinked:
+            yield self._link(child, None)
+        self._account.close()
+        yield from _ending(self._account)
+
+    def _entry_events(self, row: EntryRow, recorded: Entry) -> Iterator[events.ReplayEvent]:
+        entry = self._masker.entry(recorded)
+        self._time = row.time or self._time
+        common: Json = {
+            "t": rfc3339(self._time),
+            "seq": row.seq,
+            "undated": not row.time,
+            "call_id": entry.call_id,
+            "model": entry.model,
+            "failed": row.failed,
+            "cut": entry.cut,
+            "overwrote": entry.overwrote,
+            "abandoned": row.abandoned,
+            "copied": row.seq < self._session.copied_count,
+            "changes": entry.changes,
+            "images": entry.images,
+            "images_omitted": len(recorded.images) - len(entry.images),
+        }
+        if entry.kind is Kind.CALL:
+            yield from self._call(row, entry, common)
+        elif entry.kind is Kind.RESULT:
+            yield from self._result(row, entry, common)
+        else:
+            yield events.MessageEvent(
+                role=entry.kind.role,
+                kind=entry.kind.name.lower(),  # type: ignore[arg-type]
+                text=entry.text,
+                text_hash=value_hash(entry.text),
+                exit_code=entry.exit_code,
+                **common,
+            )
+
+    def _call(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
+        tool = entry.tool or Tool("")
+        self._awaited[row.seq] = row.time
+        yield (events.CopiedCall if common["copied"] else events.ToolCallEvent)(
+            id=_call_id(row.seq),
+            step_id=f"step-{row.seq}",
+            tool=tool.name,
+            params=tool.input,
+            params_hash=value_hash(tool.input),
+            tool_kind=tool.kind,
+            subject=tool.subject,
+            text=entry.text,
+            paths=tool.paths,
+            steps=tool.steps,
+            **common,
+        )
+        for child in [each for each in self._unlinked if row.call and each.parent_call == row.call]:
+            self._unlinked.remove(child)
+            yield self._link(child, _call_id(row.seq))
+
+    def _result(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
+        output = events.Output(entry.text, None, not row.failed)
+        output_hash = value_hash(output)
+        call = row.pair if row.pair in self._awaited else None
+        if call is not None:
+            called_at = self._awaited.pop(call)
+            if call >= self._session.copied_count:
+                yield events.ToolResult(
+                    t=common["t"],
+                    id=_call_id(call),
+                    output_hash=output_hash,
+                    exit_code=entry.exit_code,
+                    step_utility=None,
+                    latency_ms=max(0, row.time - called_at) if row.time and called_at else None,
+                )
+        yield events.ToolOutput(
+            id=None if call is None else _call_id(call),
+            output=output,
+            output_hash=output_hash,
+            exit_code=entry.exit_code,
+            **common,
+        )
+
+    def _model_call(self, call: ModelCall) -> events.ModelCallEvent:
+        return events.ModelCallEvent(
+            t=rfc3339(call.time),
+            model=self._masker.text(call.model),
+            input_tokens=call.input_tokens,
+            cache_read_tokens=call.cache_read_tokens,
+            cache_write_tokens=call.cache_write_tokens,
+            cache_write_hour_tokens=call.cache_write_hour_tokens,
+            output_tokens=call.output_tokens,
+            cost_usd=call.cost_usd,
+            copied=call.copied,
+        )
+
+    def _link(self, child: Session, call_id: str | None) -> events.SubagentLink:
+        return events.SubagentLink(
+            t=rfc3339(child.started_at),
+            session_id=child.id,
+            id=call_id,
+            agent=self._masker.text(child.agent),
+            guessed=child.parent_guessed,
+        )
+
+
+def _call_id(seq: int) -> str:
+    """Agents' own ids may repeat within a session, or be missing."""
+    return f"tc_{seq}"
+
+
+def _parent_call_id(child: Session) -> str | None:
+    if child.parent_call is None:
+        return None
+    calls = EntryRow.objects.filter(
+        session__id=child.parent_id, kind=Kind.CALL, call=child.parent_call
+    )
+    seq = calls.order_by("seq").values_list("seq", flat=True).first()
+    return None if seq is None else _call_id(seq)
+
+
+def _ending(account: SessionTotals) -> Iterator[events.ReplayEvent]:
+    described = account.description
+    if account.checks:  # to v1, an empty list would be a pass
+        yield events.Verification(
+            t=described.updated_at,
+            commands=[check.command for check in account.checks],
+            exit_codes=[check.exit_code for check in account.checks],
+            verification_delta=None,
+        )
+    yield events.SessionEnd(
+        t=described.updated_at,
+        status=_outcome(described),
+        confidence=None,
+        total_tool_calls=len(account.tool_calls),
+        total_latency_ms=sum(call.latency_ms or 0 for call in account.tool_calls),
+        snapshot=described.snapshot,
+    )
+
+
+def _outcome(described: events.Description) -> events.Outcome | None:
+    if described.status is Status.COMPLETED or described.activity == Activity.IDLE:
+        return "Success"
+    if described.snapshot:
+        return None
+    if described.reason in ("max_time", "max_turns"):
+        return "Timeout"
+    return "Cancelled" if described.reason == Reason.CANCELLED else "Failed"
+
+
+def _withheld(event: events.ReplayEvent) -> events.ReplayEvent:
+    match event:
+        case events.MessageEvent():
+            return replace(event, text=None, changes=[])
+        case events.ToolCallEvent():
+            return replace(event, params=None, subject="", text="", paths=[], steps=[], changes=[])
+        case events.ToolOutput():
+            return replace(event, output=None, changes=[])
+    return event

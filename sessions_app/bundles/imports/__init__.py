@@ -1,0 +1,1 @@
+"""Verifies and imports bundles, which are untrusted."""

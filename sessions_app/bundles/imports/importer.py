@@ -1,0 +1,240 @@
+"""Import a package: verified first, and then all of it or none.
+
+The sessions' folders are copied aside, and one rename moves them all to INCOMING, where the
+reader already counts them; an empty one there stands for a removal. They are then moved into
+place one by one, which the next start or import completes if this one is cut short.
+"""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+
+from sessions_app.bundle_format import layout
+from sessions_app.bundle_format.hashing import file_hash
+from sessions_app.bundle_format.receipt import Receipt
+from sessions_app.bundles.imports.package import DamagedPackage, Package, write_file
+from sessions_app.bundles.imports.verify import Verified, verify
+from sessions_app.core import marks, paths
+from sessions_app.core.errors import Conflict, NewerFormat, UserError
+from sessions_app.core.text import counted
+from sessions_app.readers import base, registry
+
+_SHOWN_PROBLEMS = 10
+_FOREIGN_READER = "openagents"
+
+
+@dataclass
+class ImportChanges:
+    """How many sessions an import added, replaced, and removed as no longer in their tree."""
+
+    added: int = 0
+    replaced: int = 0
+    removed: int = 0
+
+
+@dataclass
+class ImportResult:
+    session_ids: list[str]
+    top_ids: list[str]
+    own: bool  # False for another program's bundles
+    changes: ImportChanges
+    warnings: list[str]
+
+    @property
+    def changed(self) -> bool:
+        return self.changes != ImportChanges()
+
+    def describe(self) -> list[str]:
+        """What the import did, in sentences."""
+        count, tops = counted(len(self.session_ids), "session"), ", ".join(self.top_ids)
+        lines = [f"Imported {count}: {tops}" if self.changed else f"Already imported: {tops}"]
+        if self.changes.replaced:
+            lines.append(
+                f"Replaced the earlier import of {counted(self.changes.replaced, 'session')}."
+            )
+        if self.changes.removed:
+            subagents = counted(self.changes.removed, "subagent")
+            lines.append(f"Removed {subagents} that only the earlier import had.")
+        return lines
+
+    def all_warnings(self, shown: Iterable[tuple[str, str]]) -> list[str]:
+        """`shown` has the id of each top session, and where the index now takes it from."""
+        shadowed = [each for each, held_in in shown if self.own and held_in != "import"]
+        notes = [f"{each} is here already, and that copy is the one shown" for each in shadowed]
+        return [*notes, *self.warnings]
+
+
+def import_package(package: Package) -> ImportResult:
+    report = verify(package)
+    if report.problems:
+        problems = "; ".join(report.problems[:_SHOWN_PROBLEMS])
+        raise UserError(f"Nothing was imported, since the bundle does not verify. {problems}")
+    sessions = report.sessions
+    _check_ids(sessions)
+    own = [each for each in sessions if each.receipt]
+    if own and len(own) < len(sessions):
+        raise UserError("Nothing was imported: import another program's bundles on their own.")
+    paths.prepare()
+    deleted = marks.load().deleted
+    with FileLock(paths.lock("import")):
+        _move_into_place()
+        changes = _add_own(package, sessions) if own else _add_foreign(package, sessions)
+    ids = [each.session_id if own else _foreign_id(each) for each in sessions]
+    if deleted := deleted & set(ids):
+        marks.undelete(deleted)
+        changes.added = max(changes.added, len(deleted))
+    tops = [
+        shown_id
+        for shown_id, each in zip(ids, sessions, strict=True)
+        if not (each.receipt and each.receipt.parent_id in ids)
+    ]
+    return ImportResult(ids, tops, bool(own), changes, report.warnings)
+
+
+def finish_interrupted_import() -> None:
+    if (paths.imports() / layout.INCOMING).exists():
+        with FileLock(paths.lock("import")):
+            _move_into_place()
+
+
+def _check_ids(sessions: list[Verified]) -> None:
+    parents: dict[str, str | None] = {}
+    for each in sessions:
+        if not re.match(layout.ID_PATTERN, each.session_id):
+            raise DamagedPackage(
+                each.folder, f"{each.session_id[:200]!r} is not usable as a session's id"
+            )
+        if each.session_id in parents:
+            raise DamagedPackage(
+                each.folder, f"the package holds the session {each.session_id} twice"
+            )
+        parents[each.session_id] = each.receipt.parent_id if each.receipt else None
+    for session_id, ancestor in parents.items():
+        for _ in range(layout.MAX_DEPTH):
+            ancestor = parents.get(ancestor or "")
+        if ancestor in parents:
+            raise UserError(
+                f"The session {session_id} is in a cycle, or deeper than {layout.MAX_DEPTH}."
+            )
+
+
+def _add_own(package: Package, sessions: list[Verified]) -> ImportChanges:
+    imports = paths.imports()
+    ids = {each.session_id for each in sessions}
+    dropped = _earlier_descendants(ids) - ids
+    changed = [each for each in sessions if not _is_at(imports / each.session_id, each)]
+    if not (changed or dropped):
+        return ImportChanges()
+    replaced = [each for each in changed if (imports / each.session_id).exists()]
+    _check_no_text_is_lost(replaced)
+    with _copied_aside(package, changed) as copies:
+        for session_id in dropped:
+            (copies / session_id).mkdir()
+        imports.mkdir(mode=0o700, exist_ok=True)
+        copies.rename(imports / layout.INCOMING)
+    _move_into_place()
+    return ImportChanges(len(changed) - len(replaced), len(replaced), len(dropped))
+
+
+def _check_no_text_is_lost(replacements: list[Verified]) -> None:
+    for each in replacements:
+        if each.receipt and each.receipt.privacy == "hashes" and _has_text(each.session_id):
+            raise Conflict(
+                f"Nothing was imported: this bundle holds only hashes, and would replace the "
+                f"readable import of {each.session_id}. To replace it, delete that session first."
+            )
+
+
+def _has_text(session_id: str) -> bool:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        content = (paths.imports() / session_id / layout.RECEIPT).read_bytes()
+        return msgspec.json.decode(content, type=Receipt).privacy != "hashes"
+    return True  # with a damaged receipt, its replay may still be readable
+
+
+def _add_foreign(package: Package, sessions: list[Verified]) -> ImportChanges:
+    """They join the home's other OpenAgents bundles, which are never replaced."""
+    new = [each for each in sessions if not _is_at(paths.bundles() / each.session_id, each)]
+    for each in new:
+        if (target := paths.bundles() / each.session_id).exists():
+            raise Conflict(f"Nothing was imported: {target} already holds another bundle.")
+    with _copied_aside(package, new) as copies:
+        paths.bundles().mkdir(mode=0o700, exist_ok=True)
+        for each in new:
+            (copies / each.session_id).rename(paths.bundles() / each.session_id)
+    return ImportChanges(added=len(new))
+
+
+def _foreign_id(session: Verified) -> str:
+    replay = paths.bundles() / session.session_id / layout.REPLAY
+    for source in registry.reader(_FOREIGN_READER).locate(paths.bundles(), replay):
+        if isinstance(source, base.Source):
+            return base.session_id(_FOREIGN_READER, source.key)
+    raise UserError(f"{replay} was copied, but is not in a form that can be shown.")
+
+
+@contextmanager
+def _copied_aside(package: Package, sessions: list[Verified]) -> Iterator[Path]:
+    copies = paths.data_directory() / "importing"
+    shutil.rmtree(copies, ignore_errors=True)  # left by an import that was killed
+    copies.mkdir(mode=0o700)
+    try:
+        for each in sessions:
+            for name in each.hashes:
+                chunks = package.chunks(posixpath.join(each.folder, name))
+                write_file(copies / each.session_id / name, chunks)
+            if not _is_at(copies / each.session_id, each):
+                raise DamagedPackage(each.folder, "it changed while it was being imported")
+        yield copies
+    finally:
+        shutil.rmtree(copies, ignore_errors=True)
+
+
+def _move_into_place() -> None:
+    incoming = paths.imports() / layout.INCOMING
+    if not incoming.exists():
+        return
+    for folder in list(incoming.iterdir()):
+        target = paths.imports() / folder.name
+        if target.exists():
+            shutil.rmtree(target)
+        if any(folder.iterdir()):
+            folder.rename(target)
+        else:
+            folder.rmdir()
+    incoming.rmdir()
+
+
+def _is_at(folder: Path, session: Verified) -> bool:
+    return all(
+        (folder / name).is_file() and file_hash(folder / name) == stated
+        for name, stated in session.hashes.items()
+    )
+
+
+class _Versioned(msgspec.Struct):
+    bundle_version: int
+
+
+def _earlier_descendants(session_ids: set[str]) -> set[str]:
+    found: set[str] = set()
+    pending = list(session_ids)
+    while pending:
+        path = paths.imports() / pending.pop() / layout.RECEIPT
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            content = path.read_bytes()
+            version = msgspec.json.decode(content, type=_Versioned).bundle_version
+            if version > layout.FORMAT_VERSION:
+                raise NewerFormat(path, version, layout.FORMAT_VERSION)
+            children = msgspec.json.decode(content, type=Receipt).children
+            new = {child.session_id for child in children} - found
+            found |= new
+            pending += new
+    return found

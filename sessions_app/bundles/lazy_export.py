@@ -1,0 +1,23 @@
+"""What the side that drives agents asks of the exporter, which is loaded on first use."""
+
+from sessions_app.core import paths
+from sessions_app.models import Session
+
+
+def save_bundle(session_id: str) -> None:
+    """Write one session's replay, summary and receipt under the home, in place of the last."""
+    from sessions_app.bundles.export.exporter import Export
+    from sessions_app.bundles.export.packing import write_folders
+
+    if session := Session.objects.listed().filter(id=session_id).first():
+        paths.bundles().mkdir(mode=0o700, exist_ok=True)
+        write_folders(
+            Export(session).top_files(), paths.bundles(), drafts_in=paths.data_directory()
+        )
+
+
+def summary_markdown(session: Session) -> str:
+    """The text of the session's PR_SUMMARY.md, redacted."""
+    from sessions_app.bundles.export.exporter import Export
+
+    return Export(session).summary()

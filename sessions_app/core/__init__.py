@@ -1,0 +1,1 @@
+"""Domain types and small services that every layer may use. No Django."""

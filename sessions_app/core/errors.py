@@ -1,0 +1,63 @@
+"""Errors that the caller can mend. The command prints them; HTTP answers with their status."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class UserError(Exception):
+    """Bad input. The message names the cause and, where there is one, the remedy."""
+
+    status = 400
+
+
+class NotFound(UserError):
+    status = 404
+
+
+class Conflict(UserError):
+    """A sound request that the present state does not allow."""
+
+    status = 409
+
+
+class TooLarge(UserError):
+    status = 413
+
+
+class NewerFormat(Conflict):
+    def __init__(self, place: object, found: object, known: int) -> None:
+        super().__init__(
+            f"{place} has format version {found}, and this Sessionyard reads up to {known}. "
+            "It was left untouched; upgrade Sessionyard."
+        )
+
+
+class Unavailable(UserError):
+    """Nothing is wrong with the request; it may work later."""
+
+    status = 503
+
+
+def reject_unknown(what: str, given: Iterable[str], known: Iterable[str]) -> None:
+    """For validators: raise a ValueError that names the first unknown name, and the choices."""
+    choices = sorted(known)
+    for name in given:
+        if name not in choices:
+            hint = f"the choices are {', '.join(choices)}" if choices else f"this takes no {what}s"
+            raise ValueError(f"unknown {what} {name[:100]!r}; {hint}")
+
+
+def describe_validation_error(error: "ValidationError") -> str:
+    """Each fault with the field that has it, on one line."""
+    faults = []
+    for fault in error.errors():
+        steps = (f" (item {n + 1})" if isinstance(n, int) else f".{n}" for n in fault["loc"])
+        place, problem = "".join(steps).lstrip(". "), fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            faults.append(f"{place} is required")
+        else:
+            faults.append(f"{place}: {problem}" if place else problem)
+    return "; ".join(faults)

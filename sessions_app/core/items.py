@@ -1,0 +1,158 @@
+"""What a reader tells the indexer about a session, besides its entries."""
+
+from msgspec import Struct
+
+from sessions_app.core.entries import Entry, Json
+from sessions_app.core.status import Activity, Reason, Status
+from sessions_app.core.status import Turn as Turn
+
+
+class Facts(Struct, omit_defaults=True):
+    """Each field that is set replaces the session's. Entries' times count without it."""
+
+    native_id: str | None = None  # by default the source's
+    agent: str | None = None  # by default the reader's name
+    cwd: str | None = None
+    cwd_hash: str | None = None  # its SHA-256, to be matched against other sessions' directories
+    project_path: str | None = None  # where the source knows it; else it follows from the cwd
+    branch: str | None = None
+    base_commit: str | None = None
+    agent_version: str | None = None
+    kind: str | None = None
+    turn: Turn | None = None  # how the last turn stands
+    # An ended session's status as the source states it; it overrules the turn.
+    status: Status | None = None
+    reason: Reason | None = None
+    evidence: str | None = None
+    time: int | None = None  # a moment in the session's life; widens its start and end
+    subagent: bool | None = None  # true without a parent: the parent is sought by Spawn
+    subagent_type: str | None = None
+    parent_key: str | None = None  # the parent's Source.key
+    parent_id: str | None = None  # the parent's public id, where the source knows that
+    parent_guessed: bool | None = None
+    spawn_name: str | None = None  # its parent is the session whose Spawn has this name
+    call_id: str | None = None  # the parent's call that started it
+    fork: bool | None = None  # it opens with a copy, so it never owns spend that it shares
+    created: int | None = None  # of the session itself; of two that share spend the older owns it
+    hidden: bool | None = None  # housekeeping; False shows it even without a conversation
+
+
+class Title(Struct):
+    """The highest rank wins, then the last. The first prompt has rank 0."""
+
+    text: str
+    rank: int = 1
+    entry_key: str = ""  # names the session, of this source's folder, that holds this entry
+
+
+class Usage(Struct, omit_defaults=True):
+    """One model call. Yield it after that call's entries: a copied one marks all before it."""
+
+    key: str  # a later Usage of the session with this key replaces this one
+    model: str = ""
+    time: int | None = None
+    input: int = 0  # without either cache figure
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_hour: int = 0  # the part of cache_write that is kept for an hour
+    output: int = 0  # with reasoning
+    cost: float | None = None  # as recorded; used where the model has no known price
+    provider: str = ""  # who served it, where the store says so apart from the model's name
+    service_tier: str = ""  # such as fast, priority or flex; empty for the standard one
+    us_only: bool = False  # inference was confined to the United States, at a surcharge
+    web_searches: int = 0  # billed by the vendor, each
+    origin: str = ""  # the same in every session that holds a copy of this call
+    final_cost: bool = False  # `cost` stands even if it is None or prices differ here
+    copied: bool = False  # the store itself says that it is a copy
+
+
+class SubagentSpawn(Struct):
+    """This session started a subagent: known by its Source.key or name, or by its prompt."""
+
+    call_id: str
+    key: str = ""
+    prompt: str = ""
+    description: str = ""  # its title, if it has none of its own
+    name: str = ""  # the child's Facts.spawn_name
+    cancelled: bool = False  # the call was stopped, which the subagent may record as a failure
+
+
+class AbandonMessage(Struct):
+    """The agent dropped this message (Entry.message), and with `onward` all since."""
+
+    message: str
+    onward: bool = True
+
+
+class RemoveEntry(Struct):
+    """Remove the entry with this key, as if it had never been yielded."""
+
+    key: str
+
+
+class InlineSession(Struct):
+    """The record's further items belong to a session that has no source of its own."""
+
+    key: str
+
+
+class UnknownRecord(Struct):
+    """A record type that the reader has never heard of. It is counted and shown."""
+
+    type: str
+
+
+class PositionedEntry(Struct):
+    """A journal's entry. It takes this place in the transcript, or the last if that is taken."""
+
+    entry: Entry
+    position: int
+
+
+class JournalEvent(Struct):
+    """A journal's event. It is sent unless it is older than the running server."""
+
+    type: str
+    time: int
+    data: Json = {}
+
+
+class DrivenSession(Struct, kw_only=True):
+    """How a session that Sessionyard drives stands. It overrules the agent's store."""
+
+    agent: str
+    reader: str = ""  # of the agent's store; with native_id it finds the transcript
+    native_id: str | None = None
+    kind: str
+    title: str = ""  # until the store has a better one than the first prompt
+    cwd: str
+    project_path: str = ""
+    branch: str | None = None
+    base_commit: str | None = None
+    parent_id: str | None = None
+    subagent_type: str = ""
+    started_at: int
+    updated_at: int
+    status: Status
+    activity: Activity | None = None
+    reason: Reason | None = None
+    evidence: str = ""  # how the status is known
+    doing: str = ""
+    pending_permissions: list[Json] = []
+    details: Json = {}  # for the controls: queue, text in flight and so on
+
+
+Item = (
+    Entry
+    | Facts
+    | Title
+    | Usage
+    | SubagentSpawn
+    | AbandonMessage
+    | RemoveEntry
+    | InlineSession
+    | UnknownRecord
+    | PositionedEntry
+    | JournalEvent
+    | DrivenSession
+)

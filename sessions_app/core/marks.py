@@ -1,0 +1,66 @@
+"""What the user said about sessions: names, stars and deletions. It outlives the cache."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from sessions_app.core import paths
+from sessions_app.core.errors import NewerFormat, Unavailable, UserError
+
+FORMAT_VERSION = 1
+
+
+class _Versioned(Struct):
+    version: int = FORMAT_VERSION
+
+
+class Marks(_Versioned):
+    names: dict[str, str] = {}
+    stars: set[str] = set()
+    deleted: set[str] = set()
+    # For each deleted session, the time of its last entry. A later prompt brings it back.
+    deleted_through: dict[str, int] = {}
+
+
+def load() -> Marks:
+    path = paths.marks()
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > FORMAT_VERSION:
+            raise NewerFormat(path, version, FORMAT_VERSION)
+        marks = msgspec.json.decode(text, type=Marks)
+        # A deletion without a time was made no later than the file was written.
+        written = path.stat().st_mtime_ns // 1_000_000
+        marks.deleted_through = {
+            each: marks.deleted_through.get(each, written) for each in marks.deleted
+        }
+        return marks
+    except FileNotFoundError:
+        return Marks()
+    except (ValueError, msgspec.DecodeError) as error:
+        raise UserError(
+            f"{path} is damaged ({error}). It holds your names, stars and deletions: "
+            "mend it, or move it away to go on without them."
+        ) from None
+
+
+@contextmanager
+def editing() -> Iterator[Marks]:
+    with FileLock(paths.lock("marks")):
+        marks = load()
+        yield marks
+        try:
+            paths.write_atomically(paths.marks(), msgspec.json.encode(marks, order="deterministic"))
+        except OSError as error:
+            raise Unavailable(
+                f"Nothing was changed, because {paths.marks()} cannot be written: {error.strerror}."
+            ) from None
+
+
+def undelete(session_ids: Iterable[str]) -> None:
+    with editing() as marks:
+        marks.deleted.difference_update(session_ids)

@@ -1,0 +1,1 @@
+"""Reads and archives sources, in worker processes if there are many. No Django."""

@@ -1,0 +1,177 @@
+"""What the writer asks of a worker, and what it gets back. Both cross a pipe as msgpack."""
+
+from enum import Enum, auto
+
+from msgspec import Struct, field
+from xxhash import xxh3_64_intdigest
+
+from sessions_app.archive.frames import ArchiveHeader
+from sessions_app.core.entries import Json
+from sessions_app.core.items import DrivenSession, Facts, JournalEvent, Title, Usage
+from sessions_app.readers.base import Source
+
+
+def hashed(text: str) -> int | None:
+    return xxh3_64_intdigest(text.encode()) - 2**63 if text else None  # signed, for SQLite
+
+
+class JobKind(Enum):
+    READ = auto()  # first what the archive holds beyond the index, then the source
+    COMPARE = auto()  # a source that does not continue its archive, with that archive
+    PROBE = auto()  # find the latest prompt of a deleted session, and store nothing
+
+
+class Job(Struct, kw_only=True):
+    id: str
+    task: JobKind
+    header: ArchiveHeader
+    source: Source | None  # None: only the archive is left
+    preferred: bool = False  # in a comparison, the source wins a tie
+    deleted: set[str] = set()  # sessions that a comparison leaves out
+    archive: str = ""
+    archive_size: int = 0
+    cursor: Json = {}
+    state: bytes = b""
+    budget: int
+
+
+class Verdict(Enum):
+    KEEP = auto()
+    REPLACE = auto()
+    MERGE = auto()
+
+
+class CopyComparison(Struct):
+    """What to do with the copy that is held, and what the offered copy lacks of it."""
+
+    verdict: Verdict
+    lacks_entries: bool = False
+    lacks_text: bool = False
+
+
+class PendingFileTouch(Struct, array_like=True):
+    path: str
+    changed: bool = False
+    added: int = 0
+    removed: int = 0
+    whole: bool = False
+    overwrote: bool = False
+
+
+class PendingEntry(Struct, array_like=True, tag=0, gc=False):
+    """An entry, ready for its row and for search."""
+
+    kind: int
+    time: int | None
+    frame: int
+    start: int
+    part: int
+    key: int | None
+    message: int | None
+    call: int | None
+    failed: bool
+    overwrote: bool
+    text: bytes
+    touches: list[PendingFileTouch]
+    position: int | None
+
+
+class PendingModelCall(Struct, array_like=True, tag=1, gc=False):
+    key: int
+    origin: int | None
+    usage: Usage
+
+
+class PendingAbandon(Struct, array_like=True, tag=2):
+    message: int | None
+    onward: bool
+
+
+class PendingRemoval(Struct, array_like=True, tag=3):
+    key: int | None
+
+
+class ChildLink(Struct, array_like=True):
+    call: int | None
+    child: str
+    prompt_key: int | None
+    time: int
+    description: str = ""
+    cancelled: bool = False
+
+
+class RecordSummary(Struct, omit_defaults=True):
+    """What a run of records says of their session. `merge` adds a later run."""
+
+    facts: Facts = field(default_factory=Facts)
+    title: Title | None = None
+    first_prompt: str = ""
+    prompt_key: int | None = None
+    prompted_at: int = 0  # of the latest prompt
+    has_conversation: bool = False
+    started_at: int | None = None
+    updated_at: int | None = None
+    model: str = ""
+    doing: str = ""
+    retrying: bool = False  # `doing` tells of a failed model request
+
+    def learn(self, facts: Facts) -> None:
+        for name in Facts.__struct_fields__:
+            if (value := getattr(facts, name)) is not None:
+                setattr(self.facts, name, value)
+
+    def offer_title(self, title: Title) -> None:
+        if title.text and (self.title is None or title.rank >= self.title.rank):
+            self.title = title
+
+    def saw(self, time: int | None) -> None:
+        if time and (self.started_at is None or time < self.started_at):
+            self.started_at = time
+        if time and (self.updated_at is None or time > self.updated_at):
+            self.updated_at = time
+
+    def merge(self, later: "RecordSummary") -> None:
+        self.learn(later.facts)
+        if later.title:
+            self.offer_title(later.title)
+        if not self.first_prompt:
+            self.first_prompt, self.prompt_key = later.first_prompt, later.prompt_key
+        self.prompted_at = max(self.prompted_at, later.prompted_at)
+        self.has_conversation |= later.has_conversation
+        self.saw(later.started_at)
+        self.saw(later.updated_at)
+        self.model = later.model or self.model
+        if later.doing:
+            self.doing, self.retrying = later.doing, later.retrying
+
+
+class SessionDelta(Struct):
+    """One session's share of a batch."""
+
+    key: str
+    summary: RecordSummary
+    steps: list[PendingEntry | PendingModelCall | PendingAbandon | PendingRemoval] = []
+    claims: list[ChildLink] = []
+    driven: DrivenSession | None = None
+    announcements: list[JournalEvent] = []
+
+
+class Batch(Struct, kw_only=True):
+    portions: list[SessionDelta] = []  # the source's own session comes first
+    captions: list[Title] = []
+    archive_size: int = 0
+    cursor: Json = {}
+    state: bytes = b""
+    more: bool = False
+    bytes_read: int = 0
+    record_count: int = 0
+    skipped_lines: int = 0
+    unknown_types: dict[str, int] = {}
+    fetched: bool = False  # the source was read, and continues the archive
+    partial: bool = False  # the source holds less than the archive
+    restart: bool = False  # the source does not continue the archive, or the archive is damaged
+    archive_short: bool = False  # the archive holds less than the index
+    comparison: CopyComparison | None = None
+    prompted_at: int = 0  # a probe's result
+    error: str = ""  # this source cannot be read
+    storage_error: str = ""  # the archive cannot be written, so no source can

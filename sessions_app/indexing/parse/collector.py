@@ -1,0 +1,185 @@
+"""Run a source's records through its reader, and gather what the writer needs."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from sessions_app.archive.frames import Frame
+from sessions_app.archive.loader import numbered_entries, without_quoted_context
+from sessions_app.core import items, model_errors
+from sessions_app.core.entries import Entry, FileEdit, Json, Kind
+from sessions_app.core.records import LATEST_TIME, SHAPE_ERRORS
+from sessions_app.core.text import indexed_text, one_line
+from sessions_app.indexing.parse.batch import (
+    ChildLink,
+    PendingAbandon,
+    PendingEntry,
+    PendingFileTouch,
+    PendingModelCall,
+    PendingRemoval,
+    RecordSummary,
+    SessionDelta,
+    hashed,
+)
+from sessions_app.journal.delegation import call_key
+from sessions_app.readers.base import Reader, session_id
+
+MAX_TOKENS = 2**40  # for one model call; sums of such figures still fit SQLite's integers
+MAX_UNKNOWN_TYPES = 50
+_CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.CALL)
+
+
+class Collector:
+    def __init__(self, reader: Reader[Any], key: str, state: bytes) -> None:
+        self.reader = reader
+        self.state = reader.start(key)
+        if state:
+            self.state = msgspec.msgpack.decode(state, type=type(self.state))
+        self.own = SessionDelta(key, RecordSummary())
+        self.portions = {key: self.own}
+        self.inline_records: dict[tuple[int, int], str] = {}  # by place: the subagent's key
+        self.captions: list[items.Title] = []
+        self.unknown_types: Counter[str] = Counter()
+        self.record_count = 0
+        self.skipped_lines = 0
+
+    def add_frame(self, frame: Frame, records: list[Json | None]) -> None:
+        start = 0
+        for line, record in zip(frame.lines, records, strict=True):
+            if record is None or not self._add_record(record, frame.offset, start):
+                self.skipped_lines += 1
+            start += len(line) + 1
+
+    def finish(self) -> None:
+        for item in self.reader.finish(self.state):
+            self._add(self.own, item, 0, 0)
+        for portion in self.portions.values():
+            portion.summary.doing = one_line(portion.summary.doing)
+
+    def _add_record(self, record: Json, frame: int, start: int) -> bool:
+        try:
+            entries = numbered_entries(self.reader, record)
+            found = list(map(_checked, self.reader.digest(self.state, record, entries)))
+        except (*SHAPE_ERRORS, msgspec.ValidationError):
+            return False
+        self.record_count += 1
+        portion = self.own
+        for item in found:
+            if isinstance(item, items.InlineSession):
+                portion = self.portions.setdefault(
+                    item.key, SessionDelta(item.key, RecordSummary())
+                )
+                if portion is not self.own:
+                    self.inline_records[frame, start] = item.key
+            else:
+                self._add(portion, item, frame, start)
+        return True
+
+    def _add(self, portion: SessionDelta, item: items.Item, frame: int, start: int) -> None:
+        summary = portion.summary
+        match item:
+            case Entry():
+                for entry in without_quoted_context(item):
+                    _add_entry(portion, entry, frame, start, None)
+            case items.Usage():
+                portion.steps.append(
+                    PendingModelCall(hashed(item.key) or 0, hashed(item.origin), item)
+                )
+                summary.model = item.model or summary.model
+            case items.Facts():
+                summary.learn(item)
+                summary.saw(item.time)
+            case items.Title(entry_key=""):
+                summary.offer_title(items.Title(one_line(item.text), item.rank))
+            case items.Title():
+                self.captions.append(items.Title(one_line(item.text), item.rank, item.entry_key))
+            case items.SubagentSpawn():
+                child = item.key and session_id(self.reader.name, item.key)
+                prompt_key, time = hashed(item.name or item.prompt.strip()), summary.updated_at or 0
+                call, description = hashed(item.call_id), one_line(item.description)
+                portion.claims.append(
+                    ChildLink(call, child, prompt_key, time, description, item.cancelled)
+                )
+            case items.AbandonMessage():
+                portion.steps.append(PendingAbandon(hashed(item.message), item.onward))
+            case items.RemoveEntry():
+                portion.steps.append(PendingRemoval(hashed(item.key)))
+            case items.UnknownRecord():
+                self.unknown_types[one_line(item.type)] += 1
+            case items.PositionedEntry():
+                for offset, entry in enumerate(without_quoted_context(item.entry)):
+                    _add_entry(portion, entry, frame, start, item.position + offset)
+            case items.JournalEvent():
+                portion.announcements.append(item)
+            case items.DrivenSession():
+                portion.driven = item
+
+
+def _checked(item: items.Item) -> items.Item:
+    """The item, if the record gave each field a value of its type."""
+    checked: items.Item = msgspec.convert(msgspec.to_builtins(item), type(item))
+    if not 0 <= (getattr(checked, "time", None) or 0) < LATEST_TIME:
+        raise ValueError("time out of range")
+    if isinstance(checked, items.Usage):
+        tokens = (
+            checked.input,
+            checked.cache_read,
+            checked.cache_write,
+            checked.cache_write_hour,
+            checked.output,
+            checked.web_searches,
+        )
+        if min(tokens) < 0 or max(tokens) > MAX_TOKENS:
+            raise ValueError("token count out of range")
+    return checked
+
+
+def _add_entry(
+    portion: SessionDelta, entry: Entry, frame: int, start: int, place: int | None
+) -> None:
+    summary, tool = portion.summary, entry.tool
+    summary.saw(entry.time)
+    summary.has_conversation |= entry.kind in _CONVERSATION
+    touches = list(map(_touch, entry.changes))
+    if entry.kind in _CONVERSATION:
+        summary.retrying = False
+    if tool:
+        summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
+        touches += map(PendingFileTouch, tool.paths)
+        if delegated := hashed(call_key(tool)):
+            claim = ChildLink(hashed(entry.call_id), "", delegated, summary.updated_at or 0)
+            portion.claims.append(claim)
+    elif entry.kind is Kind.REPLY:
+        summary.doing = entry.text
+    elif entry.kind is Kind.ERROR and model_errors.explain(entry.text):
+        summary.doing, summary.retrying = model_errors.describe_retry(entry.text), True
+    elif entry.kind is Kind.PROMPT:
+        summary.doing = "Thinking"
+        summary.prompted_at = max(summary.prompted_at, entry.time or 0)
+        if not summary.first_prompt:
+            summary.first_prompt = one_line(entry.text)
+            summary.prompt_key = hashed(entry.text.strip())
+    portion.steps.append(
+        PendingEntry(
+            kind=int(entry.kind),
+            time=entry.time,
+            frame=frame,
+            start=start,
+            part=entry.part,
+            key=hashed(entry.key),
+            message=hashed(entry.message),
+            call=hashed(entry.call_id),
+            failed=entry.failed,
+            overwrote=entry.overwrote,
+            text=indexed_text(entry),
+            touches=touches,
+            position=place,
+        )
+    )
+
+
+def _touch(change: FileEdit) -> PendingFileTouch:
+    return PendingFileTouch(
+        change.path, True, *change.line_counts(), whole=change.action == "create"
+    )

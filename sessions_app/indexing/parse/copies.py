@@ -1,0 +1,187 @@
+"""Compare two archived copies of a session, so that the fullest is shown and nothing is lost."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from sessions_app.archive import frames
+from sessions_app.core import records
+from sessions_app.core.entries import Json, Kind
+from sessions_app.indexing.parse.batch import CopyComparison, PendingEntry, PendingRemoval, Verdict
+from sessions_app.indexing.parse.collector import Collector
+from sessions_app.readers import registry
+from sessions_app.readers.base import session_id
+
+_CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.THINKING, Kind.CALL, Kind.RESULT)
+
+# What makes an entry the same one in two copies. Its text is no part of that, so it can be edited.
+_Identity = tuple[object, ...]
+_Place = tuple[int, int]  # of a record: its frame's offset, and its own in that frame
+
+
+class _Entry(NamedTuple):
+    time: int
+    length: int
+    digest: int
+    place: _Place
+
+
+class _Outline(NamedTuple):
+    entries: dict[_Identity, _Entry]
+    edited: set[_Identity]  # entries that no longer hold the text of the earlier copy
+    damaged: bool
+    revised_at: int
+
+
+def compare(held: Path, offered: Path, preferred: bool, deleted: Collection[str]) -> CopyComparison:
+    """Decide which copy to show: the one that is held, the one that is offered, or their union.
+
+    The offered copy replaces the held one if it lacks none of its entries. If it only lacks
+    entries (a cut file, a stub, an older copy), the held one is kept. If each has entries of its
+    own and the offered ones are later, the session went on in a cut file, and they are merged.
+    Otherwise the fuller one wins. The exception is a session that its agent shortened on purpose
+    (see Reader.revised_at), which is followed.
+
+    `preferred` says that the offered copy wins a tie. The `deleted` sessions do not count.
+    """
+    if preferred and _line_digests(held) == _line_digests(offered) and frames.is_intact(held):
+        return CopyComparison(Verdict.MERGE)  # of no records, but the cursor is the offered copy's
+    old = _outline(held, deleted, {})
+    new = _outline(offered, deleted, old.entries)
+    lacking, added = old.entries.keys() - new.entries, new.entries.keys() - old.entries
+    if lacking and preferred and new.entries and 0 < old.revised_at <= new.revised_at:
+        return CopyComparison(Verdict.REPLACE, lacks_entries=True)
+    if not (lacking and added):
+        replace = not lacking and (preferred or bool(added))
+        verdict = Verdict.REPLACE if replace else Verdict.KEEP
+        return CopyComparison(verdict, bool(lacking), bool(new.edited))
+    latest = max(entry.time for entry in old.entries.values())
+    continued = any(new.entries[each].time > latest for each in added)
+    related = len(lacking) < len(old.entries) or len(new.entries) < len(old.entries)
+    if continued and related and not old.damaged:
+        verdict = Verdict.MERGE
+    elif len(new.entries) + preferred > len(old.entries):
+        verdict = Verdict.REPLACE
+    else:
+        verdict = Verdict.KEEP
+    return CopyComparison(verdict, lacks_entries=True)
+
+
+def merge(held: Path, offered: Path, partial: bool, deleted: Collection[str]) -> None:
+    """Append the records that only the offered copy has, and take over its cursor.
+
+    `partial` records that the source now holds less than the archive.
+    """
+    known_lines = set(_line_digests(held))
+    known_places: set[_Place] = set()
+    if partial:
+        old, new = _outline(held, deleted, {}).entries, _outline(offered, deleted, {}).entries
+        known_places = {new[each].place for each in new.keys() & old}
+        known_places -= {new[each].place for each in new.keys() - old}
+    lines, cursor = [], {}
+    for read in _reads(offered):
+        cursor = read.cursor
+        lines += [
+            line
+            for place, line in _placed_lines(read)
+            if place not in known_places and xxh3_64_intdigest(line) not in known_lines
+        ]
+    if ends := [read.end for read in _reads(held)]:
+        frames.append(held, frames.read_header(held), ends[-1], lines, cursor, 0, partial)
+
+
+def write_without(path: Path, deleted: Collection[str]) -> Path | None:
+    """Write a draft of an archive without the records of the deleted sessions that lie in it.
+
+    Returns the draft's path, or None if the archive has no such records.
+    """
+    draft, size, dropped = frames.draft_path(path), 0, False
+    for read, collector, _ in _collected(path):
+        lines = []
+        for place, line in _placed_lines(read):
+            key = collector.inline_records.get(place)
+            if key and session_id(collector.reader.name, key) in deleted:
+                dropped = True
+            else:
+                lines.append(line)
+        header = frames.read_header(path)
+        _, size = frames.append(draft, header, size, lines, read.cursor, read.skipped, read.partial)
+    if dropped:
+        return draft
+    draft.unlink(missing_ok=True)
+    return None
+
+
+def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Entry]) -> _Outline:
+    entries: dict[_Identity, _Entry] = {}
+    edited: dict[_Identity, bool] = {}
+    by_key: dict[tuple[str, int | None], _Identity] = {}
+    seen: Counter[_Identity] = Counter()
+    damaged, revised_at = False, 0
+    for read, collector, parsed in _collected(path):
+        damaged |= read.damaged
+        revised_at = max([revised_at, *map(collector.reader.revised_at, parsed)])
+        for session, portion in collector.portions.items():
+            if session_id(collector.reader.name, session) in deleted:
+                continue
+            for step in portion.steps:
+                if isinstance(
+                    step, PendingEntry | PendingRemoval
+                ):  # a later entry takes its key's place
+                    entries.pop(by_key.pop((session, step.key), ()), None)
+                if not isinstance(step, PendingEntry) or step.kind not in _CONVERSATION:
+                    continue
+                identity: _Identity = (session, step.kind, step.call or (step.key, step.time))
+                if step.key is None:
+                    seen[identity] += 1
+                    identity = (*identity, seen[identity])
+                else:
+                    by_key[session, step.key] = identity
+                digest, place = xxh3_64_intdigest(step.text), (step.frame, step.start)
+                entries[identity] = _Entry(step.time or 0, len(step.text), digest, place)
+                edited[identity] = identity in earlier and _loses_text(earlier[identity], step.text)
+    return _Outline(entries, {each for each in entries if edited[each]}, damaged, revised_at)
+
+
+def _loses_text(earlier: _Entry, text: bytes) -> bool:
+    """Text that grew loses nothing. Nor does text of the same length: a word was masked in it."""
+    has_grown = xxh3_64_intdigest(text[: earlier.length]) == earlier.digest
+    return not has_grown and len(text) != earlier.length
+
+
+def _collected(path: Path) -> Iterator[tuple[frames.StoredRead, Collector, list[Json]]]:
+    """Each read of an archive with what its reader makes of it, and its records."""
+    collector = None
+    for read in _reads(path):
+        if collector is None:
+            header = frames.read_header(path)
+            collector = Collector(registry.reader(header.reader), header.key, b"")
+        parsed: list[Json] = []
+        for frame in read.frames:
+            decoded = [records.decode(line) for line in frame.lines]
+            collector.add_frame(frame, decoded)
+            parsed += filter(None, decoded)
+        yield read, collector, parsed
+        for portion in collector.portions.values():
+            portion.steps.clear()
+
+
+def _reads(path: Path) -> Iterator[frames.StoredRead]:
+    """An empty source has no archive."""
+    if path.exists():
+        yield from frames.stored_reads(path, 0)
+
+
+def _placed_lines(read: frames.StoredRead) -> Iterator[tuple[_Place, bytes]]:
+    for frame in read.frames:
+        start = 0
+        for line in frame.lines:
+            yield (frame.offset, start), line
+            start += len(line) + 1
+
+
+def _line_digests(path: Path) -> list[int]:
+    return [xxh3_64_intdigest(line) for read in _reads(path) for _, line in _placed_lines(read)]

@@ -1,0 +1,1 @@
+"""Finds the stores, their sources, and what has changed in them."""

@@ -1,0 +1,323 @@
+"""Keep each source's row in step with the copy that is to be read, and make its next job."""
+
+from pathlib import Path
+
+import msgspec
+
+from sessions_app.archive import frames
+from sessions_app.core import paths
+from sessions_app.indexing.parse.batch import CopyComparison, Job, JobKind, Verdict
+from sessions_app.indexing.scan.discovery import Candidate, StoreCatalog
+from sessions_app.indexing.write import removal
+from sessions_app.indexing.write.database import blank
+from sessions_app.indexing.write.sessions import SessionUpdater
+from sessions_app.indexing.write.writer import held_in
+from sessions_app.models import SourceRow
+from sessions_app.readers import registry
+
+_PROBED = "probed"  # a setting: the signature at which each deleted source was last looked at
+
+
+class Sources:
+    def __init__(self, ledger: SessionUpdater, catalogue: StoreCatalog, archiving: bool) -> None:
+        self.ledger, self.database, self.catalogue = ledger, ledger.database, catalogue
+        self.archiving = archiving
+        self.to_compare: set[str] = set()  # sources that no longer continue their archives
+        self._probed: dict[str, str] = self.database.setting(_PROBED) or {}
+
+    def row(self, source_id: str) -> SourceRow | None:
+        return self.database.first(SourceRow, "id = ?", source_id)
+
+    def adopt_archives(self) -> None:
+        """Give a row to each archive that the index lacks, as after the cache was deleted."""
+        known = set(self.database.column("SELECT id FROM source"))
+        for path in paths.archive().glob("*/*.zst"):
+            if path.stem in known or path.parent.name not in registry.READERS:
+                continue
+            try:
+                header = frames.read_header(path)
+            except frames.ArchiveDamaged:
+                path.rename(path.with_suffix(".damaged"))
+                continue
+            fields = msgspec.structs.asdict(header) | {"id": path.stem, "missing": True}
+            self.database.save(
+                _new_row(**fields, archive=str(path.relative_to(paths.data_directory())))
+            )
+
+    def keep_cached_frames(self) -> None:
+        """Archiving has been turned on: move what was read without it."""
+        for source in self.database.find(SourceRow, "archive LIKE 'cache/%'"):
+            cached, place = (
+                paths.data_directory() / source.archive,
+                self._archive(source.reader, source.id),
+            )
+            if place != source.archive:
+                (paths.data_directory() / place).parent.mkdir(
+                    mode=0o700, parents=True, exist_ok=True
+                )
+                if cached.exists():
+                    cached.replace(paths.data_directory() / place)
+                source.archive = place
+                self.database.save(source)
+
+    def check_archives(self, skipped: set[str]) -> None:
+        """Verify each archive that something else has changed; clear its source if it is damaged.
+
+        The next read then repairs it from the source. Without a source there is nothing to
+        repair it from, so the rows stay and the loss is reported.
+        """
+        own = paths.data_directory()
+        stamps = "SELECT id, archive, archive_stamp FROM source WHERE archive_size"
+        for source_id, place, stamp in self.database.run(stamps).fetchall():
+            now = frames.stamp(f"{own}/{place}")
+            if now == stamp or source_id in skipped or not (row := self.row(source_id)):
+                continue
+            if frames.is_intact(own / place, row.archive_size):
+                row.archive_stamp, row.error = now, ""
+            elif self.catalogue.copies(source_id):
+                self.clear(row)
+            else:
+                self._mark_missing(row, True)
+                row.error = f"the file is gone, and its archive ({place}) is missing or damaged"
+            self.database.save(row)
+
+    def is_due(self, source_id: str) -> bool:
+        """Whether there is something to read. A source that is gone is marked on the way."""
+        copies = self.catalogue.copies(source_id)
+        if source_id.removeprefix(removal.JOURNAL_PREFIX) in self.ledger.marks.deleted:
+            return self._may_be_continued(source_id, copies)
+        known = self.database.run(
+            "SELECT path, signature, missing, compared FROM source WHERE id = ?", source_id
+        ).fetchone()
+        if [known] == [(each.source.path, each.source.signature, False, "{}") for each in copies]:
+            return False
+        row = self.row(source_id) if known else None
+        if row:
+            self._forget_absent_copies(row, copies)
+        if self._unread_copy(source_id, row):
+            return True
+        if row is None:
+            return False
+        if self.catalogue.has_trouble_with(row.path):
+            return not row.signature
+        is_current = any(_is_read(row, each) for each in self._eligible(source_id, row))
+        if not (is_current or registry.reader(row.reader).archived):
+            removal.drop_source(self.ledger, row)
+            (paths.data_directory() / row.archive).unlink(missing_ok=True)
+            return False
+        self._mark_missing(row, not is_current)
+        return not row.signature
+
+    def unread_bytes(self, source_id: str, size: int) -> int:
+        if source_id in self.to_compare:
+            return size
+        read = self.database.value("SELECT size_read FROM source WHERE id = ?", source_id)
+        return max(size - (read or 0), 0)
+
+    def job(self, source_id: str, budget: int) -> Job | None:
+        if source_id in self.ledger.marks.deleted:
+            return self._probe(source_id, budget)
+        row = self.row(source_id)
+        chosen = self._unread_copy(source_id, row)
+        if chosen and (row is None or row.reader != chosen.store.reader):
+            row = self._begin(source_id, row, chosen)
+        if row is None:
+            return None
+        comparing = source_id in self.to_compare and chosen is not None
+        self.to_compare.discard(source_id)
+        return Job(
+            id=source_id,
+            task=JobKind.COMPARE if comparing else JobKind.READ,
+            header=_header(chosen) if chosen else _stored_header(row),
+            source=chosen.source if chosen else None,
+            preferred=comparing and chosen is not None and self._is_preferred(row, chosen),
+            deleted=self.ledger.marks.deleted if comparing else set(),
+            archive=row.archive,
+            archive_size=row.archive_size,
+            cursor=msgspec.msgpack.decode(row.cursor) if row.cursor else {},
+            state=bytes(row.state),
+            budget=budget,
+        )
+
+    def follow(self, row: SourceRow, header: frames.ArchiveHeader) -> None:
+        """Record which copy the archive now continues."""
+        if row.path == header.path and row.label == header.label and not row.missing:
+            if row.compared.pop(header.path, None):
+                self.database.save(row)
+            return
+        left, row.path = row.path, header.path
+        row.root, row.label = header.root, header.label
+        row.key, row.native_id = header.key, header.native_id
+        row.compared.pop(header.path, None)
+        for copy in self.catalogue.copies(row.id):
+            if copy.source.path == left != row.path and _is_unchanged(row, copy):
+                self._pass_over(row, left, copy.source.signature, lacks_entries=False)
+        row.missing, row.error = False, ""
+        self._save_place(row)
+
+    def apply_comparison(self, row: SourceRow, job: Job, comparison: CopyComparison) -> None:
+        """Carry out a comparison's verdict. The worker has already appended what is merged."""
+        assert job.source is not None
+        if comparison.verdict is Verdict.KEEP:
+            self._pass_over(row, job.source.path, job.source.signature, comparison.lacks_entries)
+            self.database.save(row)
+            return
+        self.follow(row, job.header)
+        if comparison.verdict is Verdict.REPLACE:
+            path = paths.data_directory() / row.archive
+            compared = row.compared  # kept, or two copies could replace each other for ever
+            self.clear(row)
+            row.compared = compared
+            self.database.save(row)
+            if comparison.lacks_entries or comparison.lacks_text:
+                frames.set_aside(path)
+            frames.replace(path, frames.draft_path(path))
+        else:
+            row.signature = ""
+            self.database.save(row)
+
+    def note_probe(self, job: Job) -> None:
+        assert job.source is not None
+        self._probed[job.id] = job.source.signature
+        self.database.remember(_PROBED, self._probed)
+
+    def clear(self, row: SourceRow) -> None:
+        """Forget what was read from a source, so that it is read again, its archive first."""
+        shown = "SELECT id, status FROM session WHERE source_id = ? AND visible"
+        self.ledger.cleared.update(self.database.run(shown, row.row))
+        removal.clear_source(self.ledger, row)
+
+    def _eligible(self, source_id: str, row: SourceRow | None) -> list[Candidate]:
+        """The copies that may be shown, best first.
+
+        A copy in a store of a lower tier counts only if it is larger than the best one.
+        """
+        copies = self.catalogue.copies(source_id)
+        if not copies:
+            return []
+        store, source = copies[0]
+        if store.reader == registry.IMPORT and paths.journal(source_id).exists():
+            return []
+        if row and row.reader != registry.IMPORT and store.tier < (1 if row.label else 2):
+            return []  # the archive of a better copy comes before a lesser one
+        if row and row.path != source.path and self.catalogue.has_trouble_with(row.path):
+            return []
+        if not registry.reader(store.reader).archived:
+            return copies[:1]
+        return [
+            each
+            for each in copies
+            if (each.store.reader, each.source.rank) == (store.reader, source.rank)
+            and (
+                each.store.tier == store.tier
+                or each.source.size > source.size
+                or (row and row.path == each.source.path)
+            )
+        ]
+
+    def _unread_copy(self, source_id: str, row: SourceRow | None) -> Candidate | None:
+        """The next copy to read: the one being followed, then any that was not yet compared."""
+        copies = self._eligible(source_id, row)
+        if row is None:
+            return next(iter(copies), None)
+        unread = [
+            each
+            for each in copies
+            if not _is_read(row, each)
+            and row.compared.get(each.source.path, [""])[0]
+            != self._stamp(row, each.source.signature)
+        ]
+        return min(unread, key=lambda each: each.source.path != row.path, default=None)
+
+    def _pass_over(self, row: SourceRow, path: str, signature: str, lacks_entries: bool) -> None:
+        row.compared[path] = [self._stamp(row, signature), lacks_entries]
+
+    def _stamp(self, row: SourceRow, signature: str) -> str:
+        """A copy is compared again when it changes, and when the one being followed is gone."""
+        is_there = any(each.source.path == row.path for each in self.catalogue.copies(row.id))
+        return signature if is_there else f"{signature} alone"
+
+    def _forget_absent_copies(self, row: SourceRow, copies: list[Candidate]) -> None:
+        if absent := row.compared.keys() - {each.source.path for each in copies}:
+            row.compared = {path: at for path, at in row.compared.items() if path not in absent}
+            self.database.save(row)
+
+    def _is_preferred(self, row: SourceRow, chosen: Candidate) -> bool:
+        """Whether a copy comes before the followed one, should both hold the same entries."""
+        followed = [each for each in self.catalogue.copies(row.id) if each.source.path == row.path]
+        return all(
+            (chosen.store.tier, chosen.source.rank, chosen.source.modified)
+            >= (each.store.tier, each.source.rank, each.source.modified)
+            for each in followed
+        )
+
+    def _begin(self, source_id: str, row: SourceRow | None, chosen: Candidate) -> SourceRow:
+        """The row of a new source, or of an import that an agent's own store now supplies."""
+        if row:
+            self.clear(row)
+            (paths.data_directory() / row.archive).unlink(missing_ok=True)
+        row = _new_row(
+            **msgspec.structs.asdict(_header(chosen)),
+            id=source_id,
+            row=row and row.row,
+            archive=self._archive(chosen.store.reader, source_id),
+        )
+        self.database.save(row)
+        return row
+
+    def _may_be_continued(self, source_id: str, copies: list[Candidate]) -> bool:
+        """Whether a deleted session's transcript was written to since it was last looked at."""
+        if not copies or not registry.reader(copies[0].store.reader).archived:
+            return False
+        newest = max((each.source for each in copies), key=lambda source: source.modified)
+        is_later = newest.modified > self.ledger.marks.deleted_through[source_id]
+        return is_later and self._probed.get(source_id) != newest.signature
+
+    def _probe(self, source_id: str, budget: int) -> Job:
+        newest = max(self.catalogue.copies(source_id), key=lambda each: each.source.modified)
+        header, source = _header(newest), newest.source
+        return Job(id=source_id, task=JobKind.PROBE, header=header, source=source, budget=budget)
+
+    def _mark_missing(self, row: SourceRow, missing: bool) -> None:
+        if row.missing != missing:
+            row.missing, row.error = missing, ""
+            self._save_place(row)
+
+    def _save_place(self, row: SourceRow) -> None:
+        self.database.save(row)
+        update = "UPDATE session SET held_in = ?, store_label = ? WHERE source_id = ? RETURNING id"
+        for session_id in self.database.column(update, held_in(row), row.label, row.row):
+            self.ledger.settle_where("id = ?", session_id, changed=True)
+
+    def _archive(self, reader: str, source_id: str) -> str:
+        lasting = self.archiving and registry.reader(reader).archived
+        folder: Path = paths.archive() if lasting else paths.cached_frames()
+        return str((folder / reader / f"{source_id}.zst").relative_to(paths.data_directory()))
+
+
+def _new_row(**values: object) -> SourceRow:
+    return blank(SourceRow, **values, unknown_types={}, compared={})
+
+
+def _is_unchanged(row: SourceRow, copy: Candidate) -> bool:
+    return row.signature == copy.source.signature
+
+
+def _is_read(row: SourceRow, copy: Candidate) -> bool:
+    return row.path == copy.source.path and _is_unchanged(row, copy)
+
+
+def _header(copy: Candidate) -> frames.ArchiveHeader:
+    store, source = copy
+    return frames.ArchiveHeader(
+        reader=store.reader,
+        key=source.key,
+        native_id=source.native_id or source.key,
+        root=str(store.root),
+        label=store.label,
+        path=source.path,
+    )
+
+
+def _stored_header(row: SourceRow) -> frames.ArchiveHeader:
+    return msgspec.convert(row, frames.ArchiveHeader, from_attributes=True)

@@ -1,0 +1,54 @@
+"""Rename, star and delete: first in the marks file, then in the index."""
+
+from sessions_app.core import marks
+from sessions_app.core.errors import Conflict, NotFound, UserError
+from sessions_app.core.event_types import EventType
+from sessions_app.core.status import OPEN_STATUSES
+from sessions_app.core.text import LINE_LENGTH, one_line
+from sessions_app.indexing.engine import Engine
+from sessions_app.models import Session
+
+
+def rename(engine: Engine, session_id: str, name: str) -> None:
+    """An empty name gives the session its own title back."""
+    if len(name) > LINE_LENGTH:
+        raise UserError(f"A name can have at most {LINE_LENGTH} characters.")
+    with marks.editing() as edited:
+        edited.names.pop(session_id, None)
+        if name := one_line(name):
+            edited.names[session_id] = name
+    engine.ledger.apply_marks()
+
+
+def star(engine: Engine, session_id: str, starred: bool) -> None:
+    with marks.editing() as edited:
+        (edited.stars.add if starred else edited.stars.discard)(session_id)
+    engine.ledger.apply_marks()
+
+
+def delete(engine: Engine, session_id: str) -> None:
+    engine.finish_running()
+    sessions = engine.database.find(
+        Session,
+        "id IN (WITH RECURSIVE below(id) AS (VALUES (?) UNION"
+        " SELECT child.id FROM below JOIN session parent USING (id) JOIN session child"
+        " ON child.parent_id = parent.id"
+        " OR (child.parent_ref IN (parent.id, parent.store_id) AND child.parent_id IS NULL))"
+        " SELECT id FROM below)",
+        session_id,
+    )
+    if not sessions:
+        raise NotFound(f"No session has the id {session_id!r}")
+    if any(session.driven is not None and session.status in OPEN_STATUSES for session in sessions):
+        raise Conflict("This session or one below it is still open. Cancel or complete it first.")
+    doomed = {each for session in sessions for each in (session.id, session.store_id)}
+    with marks.editing() as edited:
+        edited.deleted |= doomed
+        for session in sessions:
+            edited.deleted_through |= dict.fromkeys(
+                (session.id, session.store_id), session.updated_at
+            )
+        edited.stars -= doomed
+        edited.names = {key: name for key, name in edited.names.items() if key not in doomed}
+    engine.purge(doomed)
+    engine.ledger.announce(EventType.SESSION_DELETED, session_id, {})

@@ -1,0 +1,1 @@
+"""Writes parsed batches to the index."""

@@ -1,0 +1,212 @@
+"""The writer's connection to the index.
+
+The models declare the tables, and their instances carry rows here too, but the SQL is plain:
+through the ORM a session's row costs about a millisecond, which a backlog cannot afford.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import cache
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from django.apps import apps
+from django.db import connection, models
+
+from sessions_app.core import clock, paths
+from sessions_app.models import IndexSetting
+
+CACHE_VERSION = 4  # raise it when rows change their meaning; a change of columns is noticed
+ModelT = TypeVar("ModelT", bound=models.Model)
+_ROWS_PER_INSERT = 16
+_BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
+
+
+class CacheLost(Exception):
+    """The index is gone or damaged, or has to be built again for another reason."""
+
+
+class Database:
+    def __init__(self) -> None:
+        paths.prepare()
+        if not is_current():
+            discard()
+            _create()
+        self._inode = paths.database().stat().st_ino
+        self._connection = sqlite3.connect(
+            paths.database(), isolation_level=None, timeout=30, cached_statements=256
+        )
+        self._connection.executescript(
+            "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; PRAGMA secure_delete=OFF;"
+            "PRAGMA temp_store=MEMORY; PRAGMA wal_autocheckpoint=8000;"
+            "PRAGMA journal_size_limit=1000000"
+        )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def still_in_place(self) -> bool:
+        return paths.database().exists() and paths.database().stat().st_ino == self._inode
+
+    def begin(self) -> None:
+        if not self._connection.in_transaction:
+            self._connection.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        self._connection.commit()
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+    def run(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, values)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Many rows to a statement: each statement hands the interpreter to another thread."""
+        one_row, rows = f"({','.join('?' * len(columns))})", iter(rows)
+        while some := list(islice(rows, _ROWS_PER_INSERT)):
+            places = ",".join([one_row] * len(some))
+            self._connection.execute(
+                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {places}",
+                [value for row in some for value in row],
+            )
+
+    def rest(self) -> None:
+        """Give back the memory and the log that a backlog needed."""
+        self.run("PRAGMA wal_checkpoint(PASSIVE)")
+        self.remember("rested_at", clock.now())  # the next write is what shortens the log
+        self.run("PRAGMA shrink_memory")
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.run(sql, *values)]
+
+    def value(self, sql: str, *values: object) -> Any:
+        row = self.run(sql, *values).fetchone()
+        return row and row[0]
+
+    def find(self, model: type[ModelT], where: str, *values: object) -> list[ModelT]:
+        table = _table(model)
+        found = []
+        for row in map(list, self.run(f"{table.select} WHERE {where}", *values)):
+            for place in table.json_places:
+                row[place] = row[place] and msgspec.json.decode(row[place])
+            found.append(model(*row))
+        return found
+
+    def first(self, model: type[ModelT], where: str, *values: object) -> ModelT | None:
+        return next(iter(self.find(model, f"{where} LIMIT 1", *values)), None)
+
+    def save(self, instance: models.Model) -> None:
+        table = _table(type(instance))
+        row = list(table.values(instance))
+        for place in table.json_places:
+            if row[place] is not None:
+                row[place] = msgspec.json.encode(row[place]).decode()
+        inserted = self.run(table.replace, *row)
+        if instance.pk is None:
+            instance.pk = inserted.lastrowid
+
+    def setting(self, name: str) -> Any:
+        found = self.first(IndexSetting, "name = ?", name)
+        return found and found.value["value"]
+
+    def remember(self, name: str, value: object) -> None:
+        self.save(IndexSetting(name, {"value": value}))
+
+
+def blank(model: type[ModelT], **values: object) -> ModelT:
+    """A new row with every other column empty, zero or null."""
+    return model(*(values.get(name, empty) for name, empty in _table(model).blanks.items()))
+
+
+def column_values(instance: models.Model) -> tuple[object, ...]:
+    return _table(type(instance)).values(instance)
+
+
+def json_array(values: Iterable[object]) -> str:
+    """A parameter for `IN (SELECT value FROM json_each(?))`, which takes any number of values."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+def discard() -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{paths.database()}{suffix}").unlink(missing_ok=True)
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether the file is at fault, rather than the disk or the query."""
+    codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, CacheLost) or _code(error) in codes
+
+
+def is_out_of_space(error: BaseException) -> bool:
+    """A quota or a limit on file size shows as an I/O error."""
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error.__cause__ or error, "sqlite_errorcode", 0) & 0xFF
+
+
+class _Table:
+    def __init__(self, model: type[models.Model]) -> None:
+        fields = model._meta.fields
+        columns = ", ".join(f'"{field.column}"' for field in fields)
+        name = model._meta.db_table
+        self.select = f"SELECT {columns} FROM {name}"
+        self.replace = f"REPLACE INTO {name} ({columns}) VALUES ({', '.join('?' * len(fields))})"
+        self.values: attrgetter[tuple[object, ...]] = attrgetter(*(f.attname for f in fields))
+        self.json_places = [n for n, f in enumerate(fields) if isinstance(f, models.JSONField)]
+        self.blanks = {
+            f.attname: None if f.null or f.primary_key else _BLANKS.get(f.get_internal_type(), 0)
+            for f in fields
+        }
+
+
+@cache
+def _table(model: type[models.Model]) -> _Table:
+    return _Table(model)
+
+
+def _models() -> list[type[models.Model]]:
+    return list(apps.get_app_config("sessions_app").get_models())
+
+
+def _schema_mark() -> int:
+    shapes = [(_table(model).select, model._meta.indexes) for model in _models()]
+    return zlib.crc32(repr((CACHE_VERSION, shapes)).encode()) >> 1
+
+
+def is_current() -> bool:
+    try:
+        with closing(sqlite3.connect(paths.database(), timeout=30)) as existing:
+            return bool(existing.execute("PRAGMA user_version").fetchone()[0] == _schema_mark())
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            return False
+        raise
+
+
+def _create() -> None:
+    # The editor only writes the statements. It is not entered, which would need a connection.
+    editor = connection.SchemaEditorClass(connection, collect_sql=True)
+    editor.deferred_sql = []
+    for model in _models():
+        editor.create_model(model)
+    statements = [*editor.collected_sql, *(f"{each};" for each in editor.deferred_sql)]
+    # Events are numbered on from the clock, so no cursor from an earlier cache is taken for ours.
+    first_event = clock.now()
+    with closing(sqlite3.connect(paths.database(), isolation_level=None)) as new:
+        new.executescript(
+            f"PRAGMA page_size=8192; PRAGMA journal_mode=WAL; BEGIN; {' '.join(statements)}"
+            f"INSERT INTO sqlite_sequence VALUES ('event', {first_event});"
+            f"PRAGMA user_version={_schema_mark()}; COMMIT"
+        )

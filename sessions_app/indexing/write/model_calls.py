@@ -1,0 +1,172 @@
+"""Model calls, their cost, and which session owns a call that forks have copied."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sessions_app.core.entries import Kind
+from sessions_app.core.items import Usage
+from sessions_app.indexing.parse.batch import PendingModelCall
+from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate, store_aggregate
+from sessions_app.indexing.write.database import Database, json_array
+from sessions_app.indexing.write.entries import count_files
+from sessions_app.models import Session
+from sessions_app.pricing import Prices
+
+_COST_DIGITS = 9  # rounded, so that a sum does not depend on the order of its parts
+_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_SUMS = (
+    f"SELECT {', '.join(f'coalesce(sum({name}), 0)' for name in _TOKENS)}, total(cost_usd),"
+    " count(cost_usd), count(*) - count(cost_usd) FROM model_call"
+    " WHERE session_id = ? AND NOT copied"
+)
+_TERMS = ("provider", "service_tier", "us_only", "web_searches")  # in Usage and in its row
+_COLUMNS = (
+    "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
+    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd", *_TERMS,
+)  # fmt: skip
+_WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
+
+
+def add_calls(
+    database: Database,
+    prices: Prices,
+    session: Session,
+    notes: SessionAggregate,
+    spends: list[tuple[int, PendingModelCall]],
+) -> bool:
+    """Store the calls and move the totals by them. True if ownership must be settled anew."""
+    latest = {spend.key: (position, spend) for position, spend in spends}
+    if not latest:
+        return False
+    scope = (session.row, json_array(latest))
+    _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
+    database.run("DELETE FROM model_call WHERE session_id = ?" + _WITH_KEYS, *scope)
+    fallback_time = notes.store.started_at or notes.modified
+    rows = (
+        _row(prices, session, position, spend, fallback_time) for position, spend in latest.values()
+    )
+    database.insert("model_call", _COLUMNS, rows)
+    _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), 1)
+    shared = database.value(
+        "SELECT 1 FROM model_call INDEXED BY model_call_by_origin"
+        " WHERE origin IN (SELECT value FROM json_each(?)) AND session_id != ?",
+        *(json_array(spend.origin for _, spend in latest.values()), session.row),
+    )
+    return bool(shared or notes.all_shared or any(spend.usage.copied for _, spend in spends))
+
+
+def sessions_sharing_calls(database: Database, session_row: int) -> set[int]:
+    """The other sessions that hold one of this session's calls."""
+    return set(
+        database.column(
+            "SELECT DISTINCT other.session_id FROM model_call own JOIN model_call other"
+            " USING (origin) WHERE own.session_id = ?1 AND other.session_id != ?1",
+            session_row,
+        )
+    )
+
+
+def assign_shared_calls(database: Database, session_rows: Iterable[int]) -> list[Session]:
+    """Give each shared call to one of its holders, whatever order they were read in."""
+    group, pending = set(), list(session_rows)
+    while pending:
+        if (row := pending.pop()) not in group:
+            group.add(row)
+            pending += sessions_sharing_calls(database, row)
+    sessions = database.find(Session, "row IN (SELECT value FROM json_each(?))", json_array(group))
+    calls = database.run(
+        "SELECT id, session_id, origin, time, marked_copy, copied FROM model_call"
+        " WHERE session_id IN (SELECT value FROM json_each(?))",
+        json_array(group),
+    ).fetchall()
+    holders: dict[int, set[int]] = defaultdict(set)
+    for _, row, origin, _, marked, _ in calls:
+        if origin is not None and not marked:
+            holders[origin].add(row)
+    first_own_call: dict[int, int] = {}
+    for _, row, origin, time, marked, _ in calls:
+        if not marked and len(holders.get(origin, ())) < 2:
+            first_own_call[row] = min(time, first_own_call.get(row, time))
+    seniority = {each.row: _seniority(each, first_own_call.get(each.row, 0)) for each in sessions}
+    owners = {origin: min(rows, key=seniority.__getitem__) for origin, rows in holders.items()}
+    database.run_many(
+        "UPDATE model_call SET copied = NOT copied WHERE id = ?",
+        (
+            (call,)
+            for call, row, origin, _, marked, copied in calls
+            if bool(copied) != bool(marked or owners.get(origin, row) != row)
+        ),
+    )
+    for session in sessions:
+        notes = load_aggregate(session)
+        notes.all_shared = len(sessions) > 1 and session.row not in first_own_call
+        recount(database, session, notes)
+    return sessions
+
+
+def reprice(database: Database, prices: Prices) -> None:
+    calls = database.run(
+        "SELECT id, model, time, input_tokens, cache_read_tokens, cache_write_tokens,"
+        " cache_write_hour_tokens, output_tokens, recorded_cost,"
+        f" {', '.join(_TERMS)} FROM model_call WHERE NOT final_cost"
+    )
+    costs = [(_cost(prices, Usage("", *figures)), call) for call, *figures in calls]
+    database.run_many("UPDATE model_call SET cost_usd = ? WHERE id = ?", costs)
+    for row in database.column("SELECT DISTINCT session_id FROM model_call"):
+        for session in database.find(Session, "row = ?", row):
+            recount(database, session, load_aggregate(session))
+
+
+def recount(database: Database, session: Session, notes: SessionAggregate) -> None:
+    """Add up the session's own figures from its rows, and save it."""
+    for name in (*_TOKENS, "unpriced_calls"):
+        setattr(session, name, 0)
+    session.cost_usd, notes.priced_calls = None, 0
+    _move_totals(session, notes, database.run(_SUMS, session.row).fetchone(), 1)
+    copied = "SELECT coalesce(max(position), 0) FROM model_call WHERE session_id = ? AND copied"
+    session.copied_count = database.value(copied, session.row)
+    session.tool_calls = database.value(
+        "SELECT count(*) FROM entry WHERE session_id = ? AND seq >= ? AND kind = ?",
+        *(session.row, session.copied_count, Kind.CALL),
+    )
+    count_files(database, session)
+    store_aggregate(session, notes)
+    database.save(session)
+
+
+def _seniority(session: Session, first_own_call: int) -> tuple[bool, int, int, int, str]:
+    """Where nothing marks the copy, the original is the one that went its own way first."""
+    store = load_aggregate(session).store
+    created = store.facts.created or 0
+    return bool(store.facts.fork), created, store.started_at or 0, first_own_call, session.store_id
+
+
+def _row(
+    prices: Prices, session: Session, position: int, spend: PendingModelCall, fallback_time: int
+) -> tuple[object, ...]:
+    usage = spend.usage
+    return (
+        session.row, spend.key, spend.origin, position, usage.copied, usage.copied, usage.model,
+        usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
+        usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
+        *(getattr(usage, name) for name in _TERMS),
+    )  # fmt: skip
+
+
+def _cost(prices: Prices, usage: Usage) -> float | None:
+    cost = None if usage.final_cost else prices.cost(usage)
+    if cost is None:
+        cost = usage.cost
+    return None if cost is None else round(cost, _COST_DIGITS)
+
+
+def _move_totals(
+    session: Session, notes: SessionAggregate, sums: tuple[int, ...], sign: int
+) -> None:
+    *tokens, cost, priced, unpriced = sums
+    for name, count in zip(_TOKENS, tokens, strict=True):
+        setattr(session, name, getattr(session, name) + sign * count)
+    session.unpriced_calls += sign * unpriced
+    notes.priced_calls += sign * priced
+    total = round((session.cost_usd or 0) + sign * cost, _COST_DIGITS)
+    session.cost_usd = total if notes.priced_calls else None

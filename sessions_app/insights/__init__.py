@@ -1,1 +1,0 @@
-"""Pages that look across sessions: search, usage, files and projects."""

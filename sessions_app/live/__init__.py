@@ -1,0 +1,1 @@
+"""The websockets that keep pages and API clients current."""

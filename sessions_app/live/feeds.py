@@ -1,0 +1,232 @@
+"""What an open page needs to be current. Each feed remembers what its page already has."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import Any, Literal
+
+from django.http import QueryDict
+from django.template.loader import render_to_string
+
+from sessions_app import transcript
+from sessions_app.core import clock
+from sessions_app.core.entries import Json, Kind
+from sessions_app.core.event_types import EventType
+from sessions_app.indexing.service import indexer
+from sessions_app.live.event_consumer import event_json
+from sessions_app.models import EntryRow, Event, Session
+from sessions_app.queries import newest_event_seq
+from sessions_app.render import trees
+from sessions_app.render.blocks import RECENT_ENTRIES
+from sessions_app.render.windows import Windows
+from sessions_app.views.history import Filters, history_context
+from sessions_app.views.now import needing_you, now_context
+from sessions_app.views.parameters import Parameters, Position
+from sessions_app.views.session import SessionParameters, children_by_call, tree_context, windows
+
+MAX_CHANGED_ROWS = 900  # past this the page loads its transcript again, with a gap
+_FRESH_MS = 10_000  # an older switch no longer moves a page
+
+
+class Cursor(Parameters):
+    page: Literal["", "now", "history", "session"] = ""
+    session: str = ""
+    revision: Position = 0
+    epoch: int = 0
+    copied: Position = 0
+    events: Position | None = None
+
+
+class Scope(Enum):
+    """How much of a page an update covers."""
+
+    FRAME = auto()
+    STREAMED_TEXT = auto()
+    PAGE = auto()
+
+
+class Feed:
+    """The frame's part, which every page has."""
+
+    pause = 0.25  # seconds between updates, at the least
+
+    def __init__(self) -> None:
+        self._sent: dict[str, object] = {}
+        self.streams: set[str] = set()  # the sessions whose streamed text the page shows
+
+    def concerns(self, changed: set[str]) -> bool:
+        return False
+
+    def update(self, scope: Scope) -> Json:
+        """Empty if there is nothing new. `parts` maps elements' ids to their new content."""
+        update: Json = {"parts": {}}
+        if scope is Scope.STREAMED_TEXT:
+            self._add_streamed_text(update)
+        else:
+            self._add_frame(update)
+        if scope is Scope.PAGE:
+            self._add_content(update)
+        return {name: value for name, value in update.items() if value != {}}
+
+    def _add_frame(self, update: Json) -> None:
+        waiting = list(needing_you().order_by("row").values("id", "title", "doing"))
+        if self._is_new("needs_you", waiting):
+            update["needs_you"] = waiting
+        self._render(update, "index-state", "pages/index_state.html", progress=indexer.progress())
+
+    def _add_content(self, update: Json) -> None:
+        pass
+
+    def _add_streamed_text(self, update: Json) -> None:
+        pass
+
+    def _render(self, update: Json, element: str, template: str, **context: Any) -> None:
+        html = render_to_string(template, context)
+        if self._is_new(element, hash(html)):
+            update["parts"][element] = html
+
+    def _is_new(self, name: str, value: object) -> bool:
+        is_new = name not in self._sent or self._sent[name] != value
+        self._sent[name] = value
+        return is_new
+
+
+class NowFeed(Feed):
+    pause = 0.1
+
+    def concerns(self, changed: set[str]) -> bool:
+        return bool(changed) or not self._sent.get("has_rows")
+
+    def _add_content(self, update: Json) -> None:
+        context = now_context()
+        self._sent["has_rows"] = "groups" in context
+        self._render(update, "sessions", "pages/lists/now.html", **context)
+
+
+class HistoryFeed(Feed):
+    def __init__(self, filters: Filters) -> None:
+        super().__init__()
+        self.filters = filters
+
+    def concerns(self, changed: set[str]) -> bool:
+        return bool(changed)
+
+    def _add_content(self, update: Json) -> None:
+        context = history_context(self.filters)
+        self._render(update, "sessions", "pages/lists/history.html", **context)
+
+
+class SessionFeed(Feed):
+    pause = 0.03
+
+    def __init__(self, cursor: Cursor, reading: SessionParameters) -> None:
+        super().__init__()
+        self.session_id, self.reading = cursor.session, reading
+        self.epoch, self.revision, self.events = cursor.epoch, cursor.revision, cursor.events
+        self.copied, self.tree_ids = cursor.copied, {cursor.session}
+        self._session: Session | None = None
+        self._cards_after: dict[int, list[tuple[object, ...]]] = {}
+
+    def concerns(self, changed: set[str]) -> bool:
+        return not self.tree_ids.isdisjoint(changed)
+
+    def _add_content(self, update: Json) -> None:
+        session = self._session = Session.objects.filter(id=self.session_id, visible=True).first()
+        if self._is_new("gone", session is None):
+            update["gone"] = session is None
+        if session is None:
+            return
+        node = trees.locate(session)
+        context = tree_context(node)
+        tree = [each.session for each in context["top"].walk()]
+        self.tree_ids = {each.id for each in tree}
+        for part in ("heading", "tree", "facts"):
+            self._render(update, f"session-{part}", f"pages/session/{part}.html", **context)
+        # A native subagent's text is streamed by the driven session above it.
+        above = [] if session.driven else node.ancestors()
+        self.streams = {session.id, *(each.session.id for each in above)}
+        self._add_streamed_text(update)
+        if self._is_new("timeline", [(each.id, each.title, each.revision) for each in tree]):
+            update["tree_entries"] = sum(each.entry_count for each in tree)
+        if self.reading.view in ("", "talk"):
+            self._add_entries(update, node)
+            for call, children in children_by_call(node).items():
+                if call is not None and self._is_new(
+                    f"children-{call}", list(map(_card_state, children))
+                ):
+                    template = "pages/transcript/cards.html"
+                    self._render(update, f"call-{call}", template, children=children)
+        if switches := self._switches():
+            update["events"] = switches
+        if update["parts"] or len(update) > 1:
+            update["cursor"] = {
+                "epoch": str(self.epoch),  # too large for a JavaScript number
+                "revision": self.revision,
+                "copied": self.copied,
+                "events": self.events,
+            }
+
+    def _add_streamed_text(self, update: Json) -> None:
+        if self._session:
+            self._render(update, "session-tail", "pages/session/tail.html", session=self._session)
+
+    def _add_entries(self, update: Json, node: trees.Node) -> None:
+        session = node.session
+        same_layout = (session.epoch, session.copied_count) == (self.epoch, self.copied)
+        rows = list(self._changed_rows(session)) if same_layout else None
+        # Folds span several entries, so the page cannot make them one entry at a time.
+        if rows is None or len(rows) > MAX_CHANGED_ROWS or any(row.abandoned for row in rows):
+            update["reset"] = True
+        elif rows or self._has_new_cards(node):
+            pages = windows(node, self.reading)
+            rows += transcript.rows(session).filter(seq__in=self._changed_card_places(pages))
+            blocks = pages.changed(rows)
+            if blocks:
+                update["entries"] = [(each.row.seq, pages.renderer.block(each)) for each in blocks]
+        self.epoch, self.revision = session.epoch, session.revision
+        self.copied = session.copied_count
+
+    def _has_new_cards(self, node: trees.Node) -> bool:
+        unplaced = children_by_call(node).get(None, [])
+        return self._is_new("unplaced", list(map(_card_state, unplaced)))
+
+    def _changed_card_places(self, pages: Windows) -> list[int]:
+        """The blocks after which a card has appeared, changed or gone."""
+        before = self._cards_after
+        self._cards_after = {
+            seq: list(map(_card_state, children)) for seq, children in pages.children_after.items()
+        }
+        places = before.keys() | self._cards_after.keys()
+        return [seq for seq in places if before.get(seq) != self._cards_after.get(seq)]
+
+    def _changed_rows(self, session: Session) -> Iterator[EntryRow]:
+        rows = transcript.rows(session).order_by()
+        if session.revision != self.revision:
+            yield from rows.filter(revision__gt=self.revision)[: MAX_CHANGED_ROWS + 1]
+        if self._is_new("activity", session.activity):
+            recent = rows.filter(seq__gte=session.entry_count - RECENT_ENTRIES, abandoned=False)
+            yield from recent.filter(kind=Kind.CALL, pair=None)
+
+    def _switches(self) -> list[Json]:
+        after, self.events = self.events, newest_event_seq()
+        if after is None or after >= self.events:
+            return []
+        switches = Event.objects.filter(
+            seq__gt=after,
+            seq__lte=self.events,
+            type=EventType.SESSION_SWITCHED,
+            time__gt=clock.now() - _FRESH_MS,
+        )
+        return [event_json(event) for event in switches.order_by("seq")]
+
+
+def feed_for(query: QueryDict) -> Feed:
+    cursor = Cursor.read(query)
+    if cursor.page == "session":
+        return SessionFeed(cursor, SessionParameters.read(query))
+    if cursor.page == "history":
+        return HistoryFeed(Filters.read(query))
+    return NowFeed() if cursor.page == "now" else Feed()
+
+
+def _card_state(child: Session) -> tuple[object, ...]:
+    return child.id, child.title, child.status, child.activity, child.updated_at, child.cost_usd

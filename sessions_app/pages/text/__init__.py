@@ -1,1 +1,0 @@
-"""Turn untrusted text into HTML that is safe under the strict content security policy."""

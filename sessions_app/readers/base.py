@@ -1,0 +1,162 @@
+"""The interface between a store's format and the indexer.
+
+Every source is read as a log of JSON records. The records are archived as they are, and all
+else is derived from them, so a session can be shown and indexed again when its source is gone.
+"""
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from sessions_app.core.entries import Entry, Json
+from sessions_app.core.items import Item
+
+StateT = TypeVar("StateT", bound=Struct)
+
+
+def session_id(reader: str, key: str) -> str:
+    """The public id of a session that Sessionyard did not start."""
+    return hashlib.sha256(f"{reader}\0{key}".encode(errors="replace")).hexdigest()[:20]
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """Where one session's records lie: a file, or its rows in a database."""
+
+    path: str
+    key: str = ""  # unique among the agent's sessions; left empty, Reader.identify finds it
+    native_id: str = ""  # by default the key
+    signature: str  # differs whenever there is something new to read
+    modified: int
+    size: int = 0  # bytes; what is unread of it weighs in the backlog
+    rank: int = 0  # of several sources with one key the highest is read, then the fullest
+    id: str = ""  # the public id, for a source that knows it
+
+
+class Problem(Struct, frozen=True):
+    """A place that cannot be read, or is in a format that no reader knows."""
+
+    path: str
+    message: str
+
+
+class Fetched(Struct, kw_only=True):
+    lines: list[bytes] = []  # one JSON object each, without a newline
+    cursor: Json = {}  # small; given back to the next fetch
+    more: bool = False  # the budget ran out first
+    skipped: int = 0  # lines past the size limit
+    # The source does not continue what was read. All of it is then compared with its archive.
+    restart: bool = False
+
+
+class OwningProcess(Struct, kw_only=True):
+    """A process that is known for certain to have a session open, or to have died with it."""
+
+    key: str
+    pid: int
+    started: float  # the process's start, as psutil gives it
+    activity: Literal["working", "needs_you", "idle"] | None = None  # None: ask the last records
+    evidence: str
+    exclusive: bool = True  # it serves no other session
+    alive: bool = True  # false for a pid file that its process left behind
+
+
+class UnreadableSource(Exception):
+    """Raised by fetch or identify. The message is shown, and the source is tried again later."""
+
+
+class Reader(ABC, Generic[StateT]):
+    """One store format. It never writes to the store and never touches the ORM.
+
+    A record of an unexpected shape may make `entries` or `digest` raise one of SHAPE_ERRORS:
+    it is then counted as damaged.
+    """
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    version: ClassVar[int]  # raise it when results change: this reader's sessions are read again
+    archived: ClassVar[bool] = True  # false for files that Sessionyard itself keeps
+
+    @abstractmethod
+    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
+        """The stores to look in, whether they exist or not."""
+
+    def project_roots(self, directory: Path) -> list[Path]:
+        """Stores that may lie in a directory that some session ran in."""
+        return []
+
+    def watched(self, root: Path) -> list[Path]:
+        """The folders to watch, with all below them, for transcripts and signs of life."""
+        return [root]
+
+    def watched_alone(self, root: Path) -> list[Path]:
+        """Folders to watch without what lies below them."""
+        return []
+
+    @abstractmethod
+    def discover(self, root: Path) -> Iterable[Source | Problem]:
+        """Every source of the store, without reading a transcript."""
+
+    @abstractmethod
+    def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
+        """The sources that a change to this file may concern."""
+
+    def identify(self, source: Source) -> str:
+        """The key of a source whose path does not tell it. Asked once; empty if not yet known."""
+        return source.key
+
+    @abstractmethod
+    def fetch(self, source: Source, cursor: Json, budget: int) -> Fetched:
+        """About `budget` bytes of the records that follow the cursor."""
+
+    @abstractmethod
+    def entries(self, record: Json) -> list[Entry]:
+        """All that one record can show, from that record alone: pages call this again."""
+
+    @abstractmethod
+    def start(self, key: str) -> StateT:
+        """The state before a source's first record. It is stored after each read: keep it small."""
+
+    @abstractmethod
+    def digest(self, state: StateT, record: Json, entries: list[Entry]) -> Iterable[Item]:
+        """Advance the state; yield those of the record's entries that count, and what it says.
+
+        It may set an entry's key, message, call_id and time, but no other field.
+        """
+
+    def finish(self, state: StateT) -> Iterable[Item]:
+        """Items that follow from the state alone, after each read."""
+        return ()
+
+    def revised_at(self, record: Json) -> int:
+        """When the session was last revised, if this record says so; else 0.
+
+        Only for an agent that removes messages itself, as for an undo. It tells a session that
+        the agent shortened from an older copy of it.
+        """
+        return 0
+
+    def presences(self, root: Path) -> Iterable[OwningProcess]:
+        return ()
+
+    def leaves_signs(self, root: Path) -> bool:
+        """Whether a running agent always shows in `presences`, so that none means not running."""
+        return False
+
+    def export(self, records: Iterator[Json]) -> object:
+        """The agent's own data for a session, from its archived records."""
+        return [record for record in records if CONTEXT not in record]
+
+
+# The only key of a record that holds what was found beside a transcript.
+CONTEXT = "sessionyard_context"
+
+
+def store_folder(environ: Mapping[str, str], variable: str, default: Path) -> Path:
+    """The folder that an agent's variable names, else its default."""
+    value = environ.get(variable)
+    return Path(os.path.expanduser(value)).absolute() if value else default  # noqa: PTH111

@@ -1,0 +1,230 @@
+"""The entries of one Claude Code record."""
+
+import re
+from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
+
+from sessions_app.core import tool_calls
+from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
+from sessions_app.readers.base import CONTEXT
+from sessions_app.readers.claude_code import user_text
+from sessions_app.readers.fields import count, dated, exit_code, mapping, objects, text
+
+SYNTHETIC_MODEL = "<synthetic>"
+_FILLER = ("", "No response requested.", "(no content)")
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_TYPED_ORIGINS = (None, "human", "prompt", "bash")
+_LEAD = "team-lead"
+_UPDATED = re.compile(r"The file [^\n]{1,4096} has been updated")
+_NOTICES = ("informational", "away_summary", "model_fallback", "model_refusal_fallback")
+
+
+def entries(record: Json) -> list[Entry]:
+    if CONTEXT in record:
+        return _saved_output(mapping(record[CONTEXT]))
+    read = _READERS.get(text(record.get("type")))
+    return dated(read(record), record.get("timestamp")) if read else []
+
+
+def blocks(content: object) -> list[Json]:
+    """Content is a string or a list of blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def plain_text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    members = [content] if isinstance(content, dict) else objects(content)  # as an advisor answers
+    return "\n".join(filter(None, map(_block_text, members)))
+
+
+def teammate_name(record: Json) -> str:
+    """name@team, by which the lead knows the teammate that wrote the record."""
+    name, team = text(record.get("agentName")), text(record.get("teamName"))
+    return f"{name}@{team}" if name and team and name != _LEAD else ""
+
+
+def _block_text(block: Json) -> str:
+    if "text" in block:
+        return text(block["text"])
+    return " ".join(
+        filter(
+            None, (text(block.get(name)) for name in ("tool_name", "title", "url", "error_code"))
+        )
+    )
+
+
+def _images(content: object) -> list[Image]:
+    sources = (mapping(b.get("source")) for b in objects(content) if b.get("type") == "image")
+    return [
+        Image(text(source.get("media_type")), data)
+        for source in sources
+        if (data := text(source.get("data")))
+    ]
+
+
+def _assistant(record: Json) -> list[Entry]:
+    message = record["message"]
+    model = text(message.get("model"))
+    if model == SYNTHETIC_MODEL or record.get("isApiErrorMessage"):
+        said = plain_text(message.get("content"))
+        kind = Kind.ERROR if record.get("isApiErrorMessage") else Kind.NOTICE
+        return [] if said in _FILLER else [Entry(kind, said)]
+    found = []
+    for block in blocks(message.get("content")):
+        if entry := _assistant_block(block):
+            entry.model = model
+            entry.cut = bool(record.get("isAbortedMidStream"))
+            found.append(entry)
+    return found
+
+
+def _assistant_block(block: Json) -> Entry | None:
+    form = text(block.get("type"))
+    if form in _CALL_BLOCKS:
+        return tool_calls.call(text(block.get("name")), block.get("input"), text(block.get("id")))
+    if form in ("text", "thinking"):
+        said = text(block.get(form))
+        if said and not said.isspace() and said != "(no content)":
+            return Entry(Kind.REPLY if form == "text" else Kind.THINKING, said)
+    elif form.endswith("_tool_result"):
+        return _result(block, {})
+    return None
+
+
+def _user(record: Json) -> list[Entry]:
+    content = record["message"]["content"]
+    if record.get("isCompactSummary"):
+        return [Entry(Kind.COMPACTION, plain_text(content))]
+    results = [block for block in objects(content) if block.get("type") == "tool_result"]
+    if not results:
+        return _said(content, record)
+    # The details are the record's, so they cannot be shared out among several results.
+    details = mapping(record.get("toolUseResult")) if len(results) == 1 else {}
+    found = [_result(block, details) for block in results]
+    return found if len(results) == len(content) else found + _said(content, record)
+
+
+def _said(content: object, envelope: Json) -> list[Entry]:
+    """The text and images that stand under the user's role."""
+    origin = mapping(envelope.get("origin")).get("kind") or envelope.get("commandMode")
+    injected = envelope.get("isMeta") or origin not in _TYPED_ORIGINS
+    kind = Kind.CONTEXT if injected else Kind.PROMPT
+    pieces = [
+        (kind if found is Kind.PROMPT else found, piece)
+        for block in blocks(content)
+        if block.get("type") == "text"
+        for found, piece in user_text.split(text(block.get("text")))
+    ]
+    found = [
+        Entry(shared, "\n\n".join(piece for _, piece in run))
+        for shared, run in groupby(pieces, key=itemgetter(0))
+    ]
+    if images := _images(content):
+        if not any(entry.kind is kind for entry in found):
+            found.append(Entry(kind))
+        next(entry for entry in found if entry.kind is kind).images = images
+    is_assigned = teammate_name(envelope) and "<teammate-message" in plain_text(content)
+    is_task = (envelope.get("isSidechain") or is_assigned) and not envelope.get("parentUuid")
+    if is_task and found and all(entry.kind is Kind.CONTEXT for entry in found):
+        found[-1].kind = Kind.PROMPT  # a subagent's task, though it comes in a wrapper
+    return found
+
+
+def _result(block: Json, details: Json) -> Entry:
+    content = block.get("content")
+    entry = Entry(Kind.RESULT, plain_text(content), call_id=text(block.get("tool_use_id")))
+    if not isinstance(content, str):
+        entry.images = _images(content)
+    if block.get("is_error") or "error_code" in mapping(content):
+        entry.failed = True
+        entry.text = entry.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+        if stated := _EXIT_CODE.match(entry.text):
+            entry.exit_code = int(stated[1])
+    elif (hunks := details.get("structuredPatch")) and (path := text(details.get("filePath"))):
+        entry.changes = [FileEdit(path, patch="\n".join(map(_hunk, objects(hunks))))]
+    elif details.get("type") == "update" and isinstance(details.get("originalFile"), str):
+        old, new = details["originalFile"], text(details.get("content"))
+        entry.changes = [FileEdit(text(details.get("filePath")), old, new)]
+    else:  # a subagent's file has no details
+        entry.overwrote = details.get("type") == "update" or bool(_UPDATED.match(entry.text))
+    return entry
+
+
+def _hunk(hunk: Json) -> str:
+    old, new = (
+        f"{count(hunk.get(side + 'Start'))},{count(hunk.get(side + 'Lines'))}"
+        for side in ("old", "new")
+    )
+    lines = hunk.get("lines")
+    return "\n".join([f"@@ -{old} +{new} @@", *map(text, lines if isinstance(lines, list) else ())])
+
+
+def _saved_output(context: Json) -> list[Entry]:
+    if "result" not in context:
+        return []
+    entry = _result(mapping(context["result"]), {})
+    entry.exit_code = exit_code(context.get("exit_code"))
+    return [entry]
+
+
+def _system(record: Json) -> list[Entry]:
+    subtype, said = text(record.get("subtype")), text(record.get("content"))
+    if subtype == "compact_boundary":
+        return [Entry(Kind.COMPACTION)]
+    if subtype == "api_error":
+        return [Entry(Kind.ERROR, _api_error(record))]
+    if subtype == "local_command":
+        pieces = user_text.split(said)
+        return [Entry(Kind.NOTICE if kind is Kind.PROMPT else kind, each) for kind, each in pieces]
+    kind = Kind.NOTICE if subtype in _NOTICES else Kind.CONTEXT
+    if record.get("level") == "error":
+        kind = Kind.ERROR
+    return [Entry(kind, user_text.without_colours(said))] if said else []
+
+
+def _api_error(record: Json) -> str:
+    error = mapping(record.get("error"))
+    status = count(error.get("status"))
+    while inner := mapping(error.get("error")):
+        error = inner
+    said = f"API error {status}" if status else "API error"
+    if message := text(error.get("message")):
+        said += f": {message}"
+    if attempt := count(record.get("retryAttempt")):
+        said += f" (retry {attempt} of {count(record.get('maxRetries'))})"
+    return said
+
+
+def _attachment(record: Json) -> list[Entry]:
+    """Most attachments are the same in every session: tool lists, the date, the system prompt."""
+    attachment = mapping(record.get("attachment"))
+    form = attachment.get("type")
+    if form == "queued_command":
+        return _said(attachment.get("prompt"), attachment)
+    if form == "file":
+        file = mapping(mapping(attachment.get("content")).get("file"))
+        heading = f"Attached {text(attachment.get('filename'))}"
+        return [Entry(Kind.CONTEXT, f"{heading}\n\n{text(file.get('content'))}".strip())]
+    if form in ("hook_additional_context", "hook_system_message", "hook_success"):
+        content = attachment.get("content")
+        said = "\n".join(map(text, content)) if isinstance(content, list) else text(content)
+        return [Entry(Kind.CONTEXT, said)] if said else []
+    return []
+
+
+def _queued(record: Json) -> list[Entry]:
+    if record.get("operation") != "enqueue":
+        return []
+    return [entry for entry in _said(record.get("content"), {}) if entry.kind is Kind.PROMPT]
+
+
+_READERS: dict[str, Callable[[Json], list[Entry]]] = {
+    "assistant": _assistant,
+    "user": _user,
+    "system": _system,
+    "attachment": _attachment,
+    "queue-operation": _queued,
+}

@@ -1,0 +1,77 @@
+"""The model calls and fees that a Claude Code record stands for."""
+
+from sessions_app.core.entries import Json
+from sessions_app.core.items import Usage
+from sessions_app.core.records import milliseconds
+from sessions_app.readers.claude_code.content import SYNTHETIC_MODEL
+from sessions_app.readers.fields import amount, count, mapping, objects, text
+
+_UNIQUE_ID_LENGTH = 20  # proxies number their responses from 1 in every session
+
+
+def model_calls(record: Json) -> list[Usage]:
+    """The calls made inside a response, and last the response itself.
+
+    Each block's line repeats its response's usage; the last one replaces the others.
+    """
+    message = record["message"]
+    counts, model = mapping(message.get("usage")), text(message.get("model"))
+    if not counts or model == SYNTHETIC_MODEL:
+        return []
+    key = text(message.get("id")) or text(record.get("requestId")) or text(record.get("uuid"))
+    calls = [
+        _call(record, key, f"/{number}", text(inner.get("model")) or model, inner)
+        for number, inner in enumerate(objects(counts.get("iterations")))
+        if _is_billed_apart(inner, counts)
+    ]
+    response = _call(record, key, "", model, counts)
+    response.cost = amount(record.get("costUSD"))
+    response.web_searches = count(mapping(counts.get("server_tool_use")).get("web_search_requests"))
+    calls.append(response)
+    for call in calls:
+        call.us_only = counts.get("inference_geo") == "us"
+        if counts.get("speed") == "fast" and call.model == model:
+            call.service_tier = "fast"
+    return calls
+
+
+def search_fees(record: Json, model: str) -> list[Usage]:
+    """WebSearch runs in an unrecorded side call; its result tells how often it searched."""
+    details = mapping(record.get("toolUseResult"))
+    if "query" not in details and "searchCount" not in details:
+        return []
+    answered = sum("tool_use_id" in each for each in objects(details.get("results")))
+    fee = _call(record, text(record.get("uuid")), "/searches", model, {})
+    fee.web_searches = count(details.get("searchCount", answered))
+    return [fee] if fee.web_searches else []
+
+
+def _is_billed_apart(iteration: Json, counts: Json) -> bool:
+    """A response's own counts leave out an advisor, a compaction and an attempt that it gave up."""
+    if iteration.get("type") in (None, "fallback_message"):
+        return False
+    if iteration["type"] != "message":
+        return True
+    last = mapping(counts["iterations"][-1])
+    covers_last_only = last.get("output_tokens") == counts.get("output_tokens")
+    gave_up = last.get("type") == "fallback_message" and covers_last_only
+    return gave_up and count(iteration.get("output_tokens")) > 0
+
+
+def _call(record: Json, key: str, suffix: str, model: str, counts: Json) -> Usage:
+    uuid = text(record.get("uuid"))
+    origin = key if len(key) >= _UNIQUE_ID_LENGTH else uuid and f"{key} {uuid}"
+    cache_write = count(counts.get("cache_creation_input_tokens"))
+    for_an_hour = count(mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return Usage(
+        key + suffix,
+        model,
+        milliseconds(record.get("timestamp")),
+        input=count(counts.get("input_tokens")),
+        cache_read=count(counts.get("cache_read_input_tokens")),
+        cache_write=cache_write,
+        cache_write_hour=min(for_an_hour, cache_write),
+        output=count(counts.get("output_tokens")),
+        origin=origin and origin + suffix,
+        copied="forkedFrom" in record,
+    )

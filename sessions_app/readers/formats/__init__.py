@@ -1,0 +1,1 @@
+"""Record formats that several agents share."""

@@ -1,0 +1,161 @@
+"""The parts of a Gemini message, its tools' results and its token counts. Qwen Code shares them."""
+
+import re
+
+import msgspec
+
+from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
+from sessions_app.core.items import Usage
+from sessions_app.readers.fields import TAGS, count, mapping, objects, text
+
+_WRAPPER = re.compile(
+    rf"\s*<(session_context|hook_context|loaded_context|qwen:[a-z-]{{1,60}}|{TAGS})"
+    r"(?: [^<>]{0,500})?>"
+)
+_INJECTED = (
+    "This is the Gemini CLI. We are setting up",
+    "This is the Qwen Code. We are setting up",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "System: Please continue.",
+    "System: Potential loop detected",
+    "[System: You previously generated thoughts",
+    "[System Note: Conversation History Truncated",
+    "[Message from parent agent]:",
+)
+_REFERENCED_FILES = "--- Content from referenced files ---"
+_UNTRUSTED = re.compile(r"<untrusted_context[^<>]*>\n(.*)\n</untrusted_context>\s*", re.DOTALL)
+_SHELL = "run_shell_command"
+_SHELL_START = re.compile(r"(?:\A|^Directory: .*\n)(?:Output|Stdout): ", re.MULTILINE)
+_SHELL_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error", "Stderr")
+_NOTHING = ("(empty)", "(none)")
+
+
+def listed(content: object) -> list[Json]:
+    """Content is a string, a part, or a list of either."""
+    members = content if isinstance(content, list) else [content]
+    return objects([{"text": each} if isinstance(each, str) else each for each in members])
+
+
+def plain_text(content: object, thought: bool = False) -> str:
+    chosen = (part for part in listed(content) if bool(part.get("thought")) == thought)
+    return "".join(text(part.get("text")) for part in chosen)
+
+
+def images(parts: list[Json]) -> list[Image]:
+    blobs = (mapping(part.get("inlineData")) for part in parts)
+    return [
+        Image(media_type, text(blob.get("data")))
+        for blob in blobs
+        if (media_type := text(blob.get("mimeType"))).startswith("image/")
+    ]
+
+
+def user_entries(content: object, displayed: str = "") -> list[Entry]:
+    """Injected text and the prompt. `displayed` is what was typed, where that was expanded."""
+    parts = listed(content)
+    typed, context, referenced = [], [], ""
+    for part in parts:
+        said = text(part.get("text"))
+        if referenced:
+            referenced += said
+            continue
+        said, marker, rest = said.partition(_REFERENCED_FILES)
+        referenced = marker + rest
+        wrapped, said = _peeled(said)
+        context += wrapped
+        if said.lstrip().startswith(_INJECTED):
+            context.append(said)
+        elif said.strip():
+            typed.append(said.rstrip() if marker else said)
+    prompt = "\n".join(typed)
+    if displayed and displayed.strip() != prompt.strip():
+        referenced, prompt = f"{prompt}\n{referenced}".strip(), displayed
+    found = [Entry(Kind.CONTEXT, said) for said in context]
+    attached = [] if any("functionResponse" in part for part in parts) else images(parts)
+    if prompt or attached:
+        found.append(Entry(Kind.PROMPT, prompt, images=attached))
+    if referenced:
+        found.append(Entry(Kind.CONTEXT, referenced))
+    return found
+
+
+def _peeled(said: str) -> tuple[list[str], str]:
+    """The wrapped texts that stand first, and the rest."""
+    wrapped, position = [], 0
+    while opening := _WRAPPER.match(said, position):
+        closing = f"</{opening[1]}>"
+        end = said.find(closing, opening.end())
+        position = len(said) if end < 0 else end + len(closing)
+        wrapped.append(said[opening.start() : position].strip())
+    return wrapped, said[position:].lstrip() if wrapped else said
+
+
+def result(call_id: str, content: object, outcome: Json, path: str = "") -> Entry:
+    """A call's result, from its response parts and what was noted beside them."""
+    parts = listed(content)
+    responses = objects([part.get("functionResponse") for part in parts])
+    # A call's result can hold the responses to its whole batch.
+    response = next((each for each in responses if each.get("id") == call_id), None)
+    response = response or (responses[0] if responses else {})
+    body, display = mapping(response.get("response")), outcome.get("resultDisplay")
+    said = "\n".join(filter(None, (_response_text(body), plain_text(parts)))) or text(display)
+    if wrapped := _UNTRUSTED.fullmatch(said):
+        said = wrapped[1]
+    entry = Entry(
+        Kind.RESULT,
+        said,
+        call_id=call_id,
+        failed=bool(body.get("error")) or outcome.get("status") in ("error", "cancelled"),
+        images=images(parts + objects(response.get("parts"))),
+        changes=_changes(mapping(display), path),
+    )
+    entry.overwrote = said.startswith("Successfully overwrote file") and not entry.changes
+    if _SHELL in (response.get("name"), outcome.get("name")):
+        _read_shell_report(entry)
+    return entry
+
+
+def _response_text(body: Json) -> str:
+    said = body.get("error") or body.get("output", body.get("content", body))
+    if isinstance(said, str):
+        return said
+    return plain_text(said) or (msgspec.json.encode(said).decode() if said else "")
+
+
+def _changes(display: Json, path: str) -> list[FileEdit]:
+    path, patch = text(display.get("filePath")) or path, text(display.get("fileDiff"))
+    if not path or "\n@@" not in patch:
+        return []
+    is_new = display.get("isNewFile", not display.get("originalContent", True))
+    return [FileEdit(path, patch=patch, action="create" if is_new else "edit")]
+
+
+def _read_shell_report(entry: Entry) -> None:
+    """Take the output and the exit code from the report that the model got."""
+    start = _SHELL_START.search(entry.text)
+    if not start:
+        return
+    output, fields = entry.text[start.end() :], {}
+    for name in _SHELL_FIELDS:  # from the end, since the output may hold such lines too
+        before, found, value = output.rpartition(f"\n{name}: ")
+        if found and ("\n" not in value.rstrip() or name == "Stderr"):
+            output, fields[name] = before, "" if value in _NOTHING else value.rstrip()
+    code = fields.get("Exit Code", "")
+    if re.fullmatch(r"-?\d{1,9}", code):
+        entry.exit_code = int(code)
+    elif fields.keys() == {"Process Group PGID"} and not entry.failed:
+        entry.exit_code = 0  # later releases state only a code that is not 0
+    lines = ["" if output in _NOTHING else output, fields.get("Stderr")]
+    lines += [f"{name}: {fields[name]}" for name in ("Error", "Signal") if fields.get(name)]
+    entry.text = "\n".join(filter(None, lines))
+    entry.failed |= bool(entry.exit_code or fields.get("Signal"))
+
+
+def usage(key: str, counts: Json, names: tuple[str, str, str, str, str]) -> Usage:
+    """`names` are those of the input, cached, output, thought and total counts."""
+    sent, cached, output, thoughts, total = (count(counts.get(name)) for name in names)
+    # Some providers count the thoughts within the output, which the total gives away.
+    if not 0 < total < sent + output + thoughts:
+        output += thoughts
+    return Usage(key, input=max(sent - cached, 0), cache_read=cached, output=output)

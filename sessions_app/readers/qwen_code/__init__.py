@@ -1,0 +1,3 @@
+from sessions_app.readers.qwen_code.reader import QwenCodeReader
+
+__all__ = ["QwenCodeReader"]

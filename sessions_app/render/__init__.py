@@ -1,0 +1,1 @@
+"""Turns sessions and untrusted text into safe HTML."""

@@ -1,0 +1,1 @@
+"""Totals across sessions and stores."""

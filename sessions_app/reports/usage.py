@@ -1,0 +1,133 @@
+"""Add up model calls by day, agent, model, project and session."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import TypeVar
+
+from django.db.models import Count, F, Min, Q, Sum
+from django.utils import timezone
+
+from sessions_app.models import ModelCall
+from sessions_app.reports.periods import Period
+
+DIMENSIONS = ("project", "agent", "model")
+TOKEN_FIELDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_QUARTER_HOUR = 900_000  # every zone's midnight falls on one, so SQLite need know no zones
+_NO_TOKENS = Q(**dict.fromkeys(TOKEN_FIELDS, 0))
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(slots=True)
+class UsageTotals:
+    calls: int = 0
+    unpriced_calls: int = 0
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    priced_usd: float = 0
+
+    @property
+    def tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + cached + self.output_tokens
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Of the calls that have a price; None if none has."""
+        return self.priced_usd if self.calls > self.unpriced_calls else None
+
+    def add(self, other: "UsageTotals") -> None:
+        self.calls += other.calls
+        self.unpriced_calls += other.unpriced_calls
+        self.input_tokens += other.input_tokens
+        self.cache_read_tokens += other.cache_read_tokens
+        self.cache_write_tokens += other.cache_write_tokens
+        self.output_tokens += other.output_tokens
+        self.priced_usd += other.priced_usd
+
+
+@dataclass(slots=True)
+class UsageLine:
+    """What one tree of sessions spent with one agent and model within a quarter of an hour."""
+
+    day: date
+    agent: str
+    model: str
+    project: str  # its path, since two projects may share a name
+    project_name: str
+    root_id: str
+    spend: UsageTotals
+
+
+Measure = Callable[[UsageTotals], float]
+MEASURES: dict[str, Measure] = {
+    "cost": lambda spend: spend.priced_usd,
+    "tokens": lambda spend: spend.tokens,
+}
+
+
+def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
+    """`only` holds dimensions and the value that each must have. A project may go by its name."""
+    calls = ModelCall.objects.filter(copied=False, time__range=period.milliseconds())
+    calls = calls.exclude(_NO_TOKENS & (Q(cost_usd=None) | Q(cost_usd=0)))
+    if "agent" in only:
+        calls = calls.filter(session__agent=only["agent"])
+    if "model" in only:
+        calls = calls.filter(model=only["model"])
+    if "project" in only:
+        project = only["project"]
+        calls = calls.filter(Q(session__project_path=project) | Q(session__project=project))
+    groups = calls.annotate(quarter=F("time") / _QUARTER_HOUR).values_list(
+        "quarter",
+        "session__agent",
+        "model",
+        "session__project_path",
+        "session__project",
+        "session__root_id",
+    )
+    sums = groups.annotate(
+        Count("pk"),
+        unpriced=Count("pk", filter=Q(cost_usd=None)),
+        **{f"all_{name}": Sum(name) for name in TOKEN_FIELDS},
+        usd=Sum("cost_usd", default=0.0),
+    )
+    zone = timezone.get_current_timezone()
+    lines = []
+    for quarter, agent, model, project, project_name, root_id, *figures in sums:
+        day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
+        lines.append(
+            UsageLine(day, agent, model, project, project_name, root_id, UsageTotals(*figures))
+        )
+    return lines
+
+
+def by_first_use(dimension: str) -> list[str]:
+    """All the agents, models or projects that ever made a model call, oldest first."""
+    field = {"agent": "session__agent", "project": "session__project_path"}.get(dimension, "model")
+    uses = ModelCall.objects.values_list(field).annotate(first=Min("time"))
+    return [value for value, _ in uses.order_by("first", field)]
+
+
+def total(lines: Iterable[UsageLine]) -> UsageTotals:
+    spend = UsageTotals()
+    for line in lines:
+        spend.add(line.spend)
+    return spend
+
+
+def totals_by(
+    lines: Iterable[UsageLine], key: Callable[[UsageLine], Key]
+) -> dict[Key, UsageTotals]:
+    totals: dict[Key, UsageTotals] = defaultdict(UsageTotals)
+    for line in lines:
+        totals[key(line)].add(line.spend)
+    return dict(totals)
+
+
+def ranked(totals: Mapping[Key, UsageTotals], measure: Measure) -> list[tuple[Key, UsageTotals]]:
+    """Largest first. Tokens decide among the unpriced."""
+    return sorted(totals.items(), key=lambda pair: (-measure(pair[1]), -pair[1].tokens))

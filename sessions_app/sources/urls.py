@@ -1,5 +1,0 @@
-from django.urls import path
-
-from sessions_app.sources import views
-
-urlpatterns = [path("sources/", views.sources)]

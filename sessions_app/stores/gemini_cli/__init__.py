@@ -1,3 +1,0 @@
-from sessions_app.stores.gemini_cli.reader import GeminiCliReader
-
-__all__ = ["GeminiCliReader"]

@@ -1,3 +1,0 @@
-from sessions_app.stores.opencode.reader import OpenCodeReader
-
-__all__ = ["OpenCodeReader"]

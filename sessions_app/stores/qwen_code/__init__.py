@@ -1,3 +1,0 @@
-from sessions_app.stores.qwen_code.reader import QwenCodeReader
-
-__all__ = ["QwenCodeReader"]

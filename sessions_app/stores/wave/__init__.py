@@ -1,5 +1,0 @@
-"""wave-agent: whole JSON files under ~/.wave/sessions, and JSONL under ~/.wave/projects."""
-
-from sessions_app.stores.wave.reader import WaveReader
-
-__all__ = ["WaveReader"]

@@ -1,0 +1,77 @@
+"""Make a download whole on disk before answering, so that the status can tell of a failure."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import IO
+
+from django.db import connection
+from django.http import StreamingHttpResponse
+
+from sessions_app.core import paths
+
+_CHUNK_BYTES = 2**18
+
+
+async def prepared_download(
+    chunks: Generator[bytes, None, None], content_type: str
+) -> StreamingHttpResponse:
+    """A client that leaves cancels this, which stops the export and drops the file."""
+    # Not in the system's temporary folder, which is often held in memory.
+    file = tempfile.TemporaryFile(dir=paths.data_directory())  # noqa: SIM115
+    try:
+        async for _ in off_loop(_write(chunks, file)):
+            pass
+    except BaseException:
+        file.close()
+        raise
+    headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
+    return StreamingHttpResponse(off_loop(_read(file)), content_type, headers=headers)
+
+
+def _write(chunks: Generator[bytes, None, None], file: IO[bytes]) -> Generator[bytes, None, None]:
+    with closing(chunks):
+        for chunk in chunks:
+            file.write(chunk)
+            yield b""
+    file.flush()
+
+
+def _read(file: IO[bytes]) -> Generator[bytes, None, None]:
+    with file:
+        file.seek(0)
+        yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+_PIECE_BYTES = 2**18
+_PIECE_SECONDS = 0.2  # how soon it notices that its client has gone
+
+
+async def off_loop(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
+    """Its database connection belongs to a thread, so one thread does all the work."""
+    thread = ThreadPoolExecutor(1, "export")
+    try:
+        while (piece := await asyncio.wrap_future(thread.submit(_next_piece, chunks))) is not None:
+            if piece:
+                yield piece
+    finally:
+        thread.submit(_close, chunks)
+        thread.shutdown(wait=False)
+
+
+def _next_piece(chunks: Generator[bytes, None, None]) -> bytes | None:
+    piece, deadline = bytearray(), time.monotonic() + _PIECE_SECONDS
+    for chunk in chunks:
+        piece += chunk
+        if len(piece) >= _PIECE_BYTES or time.monotonic() > deadline:
+            return bytes(piece)
+    return bytes(piece) or None
+
+
+def _close(chunks: Generator[bytes, None, None]) -> None:
+    chunks.close()
+    connection.close()

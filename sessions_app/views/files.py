@@ -1,0 +1,114 @@
+"""Find a file by part of its path, and from a file every session that touched it."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from django.db.models import Count, F, Max, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from sessions_app.core.entries import Json
+from sessions_app.core.errors import TooLarge
+from sessions_app.http import allow
+from sessions_app.models import FileTouch, Session
+from sessions_app.queries import checkout_of
+from sessions_app.views.parameters import PageRange, requested_range
+
+ROWS_A_PAGE = 50
+LONGEST_PATH = 4096
+_EDIT = Q(changed=True)
+
+
+@dataclass
+class Visit:
+    """What one session did to the file. Both lists have the latest first."""
+
+    session: Session
+    edits: list[FileTouch] = field(default_factory=list)
+    reads: list[FileTouch] = field(default_factory=list)
+
+    @property
+    def latest(self) -> FileTouch:
+        return (self.edits or self.reads)[0]
+
+    @property
+    def added(self) -> int:
+        return sum(edit.added for edit in self.edits)
+
+    @property
+    def removed(self) -> int:
+        return sum(edit.removed for edit in self.edits)
+
+    @property
+    def overwrites(self) -> int:
+        return sum(edit.overwrote for edit in self.edits)
+
+
+@allow("GET")
+def files_page(request: HttpRequest) -> HttpResponse:
+    text = request.GET.get("path", "").strip()
+    if len(text) > LONGEST_PATH:
+        raise TooLarge(f"A path has at most {LONGEST_PATH:,} characters")
+    window = requested_range(request, ROWS_A_PAGE)
+    context: Json = {"text": text, "window": window}
+    path = text if _touches().filter(path=text).exists() else ""
+    if not path:
+        files = _matching_files(text, window)
+        context["files"] = files[: window.size]
+        context["next_offset"] = window.end if len(files) > window.size else None
+        if text and len(files) == 1 and not window.offset:
+            path = files[0]["path"]
+    if path:
+        visits = _visits(path)
+        context |= {
+            "path": path,
+            "visits": visits[window.offset : window.end],
+            "next_offset": window.end if len(visits) > window.end else None,
+            "name": PurePosixPath(path).name,
+            "editors": sum(bool(visit.edits) for visit in visits),
+            "readers": sum(not visit.edits for visit in visits),
+        }
+    return render(request, "reports/files.html", context)
+
+
+def _touches() -> QuerySet[FileTouch]:
+    """Without the history that a fork copied: that was the other session's doing."""
+    return FileTouch.objects.filter(session__visible=True, seq__gte=F("session__copied_count"))
+
+
+def _matching_files(text: str, window: PageRange) -> list[Json]:
+    """One row more than the window holds, if there are more."""
+    touches = _touches().filter(path__icontains=text.removeprefix("~").removeprefix("./"))
+    files = touches.values("path").annotate(
+        sessions=Count("session", distinct=True),
+        edits=Count("pk", filter=_EDIT),
+        edited=Max("time", filter=_EDIT),
+        touched=Max("time"),
+    )
+    ordered = files.order_by(F("edited").desc(nulls_last=True), "-touched", "path")
+    shown = ordered[window.offset : window.end + 1]
+    return [{**file, "pure": PurePosixPath(file["path"])} for file in shown]
+
+
+def _visits(path: str) -> list[Visit]:
+    """The last editor first; then the sessions that only read it."""
+    touches = list(_touches().filter(path__in=_in_every_checkout(path)).order_by("-time", "-seq"))
+    sessions = Session.objects.select_related("root").in_bulk({each.session_id for each in touches})
+    visits: dict[int, Visit] = {}
+    for touch in sorted(touches, key=lambda touch: not touch.changed):
+        visit = visits.setdefault(touch.session_id, Visit(sessions[touch.session_id]))
+        (visit.edits if touch.changed else visit.reads).append(touch)
+    return list(visits.values())
+
+
+def _in_every_checkout(path: str) -> set[str]:
+    """The path, and the same file's in its repository and in each of that one's worktrees."""
+    file = PurePosixPath(path)
+    places = _touches().filter(path=path).values_list("session__cwd", "session__project_path")
+    for cwd, project in places.distinct():
+        checkout = checkout_of(cwd, project)
+        if project and file.is_relative_to(checkout):
+            used = Session.objects.filter(project_path=project).values_list("cwd", flat=True)
+            checkouts = {project, *(checkout_of(each, project) for each in used.distinct())}
+            return {path, *(str(each / file.relative_to(checkout)) for each in checkouts)}
+    return {path}

@@ -1,0 +1,70 @@
+"""The search page, and the results that drop down under the box on every other page."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.vary import vary_on_headers
+
+from sessions_app.core.entries import Entry, Kind
+from sessions_app.http import allow
+from sessions_app.indexing.service import indexer
+from sessions_app.models import Session
+from sessions_app.queries import find_session
+from sessions_app.search import Hit, find
+from sessions_app.views.parameters import requested_range
+
+HITS_A_PAGE = 30
+HITS_IN_DROP_DOWN = 10
+_PATH_LIKE = re.compile(r"[^\s:\"]*[/.][^\s:\"]+")
+
+
+@dataclass
+class Group:
+    """The hits in one tree of sessions, each with a word for where it lies."""
+
+    root: Session
+    hits: list[tuple[Hit, str]]
+
+
+@allow("GET")
+@vary_on_headers("HX-Current-URL")
+def search_page(request: HttpRequest) -> HttpResponse:
+    text = request.GET.get("q", "").strip()
+    typed_on = request.headers.get("HX-Current-URL", request.path)
+    drop_down = urlsplit(typed_on).path != request.path
+    window = requested_range(request, HITS_IN_DROP_DOWN if drop_down else HITS_A_PAGE)
+    within = find_session(request.GET["session"]) if request.GET.get("session") else None
+    results = find(text, within, window.offset, window.size) if text else None
+    groups = _by_root(results.hits) if results else []
+    context = {
+        "text": text,
+        "is_path": not within and _PATH_LIKE.fullmatch(text),
+        "within": within,
+        "drop_down": drop_down,
+        "window": window,
+        "results": results,
+        "groups": groups,
+        "progress": indexer.progress(),
+        "searched": 0 if groups else Session.objects.filter(visible=True).count(),
+    }
+    template = "reports/search_results.html" if drop_down else "insights/search.html"
+    return render(request, template, context)
+
+
+def _by_root(hits: list[Hit]) -> list[Group]:
+    """Trees come in the order of their best hits."""
+    trees = defaultdict(list)
+    for hit in hits:
+        trees[hit.session.root_id].append((hit, _place_name(hit.entry)))
+    roots = Session.objects.listed().in_bulk(trees, field_name="id")
+    return [Group(roots.get(root, found[0][0].session), found) for root, found in trees.items()]
+
+
+def _place_name(entry: Entry) -> str:
+    if entry.tool:
+        return entry.tool.name
+    return "output" if entry.kind is Kind.RESULT else entry.kind.name.lower()

@@ -1,0 +1,148 @@
+"""The Usage page and its CSV."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from operator import attrgetter
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from sessions_app.core import paths
+from sessions_app.core.errors import UserError
+from sessions_app.http import allow
+from sessions_app.models import ModelCall, Session
+from sessions_app.readers.registry import agent_label
+from sessions_app.reports.chart import stacked_bars
+from sessions_app.reports.periods import named_periods, requested_period
+from sessions_app.reports.usage import (
+    DIMENSIONS,
+    MEASURES,
+    Measure,
+    UsageLine,
+    UsageTotals,
+    by_first_use,
+    ranked,
+    total,
+    totals_by,
+    usage_lines,
+)
+from sessions_app.reports.usage_csv import usage_csv
+
+LARGEST_SESSIONS = 10
+
+
+@dataclass
+class Share:
+    """One agent's, model's or project's part of the whole."""
+
+    value: str
+    label: str
+    spend: UsageTotals
+    percent: float
+
+
+@allow("GET")
+def usage_page(request: HttpRequest) -> HttpResponse:
+    today = timezone.localdate()
+    period, only = requested_period(request.GET, today, "30-days"), _filters(request)
+    shown, by = _choice(request, "show", MEASURES), _choice(request, "by", DIMENSIONS)
+    measure = MEASURES[shown]
+    lines = usage_lines(period, only)
+    labels = _labels(lines)
+    context = {
+        "periods": named_periods(today),
+        "period": period,
+        "csv_range": None if period.name == "custom" else period.name,
+        "has_usage": bool(lines) or ModelCall.objects.exists(),
+        "first": period.first,
+        "last": period.last,
+        "only": {name: labels[name].get(value, value) for name, value in only.items()},
+        "measures": MEASURES,
+        "shown": shown,
+        "by": by,
+        "dimensions": DIMENSIONS,
+        "config_path": paths.config(),
+    }
+    if lines:
+        days = sorted(totals_by(lines, attrgetter("day")).items(), reverse=True)
+        earliest, latest = days[-1][0], days[0][0]
+        first, last = period.first or earliest, period.last or latest
+        seniority = {
+            labels[by][value]: number
+            for number, value in enumerate(by_first_use(by))
+            if value in labels[by]
+        }
+        chart = stacked_bars(
+            lines, first, last, lambda line: labels[by][getattr(line, by)], measure, seniority
+        )
+        context |= {
+            "first": first,
+            "last": last,
+            "total": total(lines),
+            "chart": chart,
+            "shares": {each: _shares(lines, each, labels[each], measure) for each in DIMENSIONS},
+            "days": days,
+            "session_count": len({line.root_id for line in lines}),
+            "sessions": _largest_sessions(lines, measure),
+            "unpriced": sorted(
+                {labels["model"][line.model] for line in lines if line.spend.unpriced_calls}
+            ),
+        }
+    return render(request, "reports/usage.html", context)
+
+
+@allow("GET")
+def usage_download(request: HttpRequest) -> HttpResponse:
+    period = requested_period(request.GET, timezone.localdate(), "all")
+    sheet = usage_csv(usage_lines(period, _filters(request)))
+    days = "-to-".join(str(day) for day in (period.first, period.last) if day) or "all"
+    disposition = f'attachment; filename="sessionyard-usage-{days}.csv"'
+    return HttpResponse(
+        sheet, content_type="text/csv; charset=utf-8", headers={"Content-Disposition": disposition}
+    )
+
+
+def _filters(request: HttpRequest) -> dict[str, str]:
+    """An empty value counts: it picks the calls whose model or project is not known."""
+    return {name: request.GET.get(name, "") for name in DIMENSIONS if name in request.GET}
+
+
+def _choice(request: HttpRequest, name: str, choices: Collection[str]) -> str:
+    chosen = request.GET.get(name) or next(iter(choices))
+    if chosen not in choices:
+        raise UserError(f"Unknown {name}={chosen!r}; the choices are {', '.join(choices)}")
+    return chosen
+
+
+def _labels(lines: list[UsageLine]) -> dict[str, dict[str, str]]:
+    """For each dimension, what to call its values. Projects that share a name go by their paths."""
+    projects = {line.project: line.project_name for line in lines}
+    uses = Counter(projects.values())
+    return {
+        "agent": {agent: agent_label(agent) for agent in {line.agent for line in lines}},
+        "model": {line.model: line.model or "Model not recorded" for line in lines},
+        "project": {
+            path: (name if uses[name] == 1 else path) or "No project"
+            for path, name in projects.items()
+        },
+    }
+
+
+def _shares(
+    lines: list[UsageLine], dimension: str, labels: dict[str, str], measure: Measure
+) -> list[Share]:
+    parts = ranked(totals_by(lines, attrgetter(dimension)), measure)
+    whole = sum(measure(spend) for _, spend in parts) or 1
+    return [
+        Share(value, labels[value], spend, 100 * measure(spend) / whole) for value, spend in parts
+    ]
+
+
+def _largest_sessions(
+    lines: list[UsageLine], measure: Measure
+) -> list[tuple[Session, UsageTotals]]:
+    largest = dict(ranked(totals_by(lines, attrgetter("root_id")), measure)[:LARGEST_SESSIONS])
+    roots = Session.objects.listed().in_bulk(largest, field_name="id")
+    return [(roots[root], spend) for root, spend in largest.items() if root in roots]

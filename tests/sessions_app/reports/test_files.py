@@ -1,0 +1,80 @@
+from datetime import UTC, datetime
+
+from sessions_app.queries import find_session
+from sessions_app.transcript import load, rows
+from tests.support.claude_store import Transcript
+
+SHOP = "/home/dev/shop"
+PAY = f"{SHOP}/src/pay.py"
+
+
+def session_on(yard, day, cwd=SHOP):
+    return Transcript(yard.home, cwd, start=datetime(2026, 3, day, tzinfo=UTC)).prompt("Work")
+
+
+def session_ids(links):
+    return [find_session(link.split("/")[2]).native_id for link in links]
+
+
+def test_the_last_editor_comes_first_and_the_link_opens_its_last_edit(yard, page, links):
+    early = session_on(yard, 1).edit(PAY, "a", "b").reply("Done.")
+    late = session_on(yard, 2).edit(PAY, "b", "c").edit(PAY, "c", "final").read(PAY).reply("Done.")
+    reader = session_on(yard, 3).read(PAY).reply("Seen.")
+
+    found = links(page("/files/", path=PAY))
+
+    assert session_ids(found) == [late.id, early.id, reader.id]
+    [edit] = load(rows(find_session(late.id)).filter(seq=found[0].rpartition("#e")[2]))
+    assert edit.entry.tool.input["new_string"] == "final"
+
+
+def test_part_of_a_path_lists_the_files_or_opens_the_only_one(yard, page, links):
+    session = session_on(yard, 1).edit(PAY, "a", "b").edit(f"{SHOP}/tests/test_pay.py", "a", "b")
+
+    assert links(page("/files/", path="PAY.py")) == [
+        f"/files/?path={SHOP}/tests/test_pay.py",
+        f"/files/?path={PAY}",
+    ]
+    assert session_ids(links(page("/files/", path="./src/pay"))) == [session.id]
+    assert "No session touched" in page("/files/", path="%")
+
+
+def test_an_edit_in_a_worktree_or_by_a_subagent_counts(yard, page, links):
+    worktree = f"{SHOP}/.claude/worktrees/retry"
+    child = session_on(yard, 1).subagent("Mend it").edit(PAY, "a", "b")
+    elsewhere = session_on(yard, 2, worktree).edit(f"{worktree}/src/pay.py", "b", "c")
+    session_on(yard, 3, "/home/dev/mill").edit("/home/dev/mill/src/pay.py", "a", "b")
+
+    for path in (PAY, f"{worktree}/src/pay.py"):
+        assert session_ids(links(page("/files/", path=path))) == [elsewhere.id, child.id]
+
+
+def test_failed_and_copied_edits_do_not_count(yard, page, links):
+    original = session_on(yard, 1).edit(PAY, "a", "b").reply("Done.")
+    fork = Transcript(yard.home, SHOP, start=datetime(2026, 3, 2, tzinfo=UTC))
+    fork.path.write_text(original.path.read_text().replace(original.id, fork.id))
+    fork.prompt("Again").call("Edit", {"file_path": PAY, "old_string": "x", "new_string": "y"})
+    fork.result("No such text", failed=True)
+
+    assert session_ids(links(page("/files/", path=PAY))) == [original.id]
+
+
+def test_a_long_list_has_pages(yard, page, links):
+    session = session_on(yard, 1)
+    for number in range(51):
+        session.create(f"{SHOP}/{number}.txt", "text")
+
+    assert 'href="?offset=50"' in page("/files/")
+    assert links(page("/files/", offset=50)) == [f"/files/?path={SHOP}/0.txt"]
+
+
+def test_markup_in_a_path_stays_text(yard, page):
+    session_on(yard, 1).create(f'{SHOP}/"><img src=x>', "text")
+    for text in (page("/files/"), page("/files/", path='"><img src=x>')):
+        assert "&lt;img src=x&gt;" in text
+        assert "<img src=x>" not in text
+
+
+def test_an_impossible_path_is_refused(indexed, client):
+    indexed()
+    assert client.get("/files/", {"path": "x" * 5000}).status_code == 413
