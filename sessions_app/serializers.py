@@ -30,7 +30,7 @@ def session_json(session: Session) -> Json:
 def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     sessions = list(sessions)
     children: dict[object, list[str]] = defaultdict(list)
-    below = Session.objects.filter(visible=True, parent__in=sessions)
+    below = Session.objects.filter(visible=True, parent__in=[each.id for each in sessions])
     for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
         children[parent_id].append(child_id)
     return [

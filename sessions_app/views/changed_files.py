@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, F, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -35,7 +35,12 @@ def file_anchor(path: str) -> str:
 
 def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
     by_path = _touches(sessions).values("path").order_by("path")
-    counted = by_path.annotate(edits=Count("id"), plus=Sum("added"), minus=Sum("removed"))
+    counted = by_path.annotate(
+        edits=Count("id"),
+        plus=Sum("added"),
+        minus=Sum("removed"),
+        overwrites=Count("id", filter=Q(overwrote=True)),
+    )
     stop, count = offset + _FILES_A_PAGE, by_path.distinct().count()
     files: list[dict[str, Any]] = [
         {**file, "anchor": file_anchor(file["path"])} for file in counted[offset:stop]

@@ -9,8 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.http import urlencode
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from sessions_app.core.errors import reject_unknown
 from sessions_app.core.status import Activity, Status
 from sessions_app.http import allow
 from sessions_app.models import Session
@@ -48,11 +49,16 @@ Cursor = Annotated[str, Field(pattern=r"^(-?\d{1,16}_\d{1,12})?$")]
 Day = Annotated[date, Field(lt=date.max)]
 
 
+def _known_status(given: str) -> str:
+    reject_unknown("status", [given], _STATUS_LABELS)
+    return given
+
+
 class Filters(Parameters):
     agent: str = ""
     project: str = ""  # its name or its path
     branch: str = ""
-    status: Literal["", Activity.NEEDS_YOU] | Status = ""
+    status: Annotated[str, AfterValidator(_known_status)] = ""
     after: Day | None = None
     before: Day | None = None
     level: Literal["", "main", "subagent"] = ""

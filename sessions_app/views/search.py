@@ -51,7 +51,7 @@ def search_page(request: HttpRequest) -> HttpResponse:
         "progress": indexer.progress(),
         "searched": 0 if groups else Session.objects.filter(visible=True).count(),
     }
-    template = "reports/search_results.html" if drop_down else "insights/search.html"
+    template = "reports/search_results.html" if drop_down else "reports/search.html"
     return render(request, template, context)
 
 

@@ -1,11 +1,13 @@
 """Rename, star and delete."""
 
+from contextlib import suppress
+
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect
 from pydantic import Field
 
-from sessions_app.core.errors import Conflict
+from sessions_app.core.errors import Conflict, Unavailable
 from sessions_app.core.text import LINE_LENGTH
 from sessions_app.http import allow
 from sessions_app.indexing.deletion import has_room_to_compact
@@ -48,6 +50,8 @@ def star(request: HttpRequest, reference: str) -> HttpResponse:
 def delete(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     if request.method != "POST":
+        with suppress(Unavailable):  # the deletion itself looks again
+            _check_sources(session)
         context = {
             "session": session,
             "descendants": len(subtree(session)) - 1,
@@ -56,6 +60,7 @@ def delete(request: HttpRequest, reference: str) -> HttpResponse:
         }
         return render(request, "pages/session/delete.html", context)
     named = DeleteParameters.read(request.POST).last_copies
+    _check_sources(session)
     if named is not None and len(_last_copies(session)) > named:
         raise Conflict(
             "Nothing was deleted: an agent has removed its own copy since you were asked. "
@@ -67,11 +72,14 @@ def delete(request: HttpRequest, reference: str) -> HttpResponse:
     return HttpResponseClientRedirect(onward) if is_htmx else HttpResponseRedirect(onward)
 
 
-def _last_copies(session: Session) -> list[Session]:
-    """The sessions of a subtree that no agent's store holds whole, after a fresh look."""
-    sources = SourceRow.objects.filter(session__in=subtree(session))
-    found = list(sources.values_list("reader", "id"))
+def _check_sources(session: Session) -> None:
+    found = list(SourceRow.objects.filter(session__in=subtree(session)).values_list("reader", "id"))
     indexer.check_sources({reader for reader, _ in found}, {each for _, each in found}).result()
+
+
+def _last_copies(session: Session) -> list[Session]:
+    """The sessions of a subtree that no agent's store holds whole."""
+    sources = SourceRow.objects.filter(session__in=subtree(session))
     held = set(sources.filter(missing=False, partial=False).values_list("row", flat=True))
     return [each for each in subtree(session) if each.source_id not in held]
 

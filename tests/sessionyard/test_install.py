@@ -15,6 +15,7 @@ def run(*command):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("kind", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_installs_outside_the_checkout_with_its_styles(yard, kind):
     require(OUTER_ENVIRONMENT.get("SESSIONYARD_NO_SKIPS"), "it downloads packages; .ci/run runs it")
     package = f"git+file://{CHECKOUT}"

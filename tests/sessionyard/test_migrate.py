@@ -68,7 +68,7 @@ def test_a_killed_migration_leaves_no_part_of_a_file_and_is_finished_later(
     if has_grown:
         earlier = {Path("REPLAY.jsonl"): whole[Path("REPLAY.jsonl")][:500]}
     yard.run("migrate", project)
-    imports = "from pathlib import Path; from sessions_app.stores.openagents import migration"
+    imports = "from pathlib import Path; from sessions_app.readers.openagents import migration"
     work = f"migration.migrate(Path({str(original)!r}))"
     for point in count(1):
         shutil.rmtree(copy_in(yard))

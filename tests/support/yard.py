@@ -142,7 +142,7 @@ class Yard:
         with (
             mock.patch.dict(os.environ, self.env, clear=True),
             chdir(cwd or self.home),
-            redirect_stdout(io.StringIO()) as stdout,
+            redirect_stdout(io.TextIOWrapper(io.BytesIO(), write_through=True)) as stdout,
             redirect_stderr(io.StringIO()) as stderr,
         ):
             self.connect_index()
@@ -154,7 +154,8 @@ class Yard:
             stderr.write(f"{code}\n")
             code = 1
         assert not (check and code), stderr.getvalue()
-        return subprocess.CompletedProcess(arguments, code, stdout.getvalue(), stderr.getvalue())
+        printed = stdout.buffer.getvalue().decode()
+        return subprocess.CompletedProcess(arguments, code, printed, stderr.getvalue())
 
     def run_process(self, *arguments, check=True, cwd=None, **options):
         """Run the installed command, for what only a process of its own can show."""

@@ -40,7 +40,7 @@ def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Descr
         subagent_type=masked(session.subagent_type),
         started_at=rfc3339(session.started_at),
         updated_at=rfc3339(session.updated_at),
-        status=session.status,  # type: ignore[arg-type]
+        status=Status(session.status),
         activity=session.activity,
         reason=masked(session.reason),
     )

@@ -71,6 +71,7 @@ def test_a_completed_session_delegates_with_a_type_and_own_choices(scripted, rep
     button(dialog, "Delegate").click()
     child = scripted.wait(scripted.child(parent["id"]), "idle")
     assert child["cwd"] != parent["cwd"]
+    page.wait_for_url(f"**/sessions/{child['id']}/")
 
 
 def test_a_second_image_is_added_to_the_first(scripted, visit):

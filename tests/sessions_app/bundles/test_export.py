@@ -9,6 +9,7 @@ from django.db import connection
 from sessions_app.bundle_format.hashing import value_hash
 from sessions_app.bundles.lazy_export import save_bundle
 from sessions_app.core import paths
+from sessions_app.core.records import TOO_DEEP
 from sessions_app.queries import find_session
 from tests.support.bundles import (
     START,
@@ -186,7 +187,7 @@ def test_arguments_nested_past_the_limit_are_cut_off(yard, indexed, out):
     session = Transcript(yard.home, start=START).prompt("Go").call("Deep", nested).result("ok")
     indexed()
 
-    assert "nested deeper than 100 levels" in (export(session, out) / "REPLAY.jsonl").read_text()
+    assert TOO_DEEP in (export(session, out) / "REPLAY.jsonl").read_text()
     assert problems(out) == []
 
 

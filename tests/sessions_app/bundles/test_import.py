@@ -153,8 +153,8 @@ def test_a_later_bundle_replaces_the_earlier_import(shop, out, later, yard, inde
 
 IMPORTS = """
 from pathlib import Path
-from sessions_app.bundles.importing import import_package
-from sessions_app.bundles.package import open_package
+from sessions_app.bundles.imports.importer import import_package
+from sessions_app.bundles.imports.package import open_package
 """
 
 

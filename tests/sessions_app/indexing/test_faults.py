@@ -132,7 +132,7 @@ def test_data_from_a_newer_version_is_refused_and_left_untouched(yard, name):
     path.write_bytes(newer)
 
     for command in (["index"], ["--no-browser", "--port", 0]):
-        refused = yard.run(*command, check=False)
+        refused = yard.run_process(*command, check=False)
         assert refused.returncode == 1
         assert "format version 2" in refused.stderr and path.name in refused.stderr
     assert path.read_bytes() == newer

@@ -18,7 +18,7 @@ def feed_from_now(transcript):
     session = find_session(transcript.id)
     cursor = {"session": session.id, "revision": session.revision, "epoch": session.epoch}
     feed = feeds.feed_for(QueryDict(urlencode({"page": "session", **cursor})))
-    feed.update(with_content=True)
+    feed.update(feeds.Scope.PAGE)
     return feed
 
 
@@ -26,11 +26,11 @@ def test_an_update_holds_only_what_changed(past, indexed):
     session = past().prompt("Plant").reply("Digging").call("Bash", {"command": "dig"})
     indexed()
     feed = feed_from_now(session)
-    assert feed.update(with_content=True) == {}
+    assert feed.update(feeds.Scope.PAGE) == {}
     session.result("a hole").reply("Planted")
     indexed()
     with CaptureQueriesContext(connection) as queries:
-        (call_seq, call), (_, reply) = feed.update(with_content=True)["entries"]
+        (call_seq, call), (_, reply) = feed.update(feeds.Scope.PAGE)["entries"]
     assert call_seq == 2 and "a hole" in call and "Planted" in reply
     assert len(queries) <= 10
 
@@ -50,7 +50,7 @@ def test_a_page_reloads_what_cannot_be_patched(past, indexed, monkeypatch, chang
     for _ in range(3 if change == "flood" else 1):
         session.prompt("Plums").reply("Yes")
     indexed()
-    update = feed.update(with_content=True)
+    update = feed.update(feeds.Scope.PAGE)
     assert update["reset"] and "entries" not in update
 
 
