@@ -57,7 +57,7 @@ def _store_lines(store: "StoreReport", most: int | None) -> Iterator[str]:
 def _ralph_lines(seen: "StoresReport") -> Iterator[str]:
     for overview in seen.ralph_lists:
         if overview.error:
-            yield f"! {overview.error}. Mend or restore the file; Sessionyard never writes it."
+            yield f"! {overview.error}. Fix or restore the file; Sessionyard never writes it."
             continue
         iterations = sum(len(run.links) for run in overview.runs)
         unlinked = sum(run.unlinked_count for run in overview.runs)
