@@ -1,4 +1,4 @@
-"""Estimate what a model call cost, offline, from genai-prices and the config's overrides."""
+"""Estimate what a model call cost, offline, from the price table and the config's overrides."""
 
 import hashlib
 import time
@@ -7,20 +7,18 @@ from functools import cached_property
 
 from sessions_app.core.config import PriceConfig
 from sessions_app.core.items import Usage
-from sessions_app.pricing import supplement
-from sessions_app.pricing.lookup import PriceList
-from sessions_app.pricing.rates import PricingTerms, Rates
+from sessions_app.pricing import supplement, table
+from sessions_app.pricing.rates import Rates
 
 
 class Prices:
     def __init__(self, overrides: Mapping[str, PriceConfig]) -> None:
         self._overrides = {model.lower(): _rates(price) for model, price in overrides.items()}
-        self._published = PriceList()
 
     @cached_property
     def fingerprint(self) -> str:
         """Differs whenever some call's cost may differ."""
-        inputs = (self._published.edition, sorted(self._overrides.items()))
+        inputs = (supplement.VERSION, table.checksum(), sorted(self._overrides.items()))
         return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
     def cost(self, usage: Usage) -> float | None:
@@ -34,14 +32,13 @@ class Prices:
             return override.cost(usage)
         if supplement.is_free(provider, model):
             return 0
-        offer = PricingTerms(provider, model, usage.service_tier)
-        tariffs = self._published.tariffs(offer) or supplement.tariffs(model)
+        tariffs = table.tariffs(provider, model, usage.service_tier) or supplement.tariffs(model)
         if not tariffs:
             return None
         moment = usage.time or int(time.time() * 1000)
-        holding = (tariff for tariff in reversed(tariffs) if tariff.holds_at(moment))
+        applicable = (tariff for tariff in reversed(tariffs) if tariff.applies_at(moment))
         factor = supplement.US_ONLY_FACTOR if usage.us_only else 1
-        return next(holding, tariffs[0]).cost(usage, factor)
+        return next(applicable, tariffs[0]).cost(usage, factor)
 
 
 def _rates(price: PriceConfig) -> Rates:

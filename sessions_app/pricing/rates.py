@@ -7,15 +7,7 @@ from sessions_app.core.items import Usage
 DAY = 86_400_000
 
 
-class PricingTerms(Struct, frozen=True):
-    """What a price is asked for. The provider and the tier may be empty."""
-
-    provider: str
-    model: str
-    service_tier: str
-
-
-class Rates(Struct, frozen=True):
+class Rates(Struct, frozen=True, array_like=True):
     """US dollars for a million tokens, for calls whose whole input is longer than `above`."""
 
     input: float
@@ -40,14 +32,14 @@ class Rates(Struct, frozen=True):
         return millionths * token_factor / 1_000_000 + fees
 
 
-class Tariff(Struct, frozen=True):
-    """Rates that hold from a date on, or between two times of the day (in UTC), or always."""
+class Tariff(Struct, frozen=True, omit_defaults=True):
+    """Rates that apply from a date on, or between two times of the day (in UTC), or always."""
 
     tiers: list[Rates]  # shortest input first
     since: int = 0
     hours: tuple[int, int] | None = None  # milliseconds after midnight
 
-    def holds_at(self, time: int) -> bool:
+    def applies_at(self, time: int) -> bool:
         if self.hours is None:
             return time >= self.since
         start, end = self.hours

@@ -4,16 +4,13 @@ import re
 
 from sessions_app.pricing.rates import Rates, Tariff
 
-EDITION = 1  # raise it with any change to how a price is found, so that calls are priced again
+VERSION = 2  # raise it with any change to how a price is found, so that calls are priced again
 US_ONLY_FACTOR = 1.1  # for Anthropic's inference_geo "us", as Claude Code itself applies it
-
-# Fast mode of the models from before genai-prices listed it, as Claude Code prices it.
-FAST_FACTORS = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
 
 _LOCAL_PROVIDER = re.compile(
     r"ollama(?![-_]cloud).*|lm[-_]?studio|llama[-_.]?cpp|vllm|mlx|local|localai|oss"
 )
-_FREE_NAME = re.compile(r".*[-:]free")
+_FREE_NAME = re.compile(r".*[-:/]free")
 _OLLAMA_TAG = re.compile(r"[^:]+:(?:latest|e?\d+(?:\.\d+)?[bm](?:-.*)?)")  # as in qwen3:8b
 
 # Alibaba Cloud's international rates, from LiteLLM's price table: for a prompt longer than the

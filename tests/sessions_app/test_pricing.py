@@ -4,15 +4,12 @@ import sys
 from datetime import UTC, datetime
 
 import genai_prices
-import psutil
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from sessions_app.core import paths
 from sessions_app.core.config import PriceConfig
 from sessions_app.core.items import Usage
-from sessions_app.pricing import Prices
-from tests.support.yard import until
+from sessions_app.pricing import Prices, generate_table, table
 
 MILLION = 1_000_000
 
@@ -87,6 +84,7 @@ def test_an_unknown_model_has_no_price(model):
         ("openai/gpt-oss-120b", {"provider": "lmstudio"}, 0),
         ("gpt-oss:20b", {}, 0),
         ("kimi-k2.5-free", {}, 0),
+        ("openrouter/free", {}, 0),
         ("deepseek/deepseek-r1:free", {}, 0),
     ],
 )
@@ -114,31 +112,29 @@ def test_the_fingerprint_follows_the_overrides_and_not_their_order():
     assert Prices({"a": cheap}).fingerprint != Prices({"a": dear}).fingerprint
 
 
-def test_the_price_list_stays_out_of_memory_once_it_has_answered():
+def test_the_table_is_that_of_the_installed_genai_prices():
+    is_current = table.PATH.read_bytes() == generate_table.generate()
+    assert is_current, "Run: python -m sessions_app.pricing.generate_table"
+
+
+def test_names_resolve_to_the_same_models_as_in_genai_prices():
+    snapshot, rng = get_snapshot(), random.Random(2)
+    listed = [(each.id, model.id.lower()) for each in snapshot.providers for model in each.models]
+    compared = 0
+    for provider, name in rng.sample(listed, 120):
+        name += rng.choice(("", "", "-20251211", "-latest"))
+        try:
+            _, expected = snapshot.find_provider_model(name, None, provider, None)
+        except LookupError:
+            continue
+        assert table._Table().find(provider, name).id == expected.id, (provider, name)
+        compared += 1
+    assert compared > 50
+
+
+def test_pricing_a_call_does_not_import_genai_prices():
     program = (
         "import sys; from sessions_app.pricing import Prices, Usage;"
-        "print(Prices({}).cost(Usage('', 'gpt-5', input=1)) > 0, 'genai_prices' in sys.modules);"
-        "input()"
+        "print(Prices({}).cost(Usage('', 'gpt-5', input=1)) > 0, 'genai_prices' in sys.modules)"
     )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-uc", program], **pipes) as process:
-        assert process.stdout.readline() == "True False\n"
-        until(lambda: not psutil.Process(process.pid).children())
-        process.communicate("\n")
-
-
-def test_a_restart_prices_known_models_without_starting_a_process():
-    program = (
-        "import psutil; from sessions_app.pricing import Prices, Usage;"
-        "print(Prices({}).cost(Usage('', 'claude-haiku-4-5', input=10**6)),"
-        " len(psutil.Process().children()))"
-    )
-
-    def start():
-        return subprocess.check_output([sys.executable, "-c", program], text=True).split()
-
-    assert start() == ["1.0", "1"]
-    assert start() == ["1.0", "0"]
-    [saved] = paths.cache().iterdir()
-    saved.write_text("{damaged")
-    assert start() == ["1.0", "1"]
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"

@@ -1,60 +1,66 @@
-"""The program that reads genai-prices: an offer in, its tariffs out, one JSON line each."""
+"""Write prices.json from the installed genai-prices (MIT licence; see genai-prices.LICENSE).
 
-import re
-import sys
-from contextlib import suppress
+Run `python -m sessions_app.pricing.generate_table` after upgrading it.
+"""
+
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import msgspec
 from genai_prices import data_snapshot, types
 
-from sessions_app.pricing.rates import DAY, PricingTerms, Rates, Tariff
-from sessions_app.pricing.supplement import FAST_FACTORS
+from sessions_app.pricing import table
+from sessions_app.pricing.rates import DAY, Rates, Tariff
 
-# As in us.anthropic.claude-sonnet-4-5-20250929-v1:0, which may also end an ARN.
-_BEDROCK_ID = re.compile(r"(?:[a-z-]+\.){1,2}(?P<model>[a-z].*?)(?:-v\d+)?(?::\d+)?")
+# Fast mode of the models from before genai-prices listed it, as Claude Code prices it.
+_FAST_FACTORS = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
 
 
-def tariffs(offer: PricingTerms) -> list[Tariff]:
-    """Later ones take precedence. There are none for an unknown model or service tier."""
-    model, tier = _find(offer.provider, offer.model), offer.service_tier
-    if offer.model.endswith("-fast") and not (model and "fast" in model.id):
-        model, tier = _find(offer.provider, offer.model.removesuffix("-fast")), "fast"
-    if model is None:
-        return []
-    if tier:
-        # A reseller's entry often lacks the tiers that the maker's has.
-        listings = filter(None, (model, _find("", offer.model.removesuffix("-fast"))))
-        return next(filter(None, (_tier_tariffs(each, tier) for each in listings)), [])
+def generate() -> bytes:
+    """One line for each model, so that an update has a readable diff."""
+    return _json_lines([_provider(each) for each in data_snapshot.get_snapshot().providers]) + b"\n"
+
+
+def _json_lines(items: list[table.Provider] | list[table.Model]) -> bytes:
+    return b"[\n%b\n]" % b",\n".join(map(msgspec.json.encode, items))
+
+
+def _provider(provider: types.Provider) -> table.Provider:
+    return table.Provider(
+        provider.id,
+        _rule(provider.provider_match) if provider.provider_match else None,
+        _rule(provider.model_match) if provider.model_match else None,
+        provider.fallback_model_providers or [],
+        msgspec.Raw(_json_lines([_model(each) for each in provider.models])),
+    )
+
+
+def _rule(clause: types.MatchLogic) -> table.NameRule:
+    """Each kind of clause has one field, whose name is its operator."""
+    [(operator, operand)] = vars(clause).items()
+    if isinstance(operand, list):
+        return [operator.removesuffix("_"), [_rule(each) for each in operand]]
+    return [operator, operand if operator == "regex" else operand.lower()]
+
+
+def _model(model: types.ModelInfo) -> table.Model:
     if isinstance(model.prices, types.ModelPrice):
-        return [Tariff(_tiers(model.prices))]
-    return [_tariff(conditional) for conditional in model.prices]
+        tariffs = {"": [Tariff(_tiers(model.prices))]}
+    else:
+        tariffs = {"": [_tariff(conditional) for conditional in model.prices]}
+    tiers = {str(tier) for each in model.price_variants or () for tier in each.when.values()}
+    for tier in sorted({"fast", *tiers}):
+        if found := _service_tier_tariffs(model, tier):
+            tariffs[tier] = found
+    return table.Model(model.id, _rule(model.match), tariffs)
 
 
-def _find(provider: str, name: str) -> types.ModelInfo | None:
-    """Some agents write "provider/model". An unknown provider charges as the model's maker."""
-    prefix, slash, rest = name.partition("/")
-    bare = name.rpartition("/")[2]
-    readings: list[tuple[str, str | None]] = [(name, provider)] if provider else []
-    if slash:
-        readings.append((rest, prefix))
-    if on_bedrock := _BEDROCK_ID.fullmatch(bare):
-        readings += [(bare, "aws"), (on_bedrock["model"], None)]
-    snapshot = data_snapshot.get_snapshot()
-    for model, provider_id in (*readings, (bare, None)):
-        with suppress(LookupError):
-            _, found = snapshot.find_provider_model(model, None, provider_id, None)
-            return found
-    return None
-
-
-def _tier_tariffs(model: types.ModelInfo, tier: str) -> list[Tariff]:
-    """A tier's first rates also hold before their date, which only says when they were listed."""
+def _service_tier_tariffs(model: types.ModelInfo, tier: str) -> list[Tariff]:
+    """A tier's first rates also apply before their date, which only says when they were listed."""
     variants = [each for each in model.price_variants or () if [*each.when.values()] == [tier]]
     if not variants:
-        factor = FAST_FACTORS.get(model.id) if tier == "fast" else None
-        standard = _tiers(model.get_prices(datetime.now(UTC)))
+        factor = _FAST_FACTORS.get(model.id) if tier == "fast" else None
+        standard = _tiers(model.get_prices(datetime.max.replace(tzinfo=UTC)))
         return [Tariff([_scaled(rates, factor) for rates in standard])] if factor else []
     conditionals = [] if isinstance(model.prices, types.ModelPrice) else model.prices
     first = min(_start(each.constraint) for each in variants)
@@ -121,7 +127,4 @@ def _rates(prices: types.ModelPrice, above: int) -> Rates:
 
 
 if __name__ == "__main__":
-    for question in sys.stdin.buffer:
-        answer = tariffs(msgspec.json.decode(question, type=PricingTerms))
-        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
-        sys.stdout.buffer.flush()
+    table.PATH.write_bytes(generate())
