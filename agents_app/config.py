@@ -1,4 +1,4 @@
-"""The config's keys for driving agents."""
+"""The configuration settings for driving agents."""
 
 from pydantic import Field
 
@@ -10,7 +10,7 @@ from sessions_app.journal.schema import Permissions
 
 
 class AgentConfig(ConfigSection):
-    """A further ACP agent, or changes to a built-in one."""
+    """An additional ACP agent, or changes to a built-in one."""
 
     command: list[str] | None = Field(default=None, min_length=1)
     env: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""The modes and models of an open session. Config options supersede the older ways."""
+"""The modes and models of an open session. Config options supersede the legacy fields."""
 
 from dataclasses import dataclass, field
 
@@ -7,6 +7,8 @@ from sessions_app.core.entries import Json
 
 @dataclass(frozen=True)
 class Choice:
+    """A setting's possible values, with the ACP request that selects one."""
+
     labels: dict[str, str] = field(default_factory=dict)
     current: str = ""
     method: str = ""
@@ -17,12 +19,12 @@ class Choice:
         return self.method, {"sessionId": session_id, **self.params, self.value_name: value}
 
 
-def modes(opened: Json) -> Choice:
-    if option := _config_option(opened, "mode"):
+def modes(response: Json) -> Choice:
+    if option := _config_option(response, "mode"):
         return option
-    if offered := opened.get("modes"):
-        labels = {str(mode["id"]): str(mode["name"]) for mode in offered["availableModes"]}
-        return Choice(labels, offered["currentModeId"], "session/set_mode", {}, "modeId")
+    if legacy := response.get("modes"):
+        labels = {str(mode["id"]): str(mode["name"]) for mode in legacy["availableModes"]}
+        return Choice(labels, legacy["currentModeId"], "session/set_mode", {}, "modeId")
     return Choice()
 
 
@@ -33,17 +35,17 @@ def reported_mode(update: Json) -> str:
     return str(modes(update).current) if update["sessionUpdate"] == "config_option_update" else ""
 
 
-def models(opened: Json) -> Choice:
-    if option := _config_option(opened, "model"):
+def models(response: Json) -> Choice:
+    if option := _config_option(response, "model"):
         return option
-    if offered := opened.get("models"):
-        labels = {str(each["modelId"]): str(each["name"]) for each in offered["availableModels"]}
-        return Choice(labels, offered["currentModelId"], "session/set_model", {}, "modelId")
+    if legacy := response.get("models"):
+        labels = {str(each["modelId"]): str(each["name"]) for each in legacy["availableModels"]}
+        return Choice(labels, legacy["currentModelId"], "session/set_model", {}, "modelId")
     return Choice()
 
 
-def _config_option(opened: Json, category: str) -> Choice | None:
-    for option in opened.get("configOptions") or []:
+def _config_option(response: Json, category: str) -> Choice | None:
+    for option in response.get("configOptions") or []:
         if option.get("category") == category and "options" in option:  # a switch has none
             values = [value for each in option["options"] for value in each.get("options", [each])]
             return Choice(

@@ -1,4 +1,4 @@
-"""JSON-RPC with an agent process, through the SDK. Import it off the loop: it takes a second.
+"""JSON-RPC with an agent process, through the SDK. Slow to import, so do that in a thread.
 
 Messages stay plain JSON, since the SDK's models reject what newer agents add to them.
 """
@@ -22,9 +22,9 @@ Handler = Callable[[Json], Awaitable[Json | None]]
 
 _AUTH_REQUIRED = -32000
 _LOGIN_WORDS = ("authenticat", "api key", "api_key", "log in", "login", "unauthorized")
-_STRAY_LINES = 50
+_MAX_STRAY_LINES = 50
 _SILENCE_AFTER_STRAY_SECONDS = 10
-_LAST_WORDS_SECONDS = 0.3
+_DRAIN_SECONDS = 0.3
 _CLIENT = {"name": "sessionyard", "title": "Sessionyard", "version": version("sessionyard")}
 _CAPABILITIES = {
     "fs": {"readTextFile": False, "writeTextFile": False},
@@ -35,12 +35,12 @@ _CAPABILITIES = {
 }
 
 
-class _Lines:
-    """The SDK's transport has no limit on a line, and would hide what is not JSON."""
+class _LineTransport:
+    """Replaces the SDK's transport, which has no line limit and hides output that is not JSON."""
 
-    def __init__(self, process: AgentProcess, is_awaited: Callable[[], bool]) -> None:
+    def __init__(self, process: AgentProcess, has_pending_call: Callable[[], bool]) -> None:
         self._process = process
-        self._is_awaited = is_awaited
+        self._has_pending_call = has_pending_call
         self.problem = ""
         self.ended = asyncio.Event()
 
@@ -48,16 +48,20 @@ class _Lines:
         self._process.write(msgspec.json.encode(message) + b"\n")
 
     async def receive(self) -> Json | None:
-        """A banner is let pass. A flood of stray lines, or silence after one, is the end."""
-        patience = None
-        for _ in range(_STRAY_LINES):
+        """Return the next JSON-RPC message, or None when the connection has ended.
+
+        Other lines, such as a banner, are logged and skipped. The connection fails after 50 of them
+        in a row, or if one is followed by 10 seconds of silence while a call is pending.
+        """
+        timeout = None
+        for _ in range(_MAX_STRAY_LINES):
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     line = await self._process.stdout.readline()
             except TimeoutError:
-                if self._is_awaited():
+                if self._has_pending_call():
                     break
-                patience = None
+                timeout = None
                 continue
             except ValueError:
                 self._end(f"sent a message of more than {MAX_MESSAGE_BYTES >> 20} MB")
@@ -69,7 +73,7 @@ class _Lines:
                 self._end("")
                 return None
             if line.strip():
-                patience = _SILENCE_AFTER_STRAY_SECONDS
+                timeout = _SILENCE_AFTER_STRAY_SECONDS
                 self._process.log(f"[stdout] {line[:500].decode(errors='replace').rstrip()}")
         self._end("printed something other than ACP")
         return None
@@ -91,25 +95,25 @@ class AgentConnection:
         self._label = label
         self._login = login
         self._handlers = handlers
-        self._calls = 0  # ours, less the agent's: a call that waits on the user is not overdue
-        self._lines = _Lines(process, lambda: self._calls > 0)
-        self._rpc = Connection(self._dispatch, self._lines)
-        self.lost = spawn(self._watch())
+        self._pending_calls = 0  # ours minus the agent's, which may be waiting for the user
+        self._transport = _LineTransport(process, lambda: self._pending_calls > 0)
+        self._rpc = Connection(self._dispatch, self._transport)
+        self.lost = spawn(self._wait_for_disconnect())
 
     async def initialize(self, seconds: float) -> Json:
-        hello = {
+        params = {
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": _CAPABILITIES,
             "clientInfo": _CLIENT,
         }
-        answer = await self.call("initialize", hello, seconds)
-        spoken = answer.get("protocolVersion", PROTOCOL_VERSION)
-        if spoken != PROTOCOL_VERSION:
-            raise AgentFailure(f"{self._label} speaks ACP {spoken}, not {PROTOCOL_VERSION}")
+        answer = await self.call("initialize", params, seconds)
+        agent_version = answer.get("protocolVersion", PROTOCOL_VERSION)
+        if agent_version != PROTOCOL_VERSION:
+            raise AgentFailure(f"{self._label} speaks ACP {agent_version}, not {PROTOCOL_VERSION}")
         return answer.get("agentCapabilities") or {}
 
     async def call(self, method: str, params: Json, seconds: float | None = None) -> Json:
-        self._calls += 1
+        self._pending_calls += 1
         try:
             async with asyncio.timeout(seconds):
                 answer = await self._rpc.send_request(method, params)
@@ -119,10 +123,10 @@ class AgentConnection:
             problem = f"{self._label} did not answer `{method}` within {seconds:g} seconds"
             raise AgentFailure(problem) from None
         except ConnectionError:
-            self._lines.ended.set()
+            self._transport.ended.set()
             raise AgentFailure(await asyncio.shield(self.lost)) from None
         finally:
-            self._calls -= 1
+            self._pending_calls -= 1
         return answer if isinstance(answer, dict) else {}
 
     async def notify(self, method: str, params: Json) -> None:
@@ -132,15 +136,15 @@ class AgentConnection:
     async def close(self) -> None:
         await self._rpc.close()
 
-    async def _watch(self) -> str:
-        """Wait until the agent is gone, and say how it went."""
-        signs = [spawn(sign.wait()) for sign in (self._process.exited, self._lines.ended)]
-        await asyncio.wait(signs, return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.wait(signs, timeout=_LAST_WORDS_SECONDS)
-        for sign in signs:
-            sign.cancel()
+    async def _wait_for_disconnect(self) -> str:
+        """Wait until the agent exits or its output ends, and return the cause."""
+        waits = [spawn(event.wait()) for event in (self._process.exited, self._transport.ended)]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(waits, timeout=_DRAIN_SECONDS)
+        for wait in waits:
+            wait.cancel()
         await self._rpc.close()
-        return f"{self._label} {self._lines.problem or self._process.describe_exit()}"
+        return f"{self._label} {self._transport.problem or self._process.describe_exit()}"
 
     async def _dispatch(self, method: str, params: object, is_notification: bool) -> Json | None:
         handler = self._handlers.get(method)
@@ -148,7 +152,7 @@ class AgentConnection:
             if is_notification:
                 return None
             raise RequestError.method_not_found(method)
-        self._calls -= 1
+        self._pending_calls -= 1
         try:
             return await handler(params if isinstance(params, dict) else {})
         except SHAPE_ERRORS as error:
@@ -157,7 +161,7 @@ class AgentConnection:
                 return None
             raise RequestError.invalid_params() from None
         finally:
-            self._calls += 1
+            self._pending_calls += 1
 
     def _explain(self, error: RequestError) -> str:
         data = error.data
@@ -166,7 +170,7 @@ class AgentConnection:
         if plain := model_errors.explain(f"code {error.code}: {text}"):
             return plain
         explanation = f"{self._label}: {text[:2000]}"
-        wants_login = error.code == _AUTH_REQUIRED or any(w in text.lower() for w in _LOGIN_WORDS)
-        if wants_login and self._login:
+        needs_login = error.code == _AUTH_REQUIRED or any(w in text.lower() for w in _LOGIN_WORDS)
+        if needs_login and self._login:
             return f"{explanation.rstrip('.')}. To log in, run `{self._login}` in a terminal."
         return explanation

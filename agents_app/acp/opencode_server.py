@@ -17,6 +17,7 @@ from urllib.parse import quote, urlencode
 import psutil
 
 from agents_app.process.agent_process import AgentFailure
+from sessions_app.core import model_errors
 from sessions_app.core.entries import FileEdit, Json
 from sessions_app.core.records import SHAPE_ERRORS
 from sessions_app.journal.schema import Option, UserRequest
@@ -72,21 +73,21 @@ class OpenCodeServer:
         has_subagent: Callable[[], bool],
         decide: Callable[[UserRequest], Awaitable[str | None]],
     ) -> None:
-        """Put subagents' requests to `decide`, one at a time, until this is cancelled."""
+        """Pass subagents' permission requests to `decide`, one at a time, until cancelled."""
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if not has_subagent():
                 continue
             with suppress(*_FAILURES):
-                waiting = await asyncio.to_thread(self._send, "GET", "/permission")
-                asked = next((each for each in waiting if each["sessionID"] != session_id), None)
-                if asked:
-                    reply = {"reply": await decide(_request(asked)) or "reject"}
-                    path = f"/permission/{quote(asked['id'])}/reply"
+                pending = await asyncio.to_thread(self._send, "GET", "/permission")
+                request = next((each for each in pending if each["sessionID"] != session_id), None)
+                if request:
+                    reply = {"reply": await decide(_request(request)) or "reject"}
+                    path = f"/permission/{quote(request['id'])}/reply"
                     await asyncio.to_thread(self._send, "POST", path, reply)
 
     async def watch_retries(self, session_id: str, on_retry: Callable[[str], None]) -> None:
-        """Report each failed model request, until this is cancelled. ACP says nothing of them."""
+        """Report each failed model request, until this is cancelled. ACP omits them."""
         while True:
             await asyncio.sleep(_RETRY_POLL_SECONDS)
             with suppress(*_FAILURES):
@@ -94,10 +95,21 @@ class OpenCodeServer:
                 if (status := statuses[session_id])["type"] == "retry":
                     on_retry(f"{status['message']}\nattempt {status['attempt']}")
 
-    def _send(self, method: str, path: str, body: Json | None = None, seconds: float = 10) -> Any:
+    async def explain_model_error(self, session_id: str) -> str:
+        """The provider's error that ended the turn, if any. Over ACP it lacks its HTTP status."""
+        with suppress(*_FAILURES):
+            path = f"/session/{quote(session_id)}/message"
+            latest = await asyncio.to_thread(self._send, "GET", path, limit=1)
+            error = latest[-1]["info"]["error"]["data"]
+            return model_errors.explain(f"{error['statusCode']}: {error['message']}")
+        return ""
+
+    def _send(
+        self, method: str, path: str, body: Json | None = None, seconds: float = 10, **query: int
+    ) -> Any:
         credentials = base64.b64encode(f"{_USER}:{self._password}".encode()).decode()
         headers = {"Authorization": f"Basic {credentials}", "Content-Type": "application/json"}
-        target = f"{path}?{urlencode({'directory': self._cwd})}"
+        target = f"{path}?{urlencode({'directory': self._cwd, **query})}"
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=seconds)
         try:
             connection.request(method, target, json.dumps(body) if body else None, headers)
@@ -107,7 +119,7 @@ class OpenCodeServer:
 
 
 def _listening_port(pid: int) -> int:
-    """The agent's own, not that of a server that one of its commands runs."""
+    """The first port found from the top of the process tree, which is OpenCode's own."""
     launched = psutil.Process(pid)
     for process in (launched, *launched.children(recursive=True)):
         with suppress(psutil.NoSuchProcess):
@@ -117,14 +129,14 @@ def _listening_port(pid: int) -> int:
     raise ConnectionError("OpenCode listens on no port")
 
 
-def _request(asked: Json) -> UserRequest:
-    patterns = ", ".join(asked.get("patterns") or [])
-    details = asked.get("metadata") or {}
+def _request(request: Json) -> UserRequest:
+    patterns = ", ".join(request.get("patterns") or [])
+    details = request.get("metadata") or {}
     path, diff = details.get("filepath"), details.get("diff")
     return UserRequest(
         id=secrets.token_hex(6),
-        title=f"A subagent asks for {asked['permission']}: {patterns}"[:300],
+        title=f"A subagent asks for {request['permission']}: {patterns}"[:300],
         options=_OPTIONS,
-        command=str(details.get("command") or patterns) if asked["permission"] == "bash" else "",
+        command=str(details.get("command") or patterns) if request["permission"] == "bash" else "",
         changes=[FileEdit(str(path), patch=str(diff))] if path and diff else [],
     )

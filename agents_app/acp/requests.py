@@ -63,7 +63,7 @@ def form_request(params: Json) -> UserRequest:
                 description=str(field.get("description") or ""),
                 choices=_choices(field.get("items") or field),
                 required=name in (form.get("required") or []),
-                default=_as_typed(field.get("default")),
+                default=_as_form_values(field.get("default")),
             )
             for name, field in (form.get("properties") or {}).items()
         ],
@@ -76,7 +76,7 @@ def form_answer(option_id: str | None, answers: Mapping[str, object]) -> Json:
     return {"action": option_id or "cancel"}
 
 
-def _as_typed(default: object) -> list[str]:
+def _as_form_values(default: object) -> list[str]:
     values = default if isinstance(default, list) else [default]
     return [
         each if isinstance(each, str) else json.dumps(each) for each in values if each is not None
@@ -96,13 +96,14 @@ def _label(title: object, choice: Json) -> str:
     return f"{title}: {description}" if description and description != title else str(title)
 
 
-def _qwen_question(number: int, asked: Json) -> Question:
+def _qwen_question(number: int, question: Json) -> Question:
     return Question(
         name=str(number),
-        type="array" if asked.get("multiSelect") else "string",
-        title=str(asked.get("header") or ""),
-        description=str(asked["question"]),
+        type="array" if question.get("multiSelect") else "string",
+        title=str(question.get("header") or ""),
+        description=str(question["question"]),
         choices={
-            str(each["label"]): _label(each["label"], each) for each in asked.get("options") or []
+            str(each["label"]): _label(each["label"], each)
+            for each in question.get("options") or []
         },
     )

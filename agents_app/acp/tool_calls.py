@@ -19,7 +19,7 @@ _KINDS: dict[str, ToolKind] = {
 
 
 class AcpToolCall:
-    """Each update brings only the fields that have changed."""
+    """A tool call, built up from updates that each hold only the changed fields."""
 
     def __init__(self, call_id: str) -> None:
         self.id = call_id
@@ -35,7 +35,7 @@ class AcpToolCall:
         return str(self.fields.get("title") or self.fields.get("name") or "Tool call")
 
     @property
-    def doing(self) -> str:
+    def progress_text(self) -> str:
         waits = self.own_tool() in ("delegate_task", "wait_for_task")
         return "Waiting for a subagent" if waits else self.title
 
@@ -49,8 +49,8 @@ class AcpToolCall:
 
     @property
     def input(self) -> Json:
-        given = self.fields.get("rawInput")
-        return given if isinstance(given, dict) else {}
+        raw = self.fields.get("rawInput")
+        return raw if isinstance(raw, dict) else {}
 
     @property
     def command(self) -> str:
@@ -75,20 +75,20 @@ class AcpToolCall:
         return "\n".join(text_of(block["content"]) for block in self._content("content"))
 
     def own_tool(self) -> str:
-        """Which of Sessionyard's tools it calls, judged by fields that a model cannot word."""
+        """The Sessionyard tool that is called, if any. Uses only fields that a model cannot set."""
         if self.meta.get("is_mcp_tool_call"):  # Codex
             return str(self.input.get("tool")) if self.input.get("server") == SERVER_NAME else ""
-        if named := self.meta.get("gemini-cli", {}).get("mcp"):
-            return str(named.get("tool_name")) if named.get("server_name") == SERVER_NAME else ""
+        if mcp := self.meta.get("gemini-cli", {}).get("mcp"):
+            return str(mcp.get("tool_name")) if mcp.get("server_name") == SERVER_NAME else ""
         name = str(self.fields.get("name") or self.meta.get("toolName") or "")
         prefix = f"mcp__{SERVER_NAME}__"
         return name.removeprefix(prefix) if name.startswith(prefix) else ""
 
     def call_entry(self) -> Entry:
-        if own := self.own_tool():
-            return Entry(Kind.CALL, call_id=self.id, tool=describe(own, self.input)[0])
+        if name := self.own_tool():
+            return Entry(Kind.CALL, call_id=self.id, tool=describe(name, self.input)[0])
         kind = _KINDS.get(self.kind, "other")
-        paths = [str(place["path"]) for place in self.fields.get("locations") or []]
+        paths = [str(location["path"]) for location in self.fields.get("locations") or []]
         tool = Tool(
             name=str(self.fields.get("name") or self.kind),
             kind=kind,

@@ -20,7 +20,7 @@ _thread = ThreadPoolExecutor(1, "autosave")
 
 
 class Autosaver:
-    """Saves one session at a time, so that many endings do not crowd out the pages."""
+    """Saves one session at a time, so that many sessions ending at once do not slow the pages."""
 
     def __init__(self) -> None:
         self._due: dict[str, None] = {}

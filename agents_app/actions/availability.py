@@ -49,7 +49,7 @@ class Availability:
         if self.why_not:
             raise Conflict(self.why_not)
         if self.risk and not confirmed:
-            raise Conflict(f'{self.risk} To go on all the same, send "force": true.')
+            raise Conflict(f'{self.risk} To continue anyway, send "force": true.')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Actions:
 
 
 def available_actions(situation: Situation) -> Actions:
-    """Repeating a Pause or a Cancel is harmless, so there the button is hidden and no error."""
+    """Decide each action. A repeated Pause or Cancel has no button, but is not an error."""
     status, is_ours = situation.status, situation.owner is Owner.SESSIONYARD
     is_active = status is Status.ACTIVE
     why_not_write = _why_not_write(situation)

@@ -1,4 +1,4 @@
-"""What the index holds of a session's journal: its state, and the text still in flight."""
+"""A driven session's state as the index has it, and its streamed text that is not yet stored."""
 
 import msgspec
 
@@ -18,7 +18,7 @@ def is_native_subagent(session: Session) -> bool:
     return not session.driven and (session.parent_id is not None or session.kind == "subagent")
 
 
-def host_of(session: Session) -> Session | None:
+def driven_ancestor(session: Session) -> Session | None:
     """The driven session in whose agent a native subagent runs."""
     ancestor: Session | None = session
     while ancestor and not ancestor.driven:
@@ -27,8 +27,8 @@ def host_of(session: Session) -> Session | None:
 
 
 def text_in_flight(session: Session) -> list[TextSegment]:
-    """What has been said, and is not among the session's entries yet."""
-    host = session if session.driven else is_native_subagent(session) and host_of(session)
+    """Streamed text that is not among the session's entries yet."""
+    host = session if session.driven else is_native_subagent(session) and driven_ancestor(session)
     indexed = state_of(host) if host else None
     if not (host and indexed):
         return []
@@ -37,17 +37,17 @@ def text_in_flight(session: Session) -> list[TextSegment]:
         # Memory has the newest text. The index says which segments still have no entry, since
         # one that has just left the tail in memory may not be indexed as an entry yet.
         segments |= _segments(runner.state)
-    speaker = "" if host is session else session.native_id
-    said = [_clipped(each) for each in segments.values() if each.subagent == speaker]
-    said = [each for each in said if each.kind is not Kind.THINKING or each is said[-1]]
+    subagent = "" if host is session else session.native_id
+    own = [_clipped(each) for each in segments.values() if each.subagent == subagent]
+    own = [each for each in own if each.kind is not Kind.THINKING or each is own[-1]]
     if host is session:
-        return stream_matching.compare(session, said, indexed.tail_position).missing
-    return [each for each in said if not stream_matching.subagent_has(session, each)]
+        return stream_matching.compare(session, own, indexed.tail_position).missing
+    return [each for each in own if not stream_matching.is_stored_for_subagent(session, each)]
 
 
 def _segments(state: JournalState) -> dict[str, TextSegment]:
-    speaking = [each.segment for each in list(state.subagents.values()) if each.segment]
-    return {segment.id: segment for segment in (*state.tail, *speaking)}
+    streaming = [each.segment for each in list(state.subagents.values()) if each.segment]
+    return {segment.id: segment for segment in (*state.tail, *streaming)}
 
 
 def _clipped(segment: TextSegment) -> TextSegment:

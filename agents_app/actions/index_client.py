@@ -20,7 +20,7 @@ from sessions_app.models import Session
 
 T = TypeVar("T")
 
-# Apart from the default threads, which a slow checkout can keep busy.
+# Separate from the default pool, which a slow checkout can keep busy.
 _threads = ThreadPoolExecutor(2, "index-client")
 
 
@@ -47,13 +47,13 @@ async def get(session_id: str) -> Session:
 
 
 async def sync_and_get(session_id: str, *, store: bool) -> Session:
-    """Index the session's journal, and its agent's store if asked. This has no time limit."""
+    """Index the session's journal, and optionally its agent's store. There is no timeout."""
     await asyncio.wrap_future(indexer.catch_up(session_id, store=store))
     return await get(session_id)
 
 
 async def refreshed(session: Session) -> Session:
-    """The session as it is now, or as it was given if the index does not answer in time."""
+    """The freshly indexed session, or the given one if the index does not answer in time."""
     with suppress(TimeoutError, Unavailable):
         async with asyncio.timeout(ANSWER_SECONDS):
             return await sync_and_get(session.id, store=True)
@@ -61,7 +61,7 @@ async def refreshed(session: Session) -> Session:
 
 
 async def driven_session(state: JournalState, *, store: bool = False) -> Session:
-    """A driven session as it is now. Without the index, its journal supplies what it can."""
+    """A freshly indexed driven session. If the index is too slow, it is built from the journal."""
     session_id, indexed = state.opened.id, None
     with suppress(TimeoutError, Unavailable):
         async with asyncio.timeout(ANSWER_SECONDS):
@@ -71,7 +71,7 @@ async def driven_session(state: JournalState, *, store: bool = False) -> Session
 
 
 def unindexed_session(state: JournalState, indexed: Session | None = None) -> Session:
-    """The session's row with what its journal says now. It is not saved."""
+    """An unsaved Session with the values from its journal."""
     return session_from_journal(state.opened.id, summarize(state), indexed)
 
 
@@ -97,9 +97,9 @@ def _check(
     subagents = Session.objects.filter(root__id=session.root_id, driven__isnull=True)
     for segment in (each for each in segments if each.subagent):
         subagent = subagents.filter(native_id=segment.subagent).first()
-        if subagent and not stream_matching.subagent_has(subagent, segment):
+        if subagent and not stream_matching.is_stored_for_subagent(subagent, segment):
             missing[segment.id] = Destination(subagent.id, subagent.entry_count)
-    error = stream_matching.closing_error(session, turn_started_at)
+    error = stream_matching.final_error(session, turn_started_at)
     return TranscriptCheck(session.source_id is not None, missing, position, error)
 
 

@@ -1,4 +1,4 @@
-"""What a message or a resume sends to a session."""
+"""Builds the messages that go to a session, and sends them or resumes it."""
 
 from collections.abc import Iterable
 
@@ -19,9 +19,9 @@ def compose(text: str, images: Iterable[ImageInput]) -> QueuedMessage:
     return message
 
 
-def message_of(given: MessageInput) -> QueuedMessage | None:
-    text = given.text if given.text and given.text.strip() else ""
-    return compose(text, given.images) if text or given.images else None
+def from_input(request: MessageInput) -> QueuedMessage | None:
+    text = request.text if request.text and request.text.strip() else ""
+    return compose(text, request.images) if text or request.images else None
 
 
 async def send(runner: Runner, message: QueuedMessage) -> None:
@@ -32,24 +32,24 @@ async def send(runner: Runner, message: QueuedMessage) -> None:
             runner.enqueue(message)
 
 
-async def resume(runner: Runner, given: MessageInput) -> None:
-    state, message = runner.state, message_of(given)
+async def resume(runner: Runner, request: MessageInput) -> None:
+    state, message = runner.state, from_input(request)
     async with runner.lock:
         lifecycle.require(state, Trigger.RESUME)
         if message is None and not state.queue:
-            message = _go_on(state)
+            message = _continuation_message(state)
         # The text goes ahead of held messages, but never ahead of the task itself.
         first = state.prompt is not None
         runner.reopen(*([Queued(message=message, first=first)] if message else []))
 
 
-def _go_on(state: JournalState) -> QueuedMessage | None:
+def _continuation_message(state: JournalState) -> QueuedMessage | None:
     """What a resume with no text sends. None if the session has no work left."""
     if not state.last_turn_is_unfinished:
         return new_message(GO_ON_WITHOUT_SUBAGENTS, SESSIONYARD) if state.stopped_children else None
     message = new_message(GO_ON, sender=SESSIONYARD)
     message.settings = state.prompt.settings if state.prompt else None
-    if state.prompt and profile(state.opened.agent).forgets_cut_prompt:
+    if state.prompt and profile(state.opened.agent).forgets_interrupted_prompt:
         earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""
         message.context = earlier or f"You were asked:\n{recap.task(state.prompt.text)}"
     return message

@@ -1,4 +1,4 @@
-"""A bounded copy of what a session knows, for a child or for an agent that cannot reload it."""
+"""A short summary of a session, for its child or for an agent that cannot reload it."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -17,17 +17,17 @@ _SPEAKERS = {Kind.PROMPT: "User", Kind.REPLY: "Agent"}
 
 
 def conversation(session: Session, tail: Sequence[TextSegment] = (), tail_position: int = 0) -> str:
-    """Its task and its latest messages. Reads the index."""
-    spoken = transcript.rows(session).filter(kind__in=list(_SPEAKERS))
-    latest = list(spoken.reverse()[:_RECENT_MESSAGES])[::-1]
-    first = spoken.filter(kind=Kind.PROMPT).first()
+    """The session's task and its latest messages. Reads the index."""
+    rows = transcript.rows(session).filter(kind__in=list(_SPEAKERS))
+    latest = list(rows.reverse()[:_RECENT_MESSAGES])[::-1]
+    first = rows.filter(kind=Kind.PROMPT).first()
     loaded = transcript.load(latest if first is None or first in latest else [first, *latest])
-    said = [(each.entry.kind, each.entry.text) for each in loaded]
+    texts = [(each.entry.kind, each.entry.text) for each in loaded]
     in_flight = stream_matching.compare(session, tail, tail_position).missing
-    said += [(each.kind, each.text) for each in in_flight if each.kind in _SPEAKERS]
-    if not said:
+    texts += [(each.kind, each.text) for each in in_flight if each.kind in _SPEAKERS]
+    if not texts:
         return ""
-    (_, first_text), *rest = said
+    (_, first_text), *rest = texts
     recent: list[str] = []
     for kind, text in reversed(rest):
         line = f"{_SPEAKERS[kind]}: {_clipped(text, _MESSAGE_CHARACTERS)}"
@@ -42,9 +42,9 @@ def task(prompt: str) -> str:
     return _clipped(prompt, _TASK_CHARACTERS)
 
 
-def variables(named: Mapping[str, str]) -> str:
-    lines = "\n".join(f"{name} = {value}" for name, value in named.items())
-    return f"Variables:\n{textwrap.indent(lines, '  ')}" if named else ""
+def variables(values: Mapping[str, str]) -> str:
+    lines = "\n".join(f"{name} = {value}" for name, value in values.items())
+    return f"Variables:\n{textwrap.indent(lines, '  ')}" if values else ""
 
 
 def _clipped(text: str, limit: int) -> str:

@@ -1,4 +1,4 @@
-"""The records folder: one JSON file for each driven session, of one shape at any depth."""
+"""The records folder, with one JSON file for each driven session."""
 
 from itertools import count
 from pathlib import Path
@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 def save(session: Session) -> None:
     messages = [message_json(loaded) for loaded in transcript.stream(session)]
     record = _header(session.id) | session_json(session) | {"messages": messages}
-    paths.write_atomically(_place(session), msgspec.json.encode(record) + b"\n")
+    paths.write_atomically(_record_path(session), msgspec.json.encode(record) + b"\n")
 
 
 def remove(session_id: str) -> None:
@@ -31,8 +31,8 @@ def _header(session_id: str) -> Json:
     return {"format": "sessionyard-record", "version": FORMAT_VERSION, "id": session_id}
 
 
-def _place(session: Session) -> Path:
-    """Its own earlier record, or else the first name that nothing has taken."""
+def _record_path(session: Session) -> Path:
+    """The path of the session's existing record, or else the first unused name."""
     prefixes = last_valid_config().records
     prefix = prefixes.subagent_prefix if session.parent_id else prefixes.session_prefix
     suffixes = (f"_{number}" if number else "" for number in count())
@@ -45,9 +45,9 @@ def _place(session: Session) -> Path:
 
 
 def _is_record_of(path: Path, session_id: str) -> bool:
-    opening = msgspec.json.encode(_header(session_id)).removesuffix(b"}")
+    prefix = msgspec.json.encode(_header(session_id)).removesuffix(b"}")
     try:
         with path.open("rb") as file:
-            return file.read(len(opening)) == opening
+            return file.read(len(prefix)) == prefix
     except OSError:
         return False

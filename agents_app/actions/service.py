@@ -32,7 +32,7 @@ from sessions_app.signals import session_deleted
 
 P = ParamSpec("P")
 
-_RECOVERY_SECONDS = 5  # after which the server answers, and only actions wait
+_RECOVERY_SECONDS = 5  # after this the server starts anyway, and only actions keep waiting
 _SUBAGENT_CANCEL_SECONDS = 5
 
 _recovered = asyncio.Event()
@@ -67,19 +67,19 @@ async def find(reference: str) -> Session:
 
 
 def _action(
-    act: Callable[P, Coroutine[Any, Any, str]],
+    function: Callable[P, Coroutine[Any, Any, str]],
 ) -> Callable[P, Coroutine[Any, Any, Session]]:
-    """`act` returns the id of the session to answer with."""
+    """Wrap a function that returns a session's id: await recovery, shield it, load the session."""
 
-    @wraps(act)
-    async def acted(*arguments: P.args, **named: P.kwargs) -> Session:
+    @wraps(function)
+    async def wrapper(*arguments: P.args, **keywords: P.kwargs) -> Session:
         await _recovered.wait()
-        session_id = await run_shielded(act(*arguments, **named))
+        session_id = await run_shielded(function(*arguments, **keywords))
         if runner := await supervisor.load(session_id):
             return await index_client.driven_session(runner.state)
         return await index_client.get(session_id)
 
-    return acted
+    return wrapper
 
 
 async def _wait_for_transcripts(runners: Iterable[Runner]) -> None:
@@ -88,52 +88,54 @@ async def _wait_for_transcripts(runners: Iterable[Runner]) -> None:
 
 
 @_action
-async def start_session(wanted: StartInput) -> str:
-    if wanted.parent_id is None:
-        return (await start_root(wanted)).id
-    if wanted.kind != "task":
-        raise UserError(f"A session with a parent_id is a task; it cannot be of kind {wanted.kind}")
-    session, actions = await _refreshed(await find(wanted.parent_id))
+async def start_session(request: StartInput) -> str:
+    if request.parent_id is None:
+        return (await start_root(request)).id
+    if request.kind != "task":
+        raise UserError(
+            f"A session with a parent_id is a task; it cannot be of kind {request.kind}"
+        )
+    session, actions = await _refreshed(await find(request.parent_id))
     actions.delegate.require()
-    parent = await _take_over(session)
-    return (await start_child(parent, wanted, by_agent=False)).id
+    parent = await _get_or_create_runner(session)
+    return (await start_child(parent, request, by_agent=False)).id
 
 
 @_action
-async def send_message(session: Session, given: MessageInput) -> str:
-    message = messages.message_of(given)
+async def send_message(session: Session, request: MessageInput) -> str:
+    message = messages.from_input(request)
     if message is None:
         raise UserError("text must not be empty")
     session, actions = await _refreshed(session)
-    actions.message.require(confirmed=given.force)
-    await messages.send(await _take_over(session), message)
+    actions.message.require(confirmed=request.force)
+    await messages.send(await _get_or_create_runner(session), message)
     return session.id
 
 
 @_action
-async def resume(session: Session, given: MessageInput) -> str:
+async def resume(session: Session, request: MessageInput) -> str:
     session, actions = await _refreshed(session)
-    actions.resume.require(confirmed=given.force)
-    if messages.message_of(given):
-        actions.message.require(confirmed=given.force)
-    await messages.resume(await _take_over(session), given)
+    actions.resume.require(confirmed=request.force)
+    if messages.from_input(request):
+        actions.message.require(confirmed=request.force)
+    await messages.resume(await _get_or_create_runner(session), request)
     return session.id
 
 
 @_action
-async def fork(session: Session, given: MessageInput) -> str:
+async def fork(session: Session, request: MessageInput) -> str:
     (await _actions(session)).fork.require()
-    return (await start_fork(session, given)).id
+    return (await start_fork(session, request)).id
 
 
 @_action
-async def change_permissions(session: Session, given: PermissionsInput) -> str:
+async def change_permissions(session: Session, request: PermissionsInput) -> str:
     (await _actions(session)).change_permissions.require()
-    runner = await _driven(session)
-    session_settings.require_mode(profile(session.agent), given.mode)
+    runner = await _require_runner(session)
+    session_settings.require_mode(profile(session.agent), request.mode)
     own = runner.state.settings
-    runner.change_settings(structs.replace(own, permissions=given.permissions, mode=given.mode))
-    if given.forget_trust:
+    runner.change_settings(structs.replace(own, permissions=request.permissions, mode=request.mode))
+    if request.forget_trust:
         trust.forget(Path(session.project_path))
     return session.id
 
@@ -141,7 +143,7 @@ async def change_permissions(session: Session, given: PermissionsInput) -> str:
 @_action
 async def pause(session: Session) -> str:
     (await _actions(session)).pause.require()
-    runner = await _driven(session)
+    runner = await _require_runner(session)
     await runner.pause()
     await _wait_for_transcripts([runner])
     return session.id
@@ -150,19 +152,19 @@ async def pause(session: Session) -> str:
 @_action
 async def complete(session: Session) -> str:
     (await _actions(session)).complete.require()
-    await (await _driven(session)).complete("Completed by you")
+    await (await _require_runner(session)).complete("Completed by you")
     return session.id
 
 
 @_action
 async def withdraw(session: Session, message_id: str) -> str:
-    (await _driven(session)).withdraw(message_id)
+    (await _require_runner(session)).withdraw(message_id)
     return session.id
 
 
 @_action
-async def answer(session: Session, request_id: str, given: AnswerInput) -> str:
-    supervisor.requests.answer(session.id, request_id, given)
+async def answer(session: Session, request_id: str, request: AnswerInput) -> str:
+    supervisor.requests.answer(session.id, request_id, request)
     return session.id
 
 
@@ -173,7 +175,7 @@ async def cancel(session: Session, force: bool = False) -> str:
     available_actions(situation).cancel.require()
     match situation.owner:
         case Owner.SESSIONYARD:
-            runner = await _driven(session)
+            runner = await _require_runner(session)
             tree = [runner, *runner.open_descendants()]
             await runner.abort(Reason.CANCELLED, "Cancelled by you.")
             await _wait_for_transcripts(tree)
@@ -185,7 +187,7 @@ async def cancel(session: Session, force: bool = False) -> str:
 
 
 async def _cancel_native_subagent(session: Session) -> None:
-    host = await index_client.read(lambda: driven_state.host_of(session))
+    host = await index_client.read(lambda: driven_state.driven_ancestor(session))
     runner = await supervisor.load(host.id) if host else None
     agent, name = runner and runner.conversation.agent, session.native_id or ""
     if not (runner and agent):
@@ -212,7 +214,7 @@ async def _interrupt_terminal(session: Session, confirmed: bool) -> None:
 
 
 async def _situation(session: Session) -> Situation:
-    """A driven session's needs no query, so that its actions never wait for the index."""
+    """Avoids the database for a driven session, so that its actions never wait for the index."""
     if await supervisor.load(session.id):
         return situation_of(session)
     return await index_client.read(lambda: situation_of(session))
@@ -223,20 +225,20 @@ async def _actions(session: Session) -> Actions:
 
 
 async def _refreshed(session: Session) -> tuple[Session, Actions]:
-    """Before an agent is launched for a session, look again for another writer."""
+    """Index the session again before an agent is launched, to notice any other writer."""
     runner = await supervisor.load(session.id)
     if not (runner and runner.conversation.agent):
         session = await index_client.refreshed(session)
     return session, await _actions(session)
 
 
-async def _driven(session: Session) -> Runner:
+async def _require_runner(session: Session) -> Runner:
     runner = await supervisor.load(session.id)
     if runner is None:
         raise Conflict("Sessionyard does not run this session.")
     return runner
 
 
-async def _take_over(session: Session) -> Runner:
-    """Its runner, which is new if the session was started elsewhere."""
+async def _get_or_create_runner(session: Session) -> Runner:
+    """A session that was started in a terminal gets its runner and journal here."""
     return await supervisor.load(session.id) or take_over(session)

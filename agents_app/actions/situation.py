@@ -23,8 +23,8 @@ def situation_of(session: Session) -> Situation:
     try:
         profile = profiles().get(session.agent)
         why_read_only = "" if has_agent else _why_read_only(session, profile)
-    except UserError as mistake:  # in the config; history must still be readable
-        profile, why_read_only = None, "" if has_agent else str(mistake)
+    except UserError as error:  # in the config; history must still be readable
+        profile, why_read_only = None, "" if has_agent else str(error)
     needs_launch = not (has_agent or why_read_only)
     max_depth = state.settings.max_depth if state else None
     return Situation(
@@ -99,7 +99,7 @@ def _why_not_stop(session: Session, owner: Owner) -> str:
         return terminal.why_not_interrupt(session)
     if owner is not Owner.PARENT_AGENT:
         return ""
-    host = driven_state.host_of(session)
+    host = driven_state.driven_ancestor(session)
     state = host and driven_state.state_of(host)
     if not state:
         return "This subagent runs inside an agent that Sessionyard did not start."

@@ -1,4 +1,4 @@
-"""How sessions begin: a task, the project's chat, a child, a fork, or one taken over."""
+"""Starts sessions: a task, the project's chat, a child, a fork, or one from a terminal."""
 
 import asyncio
 import secrets
@@ -24,44 +24,46 @@ from sessions_app.journal.schema import Opened, Phase, Queued, Settings
 from sessions_app.models import Session
 
 _TITLE_LENGTH = 200
-_finding_chat = asyncio.Lock()
+_chat_lock = asyncio.Lock()
 
 
-async def start_root(wanted: StartInput) -> Runner:
-    wanted = session_settings.with_type_defaults(wanted)
-    agent = _installed(wanted.agent)
-    if wanted.cwd is None:
+async def start_root(request: StartInput) -> Runner:
+    request = session_settings.with_subagent_type_defaults(request)
+    agent = _installed_profile(request.agent)
+    if request.cwd is None:
         raise UserError("cwd is required")
-    if wanted.kind != "task":
-        return await _go_to_chat(wanted, agent, wanted.cwd)
-    chosen = session_settings.as_asked(wanted, agent, Settings())
+    if request.kind != "task":
+        return await _send_to_chat(request, agent, request.cwd)
+    settings = session_settings.from_request(request, agent, Settings())
     session_id = _new_id()
-    workspace = await _plan(wanted, wanted.cwd, session_id, wanted.worktree is not False)
-    return _open(_opening(session_id, wanted, agent, workspace, chosen), wanted)
+    workspace = await _plan(request, request.cwd, session_id, request.worktree is not False)
+    return _create_and_run(
+        _journal_header(session_id, request, agent, workspace, settings), request
+    )
 
 
-async def start_child(parent: Runner, wanted: StartInput, *, by_agent: bool) -> Runner:
-    wanted = session_settings.with_type_defaults(wanted)
-    agent = _installed(wanted.agent or parent.state.opened.agent)
-    chosen = session_settings.for_child(wanted, agent, parent.state, by_agent=by_agent)
+async def start_child(parent: Runner, request: StartInput, *, by_agent: bool) -> Runner:
+    request = session_settings.with_subagent_type_defaults(request)
+    agent = _installed_profile(request.agent or parent.state.opened.agent)
+    settings = session_settings.for_child(request, agent, parent.state, by_agent=by_agent)
     session_id = _new_id()
     workspace = msgspec.convert(parent.state.opened.workspace, Workspace)
-    if wanted.worktree:
-        workspace = await _plan(wanted, workspace.cwd, session_id, worktree=True)
-    opened = _opening(session_id, wanted, agent, workspace, chosen)
+    if request.worktree:
+        workspace = await _plan(request, workspace.cwd, session_id, worktree=True)
+    opened = _journal_header(session_id, request, agent, workspace, settings)
     opened.parent_id, opened.depth = parent.id, parent.state.opened.depth + 1
     opened.by_agent = by_agent
     inherited = ""
-    if chosen.inherit_context:
-        opened.variables = session_settings.variables(wanted, parent.state.opened.variables)
+    if settings.inherit_context:
+        opened.variables = session_settings.variables(request, parent.state.opened.variables)
         inherited = await _context_of(parent)
     async with parent.lock:
-        _make_room(parent, by_agent)
-        return _open(opened, wanted, inherited, parent)
+        _prepare_parent(parent, by_agent)
+        return _create_and_run(opened, request, inherited, parent)
 
 
-async def start_fork(session: Session, given: MessageInput) -> Runner:
-    agent = _installed(session.agent)
+async def start_fork(session: Session, request: MessageInput) -> Runner:
+    agent = _installed_profile(session.agent)
     origin = await supervisor.load(session.id)
     opened = Opened(
         id=_new_id(),
@@ -69,10 +71,10 @@ async def start_fork(session: Session, given: MessageInput) -> Runner:
         reader=agent.reader,
         kind="session",
         title=f"Fork of {session.title}"[:_TITLE_LENGTH],
-        workspace=origin.state.opened.workspace if origin else _in_place(session),
+        workspace=origin.state.opened.workspace if origin else _workspace_in_place(session),
         fork_of=session.native_id,
     )
-    message = messages.message_of(given)
+    message = messages.from_input(request)
     runner = supervisor.add(
         JournalWriter.create(opened, *([Queued(message=message)] if message else []))
     )
@@ -82,14 +84,14 @@ async def start_fork(session: Session, given: MessageInput) -> Runner:
 
 def take_over(session: Session) -> Runner:
     """Begin the journal of a session that was started elsewhere. It keeps its id."""
-    agent = _installed(session.agent)
+    agent = _installed_profile(session.agent)
     opened = Opened(
         id=session.id,
         agent=agent.name,
         reader=agent.reader,
         kind=session.kind,
         title="",
-        workspace=_in_place(session),
+        workspace=_workspace_in_place(session),
         native_id=session.native_id,
         started_at=session.started_at,
         cut=session.status != Status.COMPLETED,
@@ -97,22 +99,23 @@ def take_over(session: Session) -> Runner:
     return supervisor.add(JournalWriter.create(opened))
 
 
-async def _go_to_chat(wanted: StartInput, agent: Profile, cwd: str) -> Runner:
+async def _send_to_chat(request: StartInput, agent: Profile, cwd: str) -> Runner:
+    """Send the prompt to the project's chat with this agent, creating the chat if necessary."""
     session_id = _new_id()
-    workspace = await _plan(wanted, cwd, session_id, worktree=False)
+    workspace = await _plan(request, cwd, session_id, worktree=False)
     if workspace.cwd != workspace.project_path:
-        workspace = await _plan(wanted, workspace.project_path, session_id, worktree=False)
-    chosen = session_settings.as_asked(wanted, agent, Settings())
-    async with _finding_chat:
+        workspace = await _plan(request, workspace.project_path, session_id, worktree=False)
+    settings = session_settings.from_request(request, agent, Settings())
+    async with _chat_lock:
         chat = await _usable_chat(agent.name, workspace.project_path)
         if chat is None:
-            opened = _opening(session_id, wanted, agent, workspace, chosen)
+            opened = _journal_header(session_id, request, agent, workspace, settings)
             opened.kind = "chat"
-            return _open(opened, wanted)
+            return _create_and_run(opened, request)
     own = chat.state.settings
-    chat.change_settings(structs.replace(chosen, permissions=own.permissions, mode=own.mode))
-    message = messages.compose(wanted.prompt, wanted.images)
-    message.settings = session_settings.for_chat_turn(chosen, agent, chat.state.settings)
+    chat.change_settings(structs.replace(settings, permissions=own.permissions, mode=own.mode))
+    message = messages.compose(request.prompt, request.images)
+    message.settings = session_settings.for_chat_turn(settings, agent, chat.state.settings)
     await messages.send(chat, message)
     return chat
 
@@ -131,7 +134,7 @@ async def _usable_chat(agent: str, project_path: str) -> Runner | None:
 
 
 def _find_chat(agent: str, project_path: str) -> str | None:
-    """From the journals, since the index may still be filling."""
+    """The id of the newest chat. Reads the journals, since the index may be incomplete."""
     chats = [
         opened
         for opened in journal_writer.read_headers()
@@ -145,13 +148,14 @@ async def _context_of(parent: Runner) -> str:
     session = await index_client.driven_session(parent.state, store=True)
     state = parent.state
     tail, position = list(state.tail), state.tail_position
-    said = await index_client.read(lambda: recap.conversation(session, tail, position))
-    said = said or "".join(f"Its task:\n{recap.task(each.text)}" for each in state.queue[:1])
-    return f"You are a subagent. This is the session that started you.\n\n{said}"
+    summary = await index_client.read(lambda: recap.conversation(session, tail, position))
+    summary = summary or "".join(f"Its task:\n{recap.task(each.text)}" for each in state.queue[:1])
+    return f"You are a subagent. This is the session that started you.\n\n{summary}"
 
 
-def _make_room(parent: Runner, by_agent: bool) -> None:
-    parent.require_no_ending()
+def _prepare_parent(parent: Runner, by_agent: bool) -> None:
+    """Check that the parent can take another child, and reopen it if it has completed."""
+    parent.require_not_ending()
     limit = load_agents_config().limits.open_children
     if len(parent.open_children()) >= limit:
         raise Conflict(
@@ -164,55 +168,55 @@ def _make_room(parent: Runner, by_agent: bool) -> None:
         raise Conflict(f"The parent session is {parent.state.phase.status}. Resume it first.")
 
 
-def _open(
-    opened: Opened, wanted: StartInput, inherited: str = "", parent: Runner | None = None
+def _create_and_run(
+    opened: Opened, request: StartInput, inherited: str = "", parent: Runner | None = None
 ) -> Runner:
     if supervisor.stopping:
         raise Conflict("Sessionyard is stopping")
-    instructions = session_settings.subagent_type(wanted.subagent_type).instructions.strip()
-    message = messages.compose(_paragraphs([instructions, wanted.prompt]), wanted.images)
+    instructions = session_settings.subagent_type(request.subagent_type).instructions.strip()
+    message = messages.compose(_paragraphs([instructions, request.prompt]), request.images)
     message.context = _paragraphs([inherited, recap.variables(opened.variables)])
     runner = supervisor.add(JournalWriter.create(opened, Queued(message=message)), parent)
     runner.run()
     return runner
 
 
-def _opening(
-    session_id: str, wanted: StartInput, agent: Profile, workspace: Workspace, chosen: Settings
+def _journal_header(
+    session_id: str, request: StartInput, agent: Profile, workspace: Workspace, settings: Settings
 ) -> Opened:
     return Opened(
         id=session_id,
         agent=agent.name,
         reader=agent.reader,
         kind="task",
-        title=_title(wanted),
-        named=bool(wanted.description.strip()),
+        title=_title(request),
+        named=bool(request.description.strip()),
         workspace=msgspec.to_builtins(workspace),
-        settings=chosen,
-        subagent_type=wanted.subagent_type or "",
-        variables=session_settings.variables(wanted, {}),
+        settings=settings,
+        subagent_type=request.subagent_type or "",
+        variables=session_settings.variables(request, {}),
     )
 
 
-async def _plan(wanted: StartInput, cwd: str, session_id: str, worktree: bool) -> Workspace:
+async def _plan(request: StartInput, cwd: str, session_id: str, worktree: bool) -> Workspace:
     return await asyncio.to_thread(
-        plan, cwd, session_id, _title(wanted), worktree=worktree, base=wanted.base
+        plan, cwd, session_id, _title(request), worktree=worktree, base=request.base
     )
 
 
-def _in_place(session: Session) -> dict[str, str]:
+def _workspace_in_place(session: Session) -> dict[str, str]:
     return {"cwd": session.cwd, "project_path": session.project_path}
 
 
-def _installed(name: str | None) -> Profile:
+def _installed_profile(name: str | None) -> Profile:
     agent = profile(name)
     if problem := agent.missing():
         raise Conflict(problem)
     return agent
 
 
-def _title(wanted: StartInput) -> str:
-    return (wanted.description.strip() or wanted.prompt.strip())[:_TITLE_LENGTH]
+def _title(request: StartInput) -> str:
+    return (request.description.strip() or request.prompt.strip())[:_TITLE_LENGTH]
 
 
 def _paragraphs(texts: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Finds out which text that came over ACP is in the transcript from the agent's own store."""
+"""Matches text that was streamed over ACP with the transcript from the agent's own store."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,9 +11,9 @@ from sessions_app.journal.state import TextSegment
 from sessions_app.models import EntryRow, Session
 from sessions_app.transcript import LoadedEntry
 
-_SPOKEN = (Kind.PROMPT, Kind.REPLY, Kind.ERROR, Kind.NOTICE)
-# A stopped reply is stored shorter or longer than it was streamed, so only openings are compared.
-_OPENING = 48
+_TEXT_KINDS = (Kind.PROMPT, Kind.REPLY, Kind.ERROR, Kind.NOTICE)
+# A stopped reply is stored shorter or longer than it was streamed, so only prefixes are compared.
+_PREFIX_LENGTH = 48
 _SUBAGENT_ENTRIES = 5  # a subagent's last text can only be one of its last entries
 
 
@@ -23,36 +23,41 @@ class StreamComparison(NamedTuple):
 
 
 def compare(session: Session, tail: Sequence[TextSegment], position: int) -> StreamComparison:
-    """Match the session's own segments, in order, with its stored entries from `position` on."""
+    """Find the session's own segments that are not among its stored entries from `position` on.
+
+    Segments and entries are matched in order, and a matched entry is used up, so that two equal
+    replies need two entries. The exception is an entry longer than its segment: an agent may store
+    several streamed segments as one reply.
+    """
     tail = [segment for segment in tail if not segment.subagent]
     if not tail or session.source_id is None:
         return StreamComparison(tail, position)
     rows = _stored_since(session, tail[0].turn_started_at)
-    stored = transcript.load(rows.filter(seq__gte=position, kind__in=_SPOKEN))
+    stored = transcript.load(rows.filter(seq__gte=position, kind__in=_TEXT_KINDS))
     missing = []
     for segment in tail:
         if segment.kind is Kind.ERROR:
-            if not closing_error(session, segment.turn_started_at):
+            if not final_error(session, segment.turn_started_at):
                 missing.append(segment)
             continue
-        found = next((n for n, each in enumerate(stored) if _holds(each, segment)), None)
+        found = next((n for n, each in enumerate(stored) if _matches(each, segment)), None)
         if found is None:
             missing.append(segment)
-        elif _may_hold_more(stored[found], segment):
+        elif _may_contain_next(stored[found], segment):
             position, stored = stored[found].row.seq, stored[found:]
         else:
             position, stored = stored[found].row.seq + 1, stored[found + 1 :]
     return StreamComparison(missing, position)
 
 
-def subagent_has(subagent: Session, segment: TextSegment) -> bool:
+def is_stored_for_subagent(subagent: Session, segment: TextSegment) -> bool:
     """Whether a native subagent's transcript has the last text that it streamed."""
-    rows = transcript.rows(subagent).filter(kind__in=_SPOKEN).reverse()[:_SUBAGENT_ENTRIES]
+    rows = transcript.rows(subagent).filter(kind__in=_TEXT_KINDS).reverse()[:_SUBAGENT_ENTRIES]
     return any(_has_text(stored, segment) for stored in transcript.load(rows))
 
 
-def closing_error(session: Session, turn_started_at: int) -> str:
-    """The error that the store ends the latest turn with. Codex reports none over ACP."""
+def final_error(session: Session, turn_started_at: int) -> str:
+    """The error with which the latest turn ends in the store. Codex reports none over ACP."""
     latest = transcript.rows(session).filter(source_id=session.source_id or 0)
     last = latest.exclude(kind__in=(Kind.NOTICE, Kind.CONTEXT)).last()
     if last is None or last.kind != Kind.ERROR or (last.time or 0) < turn_started_at:
@@ -64,7 +69,7 @@ def _stored_since(session: Session, time: int) -> QuerySet[EntryRow]:
     return transcript.rows(session).filter(source_id=session.source_id or 0, time__gte=time)
 
 
-def _holds(stored: LoadedEntry, segment: TextSegment) -> bool:
+def _matches(stored: LoadedEntry, segment: TextSegment) -> bool:
     time = stored.row.time or 0
     if not segment.turn_started_at <= time <= (segment.next_turn_at or time):
         return False
@@ -78,11 +83,14 @@ def _holds(stored: LoadedEntry, segment: TextSegment) -> bool:
 def _has_text(stored: LoadedEntry, segment: TextSegment) -> bool:
     if segment.kind is Kind.THINKING or stored.entry.kind is Kind.PROMPT:
         return False
-    text, opening = _without_spaces(stored.entry.text), _without_spaces(segment.text)[:_OPENING]
-    return bool(text) and (opening in text or opening.startswith(text))
+    text, prefix = (
+        _without_spaces(stored.entry.text),
+        _without_spaces(segment.text)[:_PREFIX_LENGTH],
+    )
+    return bool(text) and (prefix in text or prefix.startswith(text))
 
 
-def _may_hold_more(stored: LoadedEntry, segment: TextSegment) -> bool:
+def _may_contain_next(stored: LoadedEntry, segment: TextSegment) -> bool:
     """Whether the entry may hold the next segment too."""
     is_longer = len(_without_spaces(stored.entry.text)) > len(_without_spaces(segment.text))
     return segment.kind is Kind.REPLY and is_longer

@@ -1,4 +1,4 @@
-"""Interrupting a session that was started in a terminal, when its process is certain."""
+"""Interrupts a session that was started in a terminal, if its process is known for certain."""
 
 import os
 import shlex
@@ -18,7 +18,7 @@ _SAME_START_SECONDS = 1  # psutil derives a start from the boot time, which cloc
 
 
 class Target(Struct):
-    """The process, as a confirmation names it."""
+    """The process that would be interrupted, for the confirmation dialog."""
 
     pid: int
     command: str
@@ -27,7 +27,7 @@ class Target(Struct):
 
 
 def why_not_interrupt(session: Session) -> str:
-    """Judged from the index alone, so that a list of sessions can ask."""
+    """Uses only the session's row, so it is cheap enough for each row of a list."""
     if not session.is_active:
         return "The session has ended."
     if session.parent_id:
@@ -40,7 +40,7 @@ def why_not_interrupt(session: Session) -> str:
 
 
 def target(session: Session) -> Target:
-    process = _certain_process(session)
+    process = _verified_process(session)
     try:
         command = shlex.join(process.cmdline())
     except psutil.Error as error:
@@ -51,8 +51,8 @@ def target(session: Session) -> Target:
 
 
 def interrupt(session: Session, confirmed_pid: int | None = None) -> str:
-    """Send SIGINT to the process that the user confirmed, and say what came of it."""
-    process = _certain_process(session)
+    """Send SIGINT to the process that the user confirmed, and describe the outcome."""
+    process = _verified_process(session)
     if confirmed_pid not in (None, process.pid):
         raise Conflict(
             f"The session is now in process {process.pid}, not {confirmed_pid}. Nothing was sent."
@@ -69,12 +69,12 @@ def interrupt(session: Session, confirmed_pid: int | None = None) -> str:
         outcome = f"Process {process.pid} was interrupted, and is still running."
     else:
         outcome = f"Process {process.pid} was interrupted, and has exited."
-    if left := _names(alive(commands)):
-        outcome += f" Still running under it: {', '.join(left)}."
+    if running := _names(alive(commands)):
+        outcome += f" Still running under it: {', '.join(running)}."
     return outcome
 
 
-def _certain_process(session: Session) -> psutil.Process:
+def _verified_process(session: Session) -> psutil.Process:
     if reason := why_not_interrupt(session):
         raise Conflict(reason)
     assert session.process

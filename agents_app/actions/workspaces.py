@@ -1,4 +1,4 @@
-"""From an indexed session to its worktree."""
+"""Finds the workspace and worktree of an indexed session."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The door to the delegation tools. Each agent process gets a credential of its own."""
+"""The /mcp endpoint, which authenticates each agent process by its own credential."""
 
 import asyncio
 import hashlib
@@ -20,16 +20,16 @@ Application = Callable[[Any, Any, Any], Awaitable[None]]
 class Gateway:
     def __init__(self) -> None:
         self.base_url = ""
-        self._callers: dict[bytes, str] = {}  # by digest, so that a look-up's time tells nothing
+        self._callers: dict[bytes, str] = {}  # by digest, to prevent timing attacks
         self._serving: asyncio.Task[None] | None = None
         self._application: asyncio.Future[Application] | None = None
 
-    def admit(self, session_id: str) -> str:
+    def issue_credential(self, session_id: str) -> str:
         credential = secrets.token_urlsafe(32)
         self._callers[_digest(credential.encode())] = session_id
         return credential
 
-    def revoke(self, credential: str) -> None:
+    def revoke_credential(self, credential: str) -> None:
         self._callers.pop(_digest(credential.encode()), None)
 
     def server_entry(self, credential: str, *, over_http: bool) -> Json:

@@ -1,4 +1,4 @@
-"""Serves the delegation tools with the MCP SDK. Import it off the loop: it takes seconds."""
+"""Serves the delegation tools with the MCP SDK. Slow to import, so do that in a thread."""
 
 from importlib.metadata import version
 from typing import Any
@@ -87,14 +87,14 @@ async def _call_tool(context: Context, call: types.CallToolRequestParams) -> typ
         raise MCPError(types.INVALID_PARAMS, problem)
     tool, key = offered[call.name], (caller.id, context.request_id)
     try:
-        given = tool.arguments.model_validate(call.arguments or {})
+        arguments = tool.arguments.model_validate(call.arguments or {})
         with CancelScope() as _running[key]:
-            return _answer(await tool.run(caller, given))
-        return _answer("The call was cancelled", is_error=True)
+            return _tool_result(await tool.run(caller, arguments))
+        return _tool_result("The call was cancelled", is_error=True)
     except ValidationError as error:
-        return _answer(describe_validation_error(error), is_error=True)
+        return _tool_result(describe_validation_error(error), is_error=True)
     except UserError as error:
-        return _answer(str(error), is_error=True)
+        return _tool_result(str(error), is_error=True)
     finally:
         _running.pop(key, None)
 
@@ -105,5 +105,5 @@ async def _cancel_call(context: Context, notice: types.CancelledNotificationPara
         scope.cancel()
 
 
-def _answer(text: str, is_error: bool = False) -> types.CallToolResult:
+def _tool_result(text: str, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)

@@ -1,4 +1,4 @@
-"""What the three tools do. A Refusal becomes the tool's error."""
+"""The three delegation tools. A UserError becomes the tool call's error."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -32,30 +32,30 @@ class DelegationTool:
     run: Callable[[Runner, Any], Awaitable[str]]
 
 
-async def delegate_task(caller: Runner, given: Delegation) -> str:
-    wanted = StartInput(**given.model_dump())
-    child = await run_shielded(start.start_child(caller, wanted, by_agent=True))
+async def delegate_task(caller: Runner, arguments: Delegation) -> str:
+    request = StartInput(**arguments.model_dump())
+    child = await run_shielded(start.start_child(caller, request, by_agent=True))
     if child.state.settings.interactive:
-        return outcomes.handle(child.state)
+        return outcomes.still_open_message(child.state)
     return await _await_outcome(caller, child)
 
 
-async def wait_for_task(caller: Runner, given: WaitInput) -> str:
-    child = await supervisor.load(given.session_id)
+async def wait_for_task(caller: Runner, arguments: WaitInput) -> str:
+    child = await supervisor.load(arguments.session_id)
     if child is None or caller not in child.ancestors:
-        raise NotFound(f"{given.session_id} is not a subagent of yours")
+        raise NotFound(f"{arguments.session_id} is not a subagent of yours")
     return await _await_outcome(caller, child)
 
 
-async def complete_task(caller: Runner, given: CompleteInput) -> str:
-    caller.conclude(given.result)
+async def complete_task(caller: Runner, arguments: CompleteInput) -> str:
+    caller.conclude(arguments.result)
     return "Your result is recorded. End your turn now."
 
 
 async def _await_outcome(caller: Runner, child: Runner) -> str:
     await caller.await_child(child, last_valid_config().limits.wait_seconds)
     if not child.state.ended:
-        return outcomes.handle(child.state)
+        return outcomes.still_open_message(child.state)
     if not outcomes.has_result(child.state):
         raise UserError(outcomes.failure(child.state))
     return outcomes.result(child.state)

@@ -82,7 +82,7 @@ def _options(launch: Launch) -> Json:
 
 def _tools_that_subagents_unlock(launch: Launch) -> list[str]:
     """A subagent's file may set a mode that asks less than the session. Ask rules outrank it."""
-    if launch.reach is AccessLevel.ALL:
+    if launch.access_level is AccessLevel.ALL:
         return []
     files = (path for folder in _folders(launch) for path in files_below(folder / "agents"))
     headers = (
@@ -90,7 +90,7 @@ def _tools_that_subagents_unlock(launch: Launch) -> list[str]:
     )
     modes = {mode for header in headers for mode in _SUBAGENT_MODE.findall(header)}
     modes -= {"default", "manual", "plan", "dontAsk"}
-    if launch.reach is AccessLevel.EDIT:
+    if launch.access_level is AccessLevel.EDIT:
         return ["Bash"] if modes - {"acceptEdits"} else []
     return list(_CHANGING_TOOLS) if modes else []  # acceptEdits also approves rm, mv and touch
 

@@ -1,4 +1,4 @@
-"""Reading agents' configuration files, which may come from an untrusted repository."""
+"""Reads agents' settings and trust files, which may come from an untrusted repository."""
 
 import re
 import tomllib
@@ -11,6 +11,7 @@ import pyjson5
 from sessions_app.core.entries import Json
 
 MAX_CONFIG_BYTES = 2**20
+_TRUST_LEVELS = {"TRUST_FOLDER": True, "TRUST_PARENT": True, "DO_NOT_TRUST": False}
 _FRONT_MATTER = re.compile(r"\A\W*?---.*?\n(.*?)(?:^---\s*$|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -60,14 +61,15 @@ def home(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("HOME") or Path.home())
 
 
-_LEVELS = {"TRUST_FOLDER": True, "TRUST_PARENT": True, "DO_NOT_TRUST": False}
+def folder_trust(record: Path, directory: Path) -> bool | None:
+    """Look a directory up in the trustedFolders.json of Gemini CLI or Qwen Code.
 
-
-def decision(record: Path, directory: Path) -> bool | None:
-    """The rule for the nearest enclosing folder wins; on a tie, distrust does."""
+    The rule for the nearest enclosing folder wins, and distrust wins a tie. None if no rule
+    applies.
+    """
     matching = []
     for name, level in load(record).items():
         folder = (Path(name).parent if level == "TRUST_PARENT" else Path(name)).resolve()
-        if str(level) in _LEVELS and directory.is_relative_to(folder):
-            matching.append((-len(folder.parts), _LEVELS[level]))
+        if str(level) in _TRUST_LEVELS and directory.is_relative_to(folder):
+            matching.append((-len(folder.parts), _TRUST_LEVELS[level]))
     return min(matching)[1] if matching else None

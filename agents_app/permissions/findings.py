@@ -125,6 +125,7 @@ def markdown_with(*keys: str) -> Callable[[str], str]:
 
 
 def find(files: Sequence[ConfigFile], location: Location, home: Path) -> list[Finding]:
+    """The repository's files that could make the agent run something, each with that part."""
     matches = (
         (file, path)
         for folder in location.folders(home)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agents_app.permissions import config_files
-from agents_app.permissions.config_files import decision
 from agents_app.permissions.findings import (
     ConfigFile,
     Location,
@@ -41,7 +40,7 @@ class GeminiCli(Rules):
             return environment[_TRUST_VARIABLE] == "true"
         record = environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
         default = _user_folder(environment) / "trustedFolders.json"
-        return decision(Path(record or default), location.in_main_checkout)
+        return config_files.folder_trust(Path(record or default), location.in_main_checkout)
 
     async def overrides(self, launch: Launch) -> Overrides:
         return Overrides(environment={_TRUST_VARIABLE: "true" if launch.trusted else "false"})

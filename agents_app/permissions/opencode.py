@@ -40,7 +40,7 @@ class OpenCode(Rules):
         if not launch.trusted:
             await asyncio.to_thread(_require_no_plugins, launch)
             environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
-        if launch.reach < AccessLevel.ALL:
+        if launch.access_level < AccessLevel.ALL:
             config = config_files.parse(launch.environment.get(_INLINE_CONFIG, ""))
             if config is None:
                 raise AgentFailure(f"{_INLINE_CONFIG} is not a JSON object")
@@ -52,12 +52,11 @@ class OpenCode(Rules):
         """Also checks that the overrides took effect, which managed settings can prevent."""
         assert launch.server
         agents = await launch.server.agents(pid)
-        if launch.reach < AccessLevel.ALL and (
-            loose := [a["name"] for a in agents if asking_rules(a)]
-        ):
+        permissive = [agent["name"] for agent in agents if asking_rules(agent)]
+        if permissive and launch.access_level < AccessLevel.ALL:
             raise AgentFailure(
-                f"OpenCode's agent {loose[0]!r} would edit or run commands without asking, and "
-                "its settings cannot be overridden. Change them, or allow everything."
+                f"OpenCode's agent {permissive[0]!r} would edit or run commands without asking, "
+                "and its settings cannot be overridden. Change them, or allow everything."
             )
         modes = [each for each in agents if each["mode"] != "subagent" and not each.get("hidden")]
         return Restrictions(

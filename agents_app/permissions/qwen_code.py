@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agents_app.permissions import config_files, qwen_hook
-from agents_app.permissions.config_files import decision
 from agents_app.permissions.findings import (
     ConfigFile,
     Location,
@@ -44,7 +43,7 @@ class QwenCode(Rules):
     def recorded_trust(self, location: Location, environment: Mapping[str, str]) -> bool | None:
         record = environment.get("QWEN_CODE_TRUSTED_FOLDERS_PATH")
         default = _user_folder(environment) / "trustedFolders.json"
-        return decision(Path(record or default), location.in_main_checkout)
+        return config_files.folder_trust(Path(record or default), location.in_main_checkout)
 
     async def overrides(self, launch: Launch) -> Overrides:
         """Pass a copy of the system settings, which outrank all others, and a trust record."""
@@ -52,9 +51,9 @@ class QwenCode(Rules):
         settings = config_files.load(system)
         settings.setdefault("security", {})["folderTrust"] = {"enabled": True}
         denied = _denied(launch)  # the project's restrictions hold even if it is not trusted
-        if launch.reach <= AccessLevel.ASK and _has_hooks_disabled(launch):
+        if launch.access_level <= AccessLevel.ASK and _has_hooks_disabled(launch):
             denied.append("Agent")  # nothing could make a subagent ask
-        elif launch.reach <= AccessLevel.ASK:
+        elif launch.access_level <= AccessLevel.ASK:
             command = shlex.join([sys.executable, "-I", "-S", qwen_hook.__file__])
             hook = {"matcher": "*", "hooks": [{"type": "command", "command": command}]}
             settings.setdefault("hooks", {}).setdefault("PreToolUse", []).append(hook)

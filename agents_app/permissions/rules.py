@@ -26,7 +26,7 @@ class Launch:
     command: Sequence[str]
     environment: Mapping[str, str]
     location: Location
-    reach: AccessLevel
+    access_level: AccessLevel
     trusted: bool  # whether it may load the repository's configuration
     scratch: Path  # a private folder that lasts as long as the process
     server: OpenCodeServer | None = None

@@ -1,1 +1,1 @@
-"""Agent processes, and making sure that all they started ends with them."""
+"""Starts agent processes, and makes sure that their commands end with them."""

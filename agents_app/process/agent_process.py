@@ -24,11 +24,11 @@ _STDERR_BYTES = 16_000
 _EXIT_SECONDS = 2
 _NAMES_REPORTED = 8
 _threads = ThreadPoolExecutor(16, "agent-ending")
-_open: set["AgentProcess"] = set()
+_live_agents: set["AgentProcess"] = set()
 
 
 class AgentFailure(Conflict):
-    """The agent cannot go on. The message says why."""
+    """The agent cannot continue. The message says why."""
 
 
 class _Pipes(asyncio.SubprocessProtocol):
@@ -42,7 +42,7 @@ class _Pipes(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         if pipe := transport.get_pipe_transport(1):
-            self.stdout.set_transport(pipe)  # so that what is not read holds the agent up
+            self.stdout.set_transport(pipe)  # for back-pressure
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
@@ -65,18 +65,18 @@ class AgentProcess:
 
     def __init__(self, extra_environment: Mapping[str, str]) -> None:
         self._mark = secrets.token_hex(8)
-        self._guardian = guardian.Guardian.of(self._mark)
+        self._guardian = guardian.Guardian.acquire(self._mark)
         self._pipes = _Pipes()
         self._transport: asyncio.SubprocessTransport | None = None
         self._leaders: list[int] = []  # the subreaper, once it runs
-        self._noted: dict[psutil.Process, str] = {}
+        self._seen: dict[psutil.Process, str] = {}
         self.environment = {**os.environ, **extra_environment, self._guardian.variable: self._mark}
         self.environment.pop("SESSIONYARD_TOKEN", None)
         self.stdout = self._pipes.stdout
         self.exited = asyncio.Event()
         self.exit_code: int | None = None
         self.pid = 0
-        _open.add(self)
+        _live_agents.add(self)
 
     async def launch(self, command: Sequence[str], cwd: str) -> None:
         """Start the command, whose program is an absolute path, below a subreaper."""
@@ -122,7 +122,7 @@ class AgentProcess:
             pipe.close()
 
     def log(self, line: str) -> None:
-        """Keep a line with its stderr."""
+        """Add a line to the captured stderr."""
         self._pipes.pipe_data_received(2, f"{line}\n".encode())
 
     @property
@@ -137,37 +137,37 @@ class AgentProcess:
             return f"was ended by signal {-code} ({signal.strsignal(-code)})"
         return f"exited with status {code}"
 
-    async def note_family(self) -> None:
-        """Look now, since a command loses its line of descent when the agent exits."""
+    async def snapshot_processes(self) -> None:
+        """Remember the current descendants, which are harder to find once the agent has exited."""
         await _in_thread(self._find)
 
     async def end(self) -> str:
-        """Close its stdin, wait, end what is left, and report the checked outcome."""
-        await self.note_family()
+        """Close stdin, wait briefly, terminate what remains, and report what exited or survived."""
+        await self.snapshot_processes()
         if self._transport and (stdin := self._transport.get_pipe_transport(0)):
             stdin.close()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.exited.wait(), _EXIT_SECONDS)
-        survivors = await _in_thread(lambda: guardian.end(self._find))
+        survivors = await _in_thread(lambda: guardian.terminate_all(self._find))
         if self._transport:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._pipes.subreaper_exited.wait(), _EXIT_SECONDS)
             self._transport.close()
-        _open.discard(self)
-        if self._guardian.forget(self._mark):
-            await _in_thread(self._guardian.dismiss)
+        _live_agents.discard(self)
+        if self._guardian.release(self._mark):
+            await _in_thread(self._guardian.shut_down)
         if survivors:
-            return f"Could not end {self._listed(list(survivors))}."
-        return f"Exited: {self._listed(list(self._noted))}." if self._noted else ""
+            return f"Could not end {self._describe(list(survivors))}."
+        return f"Exited: {self._describe(list(self._seen))}." if self._seen else ""
 
     def _find(self) -> set[psutil.Process]:
-        for process in guardian.family(self._guardian.variable, self._mark, self._leaders):
+        for process in guardian.find_processes(self._guardian.variable, self._mark, self._leaders):
             with suppress(psutil.Error):
-                self._noted[process] = process.name()
-        return guardian.alive(list(self._noted))
+                self._seen[process] = process.name()
+        return guardian.alive(list(self._seen))
 
-    def _listed(self, processes: list[psutil.Process]) -> str:
-        names = [f"{self._noted[p]} ({p.pid})" for p in sorted(processes, key=lambda p: p.pid)]
+    def _describe(self, processes: list[psutil.Process]) -> str:
+        names = [f"{self._seen[p]} ({p.pid})" for p in sorted(processes, key=lambda p: p.pid)]
         more = len(names) - _NAMES_REPORTED
         return ", ".join(names[:_NAMES_REPORTED]) + (f" and {more} more" if more > 0 else "")
 
@@ -178,12 +178,12 @@ def driven_processes() -> set[psutil.Process]:
     It reads the process table, so call it from a thread.
     """
     leaders: dict[str, list[int]] = {}
-    for each in _open.copy():
+    for each in _live_agents.copy():
         leaders.setdefault(each._guardian.variable, []).extend(each._leaders)
     return {
         process
         for variable, pids in leaders.items()
-        for process in guardian.family(variable, None, pids)
+        for process in guardian.find_processes(variable, None, pids)
     }
 
 

@@ -18,7 +18,9 @@ import psutil
 _GRACE_SECONDS = 1.5
 
 
-def family(variable: str, mark: str | None, leaders: Collection[int]) -> set[psutil.Process]:
+def find_processes(
+    variable: str, mark: str | None, leaders: Collection[int]
+) -> set[psutil.Process]:
     """Processes with the mark (any, for None) or in a leader's session, and their descendants.
 
     The leaders are left out: they must keep adopting orphans until the rest have been ended, and
@@ -57,24 +59,24 @@ def alive(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
     return living
 
 
-def end(find: Callable[[], set[psutil.Process]]) -> set[psutil.Process]:
+def terminate_all(find: Callable[[], set[psutil.Process]]) -> set[psutil.Process]:
     """Terminate, then kill, what is found and what it starts meanwhile. Returns the survivors."""
-    left = find()
+    remaining = find()
     for send in (psutil.Process.terminate, psutil.Process.kill, psutil.Process.kill):
-        if not left:
+        if not remaining:
             break
-        for process in left:
+        for process in remaining:
             with suppress(psutil.Error):
                 send(process)
         deadline = time.monotonic() + _GRACE_SECONDS
-        while alive(left) and time.monotonic() < deadline:
+        while alive(remaining) and time.monotonic() < deadline:
             time.sleep(0.02)
-        left = alive(left) | find()
-    return left
+        remaining = alive(remaining) | find()
+    return remaining
 
 
 class Guardian:
-    """The server's handle on a guardian process, which lives as long as it has a ward."""
+    """The server's handle on the guardian process, which runs while any agent does."""
 
     _shared: "Guardian | None" = None
 
@@ -93,7 +95,8 @@ class Guardian:
         )
 
     @classmethod
-    def of(cls, mark: str) -> "Guardian":
+    def acquire(cls, mark: str) -> "Guardian":
+        """Register a mark with the shared guardian, starting one if necessary."""
         guardian = cls._shared
         if guardian is None or not guardian._leaders or guardian._process.poll() is not None:
             guardian = cls._shared = cls()
@@ -102,20 +105,20 @@ class Guardian:
 
     def watch(self, mark: str, leader: int) -> None:
         self._leaders[mark] = leader
-        self._tell()
+        self._send_leaders()
 
-    def forget(self, mark: str) -> bool:
-        """True if that was its last ward: then call `dismiss`."""
+    def release(self, mark: str) -> bool:
+        """Unregister a mark. If it was the last, return True: the caller must call `shut_down`."""
         del self._leaders[mark]
-        self._tell()
+        self._send_leaders()
         return not self._leaders
 
-    def dismiss(self) -> None:
+    def shut_down(self) -> None:
         """Blocks until it has exited."""
         self._process.terminate()
         self._process.communicate()
 
-    def _tell(self) -> None:
+    def _send_leaders(self) -> None:
         assert self._process.stdin
         line = " ".join(str(pid) for pid in self._leaders.values() if pid)
         with suppress(OSError):
@@ -126,7 +129,7 @@ def main() -> None:
     leaders: set[int] = set()
     for line in sys.stdin:
         leaders = set(map(int, line.split()))
-    end(lambda: family(sys.argv[1], None, leaders))
+    terminate_all(lambda: find_processes(sys.argv[1], None, leaders))
 
 
 if __name__ == "__main__":

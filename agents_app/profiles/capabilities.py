@@ -25,10 +25,10 @@ def latest(agent: str) -> Capabilities:
         return Capabilities()
 
 
-def remember(agent: str, offer: Capabilities) -> None:
-    if offer != latest(agent):
+def remember(agent: str, capabilities: Capabilities) -> None:
+    if capabilities != latest(agent):
         with suppress(OSError):  # it only fills a form
-            paths.write_atomically(_path(agent), msgspec.json.encode(offer))
+            paths.write_atomically(_path(agent), msgspec.json.encode(capabilities))
 
 
 def _path(agent: str) -> Path:

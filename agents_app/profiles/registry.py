@@ -1,4 +1,4 @@
-"""How each agent is launched. A further ACP agent is one more profile, here or in the config."""
+"""How each agent is launched. To add an ACP agent, add a profile here or in the config."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ from sessions_app.journal.schema import Settings
 class Mode:
     id: str
     label: str
-    reach: AccessLevel
+    access_level: AccessLevel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,18 +36,18 @@ class Profile:
     rules: Rules = field(default_factory=Rules)
     modes: tuple[Mode, ...] = ()
     has_own_modes: bool = False  # users can define more
-    stock_mode: str = ""  # gives way to the default mode in the user's own settings
+    builtin_default_mode: str = ""  # the default mode in the user's own settings replaces it
     ask_mode: str = ""
     allow_mode: str = ""
-    unasked: str = "Whatever its own settings allow."  # under `ask`
+    unasked: str = "Whatever its own settings allow."  # what it does freely under `ask`
     cli: str = ""  # the program that users run in a terminal
     adapter: str = ""  # the pinned npm package, where ACP needs one beside that program
     install: str = ""
     login: str = ""
     resume: tuple[str, ...] = ()  # in a terminal; the native id follows
     forks: bool = False
-    forgets_cut_prompt: bool = False
-    has_http_server: bool = False  # OpenCode's; see protocol.opencode_server
+    forgets_interrupted_prompt: bool = False
+    has_http_server: bool = False  # OpenCode's; see acp.opencode_server
 
     def program(self) -> str | None:
         """Where the command is: on PATH, or else among the adapters that Sessionyard installed."""
@@ -58,7 +58,7 @@ class Profile:
         return found and str(Path(found).absolute())
 
     def missing(self) -> str:
-        """What to do about a command that is not there; empty if it is."""
+        """A message on how to install the agent; empty if it is installed."""
         if self.program():
             return ""
         problem = f"{self.label} cannot be started: `{self.command[0]}` is not on PATH."
@@ -83,16 +83,17 @@ class Profile:
     def mode(self, settings: Settings) -> Mode | None:
         return next((mode for mode in self.modes if mode.id == self.mode_id(settings)), None)
 
-    def reach(self, settings: Settings) -> AccessLevel:
+    def access_level(self, settings: Settings) -> AccessLevel:
+        """How much the agent may do without asking under these settings."""
         mode = self.mode(settings)
-        if mode and mode.reach is AccessLevel.READ:
+        if mode and mode.access_level is AccessLevel.READ:
             return AccessLevel.READ
         if settings.permissions == "allow":
             return AccessLevel.ALL
-        return mode.reach if mode else AccessLevel.ASK
+        return mode.access_level if mode else AccessLevel.ASK
 
     def allows_everything(self, settings: Settings) -> bool:
-        return settings.permissions == "allow" and self.reach(settings) is AccessLevel.ALL
+        return settings.permissions == "allow" and self.access_level(settings) is AccessLevel.ALL
 
 
 BUILT_IN = (
@@ -125,7 +126,7 @@ BUILT_IN = (
         reader="opencode",
         rules=OpenCode(),
         modes=(Mode("plan", "Plan", AccessLevel.READ), Mode("build", "Build", AccessLevel.ASK)),
-        stock_mode="build",
+        builtin_default_mode="build",
         has_own_modes=True,
         ask_mode="build",
         allow_mode="build",
@@ -201,7 +202,7 @@ BUILT_IN = (
         install="npm install -g @google/gemini-cli",
         login="gemini",
         resume=("gemini", "--resume"),
-        forgets_cut_prompt=True,
+        forgets_interrupted_prompt=True,
     ),
 )
 
@@ -241,5 +242,14 @@ def _new_profile(name: str, command: list[str]) -> Profile:
     same = next((each for each in BUILT_IN if each.command[0] == Path(command[0]).name), None)
     if same is None:
         return profile
-    kept = ("rules", "modes", "has_own_modes", "stock_mode", "ask_mode", "allow_mode", "unasked")
-    return replace(profile, **{key: getattr(same, key) for key in (*kept, "has_http_server")})
+    return replace(
+        profile,
+        rules=same.rules,
+        modes=same.modes,
+        has_own_modes=same.has_own_modes,
+        builtin_default_mode=same.builtin_default_mode,
+        ask_mode=same.ask_mode,
+        allow_mode=same.allow_mode,
+        unasked=same.unasked,
+        has_http_server=same.has_http_server,
+    )

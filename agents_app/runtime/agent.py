@@ -1,4 +1,4 @@
-"""A session's agent while it runs: one process, with the session open in it over ACP."""
+"""One running agent: its process, and the ACP session that is open in it."""
 
 import asyncio
 from contextlib import ExitStack, suppress
@@ -42,9 +42,9 @@ _REPLAY_PAUSE_SECONDS = 0.2
 class ToolServer(Protocol):
     """Serves Sessionyard's MCP tools to agent processes, each with a credential of its own."""
 
-    def admit(self, session_id: str) -> str: ...
+    def issue_credential(self, session_id: str) -> str: ...
 
-    def revoke(self, credential: str) -> None: ...
+    def revoke_credential(self, credential: str) -> None: ...
 
     def server_entry(self, credential: str, *, over_http: bool) -> Json: ...
 
@@ -59,7 +59,7 @@ def _load_connection() -> type["AgentConnection"]:
 
 
 class Agent:
-    """Call `end` once it has been made, whatever else has failed."""
+    """Always call `end` on an instance, even if launching it failed."""
 
     _connection: "AgentConnection"
     _location: Location
@@ -74,18 +74,20 @@ class Agent:
     ) -> None:
         self.settings = state.turn_settings
         self.session_id = ""
-        self.lost: asyncio.Task[str] | None = None  # ends when it is gone, saying how
+        self.lost: asyncio.Task[str] | None = None  # resolves to the cause when it disconnects
         self._profile = profile
         self._approvals = approvals
         self._workspace = msgspec.convert(state.opened.workspace, Workspace)
-        self._seconds = load_agents_config().limits.start_seconds
+        self._start_seconds = load_agents_config().limits.start_seconds
         self._capabilities: Json = {}
         self._turn: asyncio.Task[Json] | None = None
-        self._ending: asyncio.Task[str] | None = None
+        self._end_task: asyncio.Task[str] | None = None
         self._state = state
         self._recorder = recorder
         self._server = (
-            OpenCodeServer(self._workspace.cwd, self._seconds) if profile.has_http_server else None
+            OpenCodeServer(self._workspace.cwd, self._start_seconds)
+            if profile.has_http_server
+            else None
         )
         self._mode = ModeTracker(profile, self.settings, is_child=bool(state.opened.parent_id))
         self._mode_choice = choices.Choice()
@@ -96,15 +98,15 @@ class Agent:
             {**profile.env, **(self._server.environment if self._server else {})}
         )
         self._tools = tools
-        self._credential = tools.admit(state.opened.id)
+        self._credential = tools.issue_credential(state.opened.id)
         self._updates = Updates(recorder)
 
     @property
-    def takes_images(self) -> bool:
+    def accepts_images(self) -> bool:
         return bool((self._capabilities.get("promptCapabilities") or {}).get("image"))
 
     async def prepare_workspace(self) -> None:
-        """Make the worktree and settle whether it is trusted, which may wait for the user."""
+        """Create the worktree and decide whether it is trusted, which may wait for the user."""
         environment = self.process.environment
         await prepare(self._workspace, load_agents_config().projects, environment)
         self._location = await asyncio.to_thread(Location.of, Path(self._workspace.cwd))
@@ -118,7 +120,7 @@ class Agent:
 
     async def launch(self) -> None:
         profile = self._profile
-        launch = self._describe_launch()
+        launch = self._build_launch()
         overrides = await profile.rules.overrides(launch)
         self.process.environment.update(overrides.environment)
         self._session_meta = overrides.session_meta
@@ -133,11 +135,11 @@ class Agent:
         self.lost = self._connection.lost
         # An agent that finds the tools slow to answer starts its first turn without them.
         tools_ready = spawn(self._tools.open())
-        self._capabilities = await self._connection.initialize(self._seconds)
+        self._capabilities = await self._connection.initialize(self._start_seconds)
         self._mode.restrictions = await profile.rules.restrictions(launch, self.process.pid)
         await tools_ready
 
-    def _describe_launch(self) -> Launch:
+    def _build_launch(self) -> Launch:
         program = self._profile.program()
         if program is None:
             raise AgentFailure(self._profile.missing())
@@ -147,7 +149,7 @@ class Agent:
             command=[program, *self._profile.command[1:]],
             environment=dict(self.process.environment),
             location=self._location,
-            reach=self._profile.reach(self.settings),
+            access_level=self._profile.access_level(self.settings),
             trusted=self._trusted,
             scratch=Path(self._cleanup.enter_context(scratch)),
             server=self._server,
@@ -156,24 +158,24 @@ class Agent:
     async def open_new(self) -> None:
         await self._open("session/new", {})
 
-    async def open_again(self, native_id: str) -> None:
-        if self._can("resume"):
+    async def open_existing(self, native_id: str) -> None:
+        if self._supports("resume"):
             await self._open("session/resume", {"sessionId": native_id})
         elif self._capabilities.get("loadSession"):
             await self._open("session/load", {"sessionId": native_id})
-            await self._outlast_replay()
+            await self._wait_for_replay()
         else:
             raise AgentFailure(f"{self._profile.label} cannot load an earlier session")
 
     async def open_fork(self, native_id: str) -> None:
-        if not self._can("fork"):
+        if not self._supports("fork"):
             raise AgentFailure(f"{self._profile.label} cannot fork a session")
-        forked = await self._call("session/fork", self._opening({"sessionId": native_id}))
+        forked = await self._call("session/fork", self._session_params({"sessionId": native_id}))
         # Some agents only write the copy, and leave it to be opened like any other.
-        await self.open_again(str(forked.get("sessionId")))
+        await self.open_existing(str(forked.get("sessionId")))
 
     async def prompt(self, text: str, images: list[Image]) -> Json:
-        """Run a turn. If this is cancelled, the turn goes on until `stop_turn`."""
+        """Run a turn. If the caller is cancelled, the turn continues until `stop_turn`."""
         blocks = [{"type": "text", "text": text}] if text else []
         blocks += [{"type": "image", "mimeType": i.media_type, "data": i.data} for i in images]
         self._updates.session_id = self.session_id
@@ -182,11 +184,11 @@ class Agent:
         return await asyncio.shield(self._turn)
 
     async def stop_turn(self) -> bool:
-        """Ask the agent to stop. False if it does not."""
+        """Ask the agent to cancel its turn. Return False if it has not done so in time."""
         if self._turn is None or self._turn.done():
             return True
         self._approvals.accepting = False
-        await self.process.note_family()
+        await self.process.snapshot_processes()
         await self._connection.notify("session/cancel", {"sessionId": self.session_id})
         self._approvals.withdraw_all()  # Gemini CLI waits for the answers
         await asyncio.wait([self._turn], timeout=_CANCEL_SECONDS)
@@ -197,12 +199,12 @@ class Agent:
         await self._connection.notify("session/cancel", {"sessionId": session_id})
 
     async def end(self) -> str:
-        """End it and all that it started, and report what exited."""
-        self._ending = self._ending or spawn(self._end())
-        return await asyncio.shield(self._ending)
+        """Stop the process and its descendants, and return a report of what exited."""
+        self._end_task = self._end_task or spawn(self._end())
+        return await asyncio.shield(self._end_task)
 
     async def _end(self) -> str:
-        self._tools.revoke(self._credential)
+        self._tools.revoke_credential(self._credential)
         self._approvals.withdraw_all()
         report = await self.process.end()
         self._cleanup.close()
@@ -215,20 +217,21 @@ class Agent:
     def stderr(self) -> str:
         return self.process.stderr.replace(self._credential, "[credential]")
 
-    def _can(self, capability: str) -> bool:
+    def _supports(self, capability: str) -> bool:
         return (self._capabilities.get("sessionCapabilities") or {}).get(capability) is not None
 
     async def _call(self, method: str, params: Json) -> Json:
-        return await self._connection.call(method, params, 2 * self._seconds)
+        return await self._connection.call(method, params, 2 * self._start_seconds)
 
-    def _opening(self, params: Json) -> Json:
+    def _session_params(self, params: Json) -> Json:
         over_http = bool((self._capabilities.get("mcpCapabilities") or {}).get("http"))
         server = self._tools.server_entry(self._credential, over_http=over_http)
         meta = {"_meta": self._session_meta} if self._session_meta else {}
         return params | meta | {"cwd": self._workspace.cwd, "mcpServers": [server]}
 
     async def _open(self, method: str, params: Json) -> None:
-        opened = await self._call(method, self._opening(params))
+        """Open the ACP session, then apply the mode and model from the session's settings."""
+        opened = await self._call(method, self._session_params(params))
         session_id = opened.get("sessionId") or params.get("sessionId")
         if not session_id or not isinstance(session_id, str):
             raise AgentFailure(f"{self._profile.label} answered `{method}` without a session id")
@@ -237,28 +240,28 @@ class Agent:
         with suppress(*SHAPE_ERRORS):
             modes = choices.modes(opened)
             models = choices.models(opened)
-        offer = capabilities.Capabilities(
-            modes=modes.labels, models=models.labels, forks=self._can("fork")
+        supported = capabilities.Capabilities(
+            modes=modes.labels, models=models.labels, forks=self._supports("fork")
         )
-        await asyncio.to_thread(capabilities.remember, self._profile.name, offer)
+        await asyncio.to_thread(capabilities.remember, self._profile.name, supported)
         self._mode_choice, self._mode.current = modes, modes.current
         if self.settings.mode or self._mode.initial in modes.labels:
-            await self._choose("mode", modes, self._mode.initial)
+            await self._select("mode", modes, self._mode.initial)
             self._mode.current = self._mode.initial
         self._recorder.mode(self._mode.current, int(self._mode.ceiling))
         if self.settings.model:
-            await self._choose("model", models, self.settings.model)
+            await self._select("model", models, self.settings.model)
 
-    async def _choose(self, what: str, choice: choices.Choice, value: str) -> None:
+    async def _select(self, setting: str, choice: choices.Choice, value: str) -> None:
         if value not in choice.labels:
             offered = ", ".join(choice.labels) or "none"
             raise AgentFailure(
-                f"{self._profile.label} has no {what} {value!r}; it offers {offered}"
+                f"{self._profile.label} has no {setting} {value!r}; it offers {offered}"
             )
         if value != choice.current:
             await self._call(*choice.request(self.session_id, value))
 
-    async def _outlast_replay(self) -> None:
+    async def _wait_for_replay(self) -> None:
         """An agent may go on replaying the history after it has answered `session/load`."""
         received = -1
         while received != self._updates.received:
@@ -268,10 +271,16 @@ class Agent:
     async def _run_turn(self, params: Json) -> Json:
         watchers = []
         if server := self._server:
-            watchers.append(spawn(server.relay(self.session_id, self._has_subagent, self._choice)))
-            watchers.append(spawn(server.watch_retries(self.session_id, self._updates.retrying)))
+            watchers.append(
+                spawn(server.relay(self.session_id, self._has_subagent, self._choose_option))
+            )
+            watchers.append(spawn(server.watch_retries(self.session_id, self._recorder.retrying)))
         try:
             return await self._connection.call("session/prompt", params)
+        except AgentFailure:
+            if server and (explanation := await server.explain_model_error(self.session_id)):
+                raise AgentFailure(explanation) from None
+            raise
         finally:
             for watcher in watchers:
                 watcher.cancel()
@@ -291,7 +300,7 @@ class Agent:
         decision = await self._decide(requests.form_request(params))
         return requests.form_answer(decision.option_id, decision.answers)
 
-    async def _choice(self, request: UserRequest) -> str | None:
+    async def _choose_option(self, request: UserRequest) -> str | None:
         return (await self._decide(request)).option_id
 
     async def _decide(self, request: UserRequest, harmless: bool = False) -> Decision:
@@ -305,14 +314,14 @@ class Agent:
             return Decision(once.id)
         decision = await self._approvals.ask(request)
         chosen = next((each for each in request.options if each.id == decision.option_id), None)
-        self._mode.note_answer(request, chosen)
+        self._mode.record_answer(request, chosen)
         return decision
 
     async def _on_update(self, params: Json) -> None:
         await self._updates.receive(params)
         # Until the first prompt, updates are replayed history or echo the mode that was just set.
-        is_own = params.get("sessionId") == self._updates.session_id
-        mode = choices.reported_mode(params["update"]) if is_own else ""
+        is_own_session = params.get("sessionId") == self._updates.session_id
+        mode = choices.reported_mode(params["update"]) if is_own_session else ""
         if mode and self._mode.accept(mode):
             self._recorder.mode(mode, int(self._mode.ceiling))
         elif mode:

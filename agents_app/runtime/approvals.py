@@ -1,4 +1,4 @@
-"""Puts a driven session's requests to the user, and journals them with their answers."""
+"""Asks the user a driven session's requests, and records them and their answers in the journal."""
 
 import asyncio
 
@@ -14,6 +14,7 @@ class Approvals:
         self.accepting = True  # false while a turn is being stopped
 
     async def ask(self, request: UserRequest) -> Decision:
+        """Wait for the user's answer. The decision is empty if the request was withdrawn."""
         state = self._journal.state
         if not self.accepting or lifecycle.why_not(state.phase.status, Trigger.ASK):
             return Decision()
@@ -30,7 +31,7 @@ class Approvals:
         try:
             return await decided
         finally:
-            self._broker.withdraw(self._journal.id, request.id)  # the agent may have taken it back
+            self._broker.withdraw(self._journal.id, request.id)  # in case the agent cancelled it
 
     def withdraw_all(self) -> None:
         self._broker.withdraw_all(self._journal.id)

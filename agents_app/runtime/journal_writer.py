@@ -1,4 +1,4 @@
-"""Writes a session's journal, and keeps the state that its records fold to."""
+"""Appends to a session's journal, and keeps the resulting JournalState in memory."""
 
 import asyncio
 import logging
@@ -27,11 +27,11 @@ class Unwritable(Conflict):
 
 
 class JournalWriter:
-    def __init__(self, state: JournalState, torn: bool = False) -> None:
+    def __init__(self, state: JournalState, has_partial_line: bool = False) -> None:
         self.state = state
         self.id = state.opened.id
         self._path = paths.journal(self.id)
-        self._unwritten = bytearray(b"\n" if torn else b"")
+        self._buffer = bytearray(b"\n" if has_partial_line else b"")
         self._retry: asyncio.TimerHandle | None = None
         self._streamed: dict[str, schema.Streamed] = {}  # not yet written, by segment
         self._stream_timer: asyncio.TimerHandle | None = None
@@ -51,7 +51,7 @@ class JournalWriter:
 
     @classmethod
     def read(cls, session_id: str) -> "JournalWriter | None":
-        """Blocks. A damaged line costs only itself."""
+        """Load a journal, skipping damaged lines. This blocks, so call it from a thread."""
         path = paths.journal(session_id)
         opened = read_header(path)
         if opened is None:
@@ -61,41 +61,41 @@ class JournalWriter:
             for line in file:
                 with suppress(ValueError):
                     apply(state, schema.parse(records.decode(line) or {}))
-        return cls(state, torn=not line.endswith(b"\n"))
+        return cls(state, has_partial_line=not line.endswith(b"\n"))
 
     def append(self, record: schema.AnyRecord) -> None:
-        """Record what has happened. If the disk is full, the record waits in memory for room."""
+        """Record something that has happened. If the disk is full, buffer it and retry later."""
         self._encode_streamed()
-        self._unwritten += _encode(record)
+        self._buffer += _encode(record)
         apply(self.state, record)
         self._write_or_retry()
 
     def stream(self, record: schema.Streamed) -> None:
         """Record streamed text: in the state at once, and in the file at most twice a second."""
         apply(self.state, record)
-        if (waiting := self._streamed.setdefault(record.segment, record)) is not record:
-            waiting.text += record.text
+        if (pending := self._streamed.setdefault(record.segment, record)) is not record:
+            pending.text += record.text
         if self._stream_timer is None:
             self._write_streamed()
         if self.on_stream:
             self.on_stream(self.id)
 
-    def require(self, *wanted: schema.AnyRecord) -> None:
+    def require(self, *new_records: schema.AnyRecord) -> None:
         """Record what the user asks for and sync it to disk, or refuse it and change nothing.
 
         The sync blocks the event loop, but happens only once for each action of a user.
         """
         self._encode_streamed()
         try:
-            self._write_waiting()
-            self._write(b"".join(map(_encode, wanted)), sync=True)
+            self._flush()
+            self._write(b"".join(map(_encode, new_records)), sync=True)
         except OSError as error:
             raise Unwritable(f"Cannot write {self._path}: {error.strerror}") from None
-        for record in wanted:
+        for record in new_records:
             apply(self.state, record)
 
     def _encode_streamed(self) -> None:
-        self._unwritten += b"".join(map(_encode, self._streamed.values()))
+        self._buffer += b"".join(map(_encode, self._streamed.values()))
         self._streamed.clear()
 
     def _write_streamed(self) -> None:
@@ -111,17 +111,17 @@ class JournalWriter:
         if failed_before:
             failed_before.cancel()
         try:
-            self._write_waiting()
+            self._flush()
         except OSError as error:
             if not failed_before:
                 logger.warning("Cannot write %s: %s. Will try again.", self._path, error.strerror)
             loop = asyncio.get_running_loop()
             self._retry = loop.call_later(_RETRY_SECONDS, self._write_or_retry)
 
-    def _write_waiting(self) -> None:
-        if self._unwritten:
-            self._write(bytes(self._unwritten))
-            self._unwritten.clear()
+    def _flush(self) -> None:
+        if self._buffer:
+            self._write(bytes(self._buffer))
+            self._buffer.clear()
 
     def _write(self, lines: bytes, sync: bool = False) -> None:
         """Write all of the lines, or none."""
@@ -169,7 +169,7 @@ def read_headers() -> Iterator[schema.Opened]:
                 yield opened
 
 
-def unfinished() -> list[str]:
+def unfinished_session_ids() -> list[str]:
     """The sessions that the previous server left open, or with text not yet reconciled."""
     found = []
     for path in paths.journals().glob("*.jsonl"):
@@ -180,7 +180,7 @@ def unfinished() -> list[str]:
 
 
 def _is_unfinished(path: Path) -> bool:
-    """Read only the last records of two types, so that a start does not fold every journal."""
+    """Read only the last records of two types, so that startup does not replay every journal."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
 
         def last(record_type: bytes) -> Json:

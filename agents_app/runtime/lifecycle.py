@@ -44,7 +44,7 @@ def stays_open(state: JournalState) -> bool:
 
 
 def is_done(state: JournalState, open_children: int) -> bool:
-    """Whether an active session, between turns, ends by itself."""
+    """Whether an active session that is between turns should now end by itself."""
     if state.concluded:
         return True
     if stays_open(state) or state.cut or state.queue or state.subagents or open_children:
@@ -55,6 +55,6 @@ def is_done(state: JournalState, open_children: int) -> bool:
 
 
 def is_out_of_turns(state: JournalState) -> bool:
-    """Whether a further turn is wanted and none is left."""
+    """Whether a message is queued although `max_turns` has been reached."""
     limit = state.settings.max_turns
     return limit is not None and state.turns >= limit and bool(state.queue)

@@ -1,4 +1,4 @@
-"""What a parent is told about its child."""
+"""The texts that tell a parent session how its child ended, or that it is still running."""
 
 from sessions_app.core.injected_text import subagent_name
 from sessions_app.core.status import Reason
@@ -22,7 +22,7 @@ def result(child: JournalState) -> str:
 
 
 def has_result(child: JournalState) -> bool:
-    """Whether an ended child gave a whole answer. The user can complete one that has not."""
+    """Whether an ended child finished its reply. The user can complete one in mid-reply."""
     finished = child.concluded or not child.last_turn_is_unfinished
     return child.phase is Phase.COMPLETED and finished
 
@@ -36,34 +36,34 @@ def replaces_failure(child: JournalState) -> bool:
 
 def failure(child: JournalState) -> str:
     if child.reason:
-        problem = f"{_named(child)} {_REASONS[child.reason]}, and has no result."
+        problem = f"{_name(child)} {_REASONS[child.reason]}, and has no result."
         detail = child.evidence if child.reason is Reason.ERROR else ""
     else:
-        problem = f"{_named(child)} was ended before it had finished its reply."
+        problem = f"{_name(child)} was ended before it had finished its reply."
         detail = child.problem
     unfinished = child.result and (child.problem or not child.reason)
-    last_words = f"\n\nIts last words, which may be incomplete:\n\n{result(child)}"
-    return f"{problem} {detail}".rstrip() + (last_words if unfinished else "")
+    partial_reply = f"\n\nIts last words, which may be incomplete:\n\n{result(child)}"
+    return f"{problem} {detail}".rstrip() + (partial_reply if unfinished else "")
 
 
 def message(child: JournalState) -> str:
     if not has_result(child):
         return failure(child)
-    return f"{_named(child)} has completed. Its result:\n\n{result(child)}"
+    return f"{_name(child)} has completed. Its result:\n\n{result(child)}"
 
 
-def handle(child: JournalState) -> str:
-    opening = f"session_id: {child.opened.id}\n"
+def still_open_message(child: JournalState) -> str:
+    first_line = f"session_id: {child.opened.id}\n"
     if child.settings.interactive:
         return (
-            f"{opening}The subagent is open for the user. You can end your turn: "
+            f"{first_line}The subagent is open for the user. You can end your turn: "
             "its result will reach you as a message."
         )
     return (
-        f"{opening}The subagent is still running. Call wait_for_task with this session_id, "
+        f"{first_line}The subagent is still running. Call wait_for_task with this session_id, "
         "or end your turn, and its result will reach you as a message."
     )
 
 
-def _named(child: JournalState) -> str:
+def _name(child: JournalState) -> str:
     return subagent_name(child.opened.title, child.opened.id)

@@ -18,12 +18,12 @@ _RETRY_SECONDS = 1
 
 
 class Reconciler:
-    """Empties the journal's tail, so that each message is in the transcript exactly once.
+    """Moves streamed text into the transcript, so that each message appears exactly once.
 
-    A segment that is found in the agent's store is dropped. One that is still missing at its
-    deadline is kept as an entry of the journal's own. Until the index answers, segments simply
-    stay in the tail, which is on disk and on the page. So nothing is lost or shown twice if the
-    index is away for an hour, and no turn has to wait for it.
+    Streamed segments wait in the journal's `tail`. A segment that is found in the agent's store is
+    dropped from it. One that is still missing at its deadline, such as a cancelled reply, becomes
+    an entry of the journal. While the index does not answer, segments stay in the tail, which is on
+    disk and on the page, so nothing is lost and no turn has to wait.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Reconciler:
         self._requested_at: float | None = None  # of a confirmation that is not yet done
         self._unanswered_since: float | None = None
         self.unfinished_segment = ""  # it is still being streamed, so it is not looked for
-        self.closing_error = ""
+        self.final_error = ""
 
     @property
     def is_confirmed(self) -> bool:
@@ -54,22 +54,23 @@ class Reconciler:
         return segment.id in self._deadlines
 
     def check_in(self, seconds: float) -> None:
+        """Schedule a check, unless an earlier one is already scheduled."""
         if (due := self._loop.time() + seconds) < self._next_check:
             self._next_check = due
             self._rescheduled.set()
         if self._task is None or self._task.done():
             self._task = spawn(self._run())
 
-    def confirm(self, segments: Iterable[TextSegment], patience: float) -> None:
-        """Check now, and keep those of the segments that are not stored in `patience` seconds."""
+    def confirm(self, segments: Iterable[TextSegment], timeout: float) -> None:
+        """Check now. Segments that are not stored within `timeout` seconds go to the journal."""
         self._requested_at = self._loop.time()
         for segment in segments:
             earlier = self._deadlines.get(segment.id, math.inf)
-            self._deadlines[segment.id] = min(earlier, self._requested_at + patience)
+            self._deadlines[segment.id] = min(earlier, self._requested_at + timeout)
         self.check_in(0)
 
     async def wait(self) -> None:
-        """Wait until all is confirmed, but only for as long as the index keeps answering."""
+        """Wait until all segments are confirmed, or the index has been silent for too long."""
         while self._task and not (self.is_confirmed or self._task.done()):
             since = self._unanswered_since
             if since is not None and self._loop.time() - since >= ANSWER_SECONDS:
@@ -87,6 +88,11 @@ class Reconciler:
             await self._check()
 
     async def _check(self) -> None:
+        """Look for the tail in the store once, and schedule another check if any is still due.
+
+        The session runs on while the index is queried. So deadlines are compared with the time of
+        the question, not of the answer, and the tail is read again afterwards.
+        """
         state, asked_at = self._state, self._loop.time()
         if self._unanswered_since is None:
             self._unanswered_since = asked_at
@@ -98,7 +104,7 @@ class Reconciler:
             self.check_in(_RETRY_SECONDS)
             return
         self._unanswered_since = None
-        self.closing_error = found.closing_error if turn == state.turn_started_at else ""
+        self.final_error = found.final_error if turn == state.turn_started_at else ""
         overdue = {name for name, deadline in self._deadlines.items() if deadline <= asked_at}
         self._on_check(found, bool(overdue))
         in_tail = {each.id for each in state.tail}
@@ -115,7 +121,9 @@ class Reconciler:
     def _resolve(
         self, segments: list[TextSegment], found: TranscriptCheck, overdue: set[str]
     ) -> None:
-        missing = [each for each in segments if each.id in found.missing and _is_kept(each)]
+        missing = [
+            each for each in segments if each.id in found.missing and _is_worth_keeping(each)
+        ]
         if stored := [each.id for each in segments if each not in missing]:
             self._journal.append(schema.Landed(segments=stored, position=found.position))
         for segment in missing:
@@ -131,5 +139,5 @@ class Reconciler:
                 )
 
 
-def _is_kept(segment: TextSegment) -> bool:
+def _is_worth_keeping(segment: TextSegment) -> bool:
     return segment.kind is not Kind.THINKING and bool(segment.text.strip() or segment.images)

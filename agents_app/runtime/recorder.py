@@ -22,14 +22,14 @@ from sessions_app.journal import schema
 _COALESCE_SECONDS = 0.05
 _CHECK_SECONDS = 1
 _STORED_WITHIN_SECONDS = 5  # by then a running agent has stored a reply that it has finished
-_STORE_SECONDS = 3  # after its first output, an agent that keeps a store has begun one
-_DOING_LENGTH = 200
+_STORE_APPEARS_SECONDS = 3  # after the first output of an agent that keeps a store
+_PROGRESS_LENGTH = 200
 _NOTICE_LENGTH = 1000
 
 
 @dataclass
-class _Speech:
-    """The segment that a speaker is in the middle of."""
+class _OpenSegment:
+    """The text that the agent, or one of its subagents, is still streaming."""
 
     kind: Kind
     message_id: str
@@ -43,59 +43,61 @@ class Recorder:
     def __init__(
         self, journal: JournalWriter, index: TranscriptIndex, on_change: Callable[[], None]
     ) -> None:
-        """`on_change` is called when a native subagent ends, or the transcript becomes whole."""
+        """`on_change` is called when a native subagent ends, or the transcript is complete."""
         self._on_change = on_change
         self._journal = journal
         self._state = journal.state
         self.reconciler = Reconciler(journal, index, self._on_check, self._on_confirmed)
-        self._speeches: dict[str, _Speech] = {}  # by native subagent; "" is the session itself
+        self._open_segments: dict[
+            str, _OpenSegment
+        ] = {}  # by native subagent; "" is the session itself
         self._flush_timer: asyncio.TimerHandle | None = None
         self._has_store = False
-        self._keeps_all = not self._state.opened.reader
+        self._journal_is_transcript = not self._state.opened.reader
         # Until it is known whether the agent keeps a store: records, with their segments.
-        self._held: list[tuple[Entry | Usage, str]] = []
+        self._undecided: list[tuple[Entry | Usage, str]] = []
         self._first_output: float | None = None
         self._turn_id = ""
-        self._keyed: dict[str, int] = {}  # the positions of kept calls
+        self._call_positions: dict[str, int] = {}  # by key, so that an update replaces its call
         self._last_reply = ""
-        self.reply_is_error = False  # the agent has signalled that the turn's last reply is one
+        self.reply_is_error = False  # the agent has signalled that its last reply is an error
         self._left_unconfirmed = bool(self._state.tail)
         if self._state.tail and not self._state.in_turn:  # the previous server left it
-            self._confirm(patience=0)
+            self._confirm(timeout=0)
 
     def begin(self, message: schema.QueuedMessage, background: str) -> None:
         """Record that the message is being sent now."""
-        self._keeps_all = not self._state.opened.reader
+        self._journal_is_transcript = not self._state.opened.reader
         self._first_output, self._last_reply, self._turn_id = None, "", message.id
-        self.reconciler.closing_error, self.reply_is_error = "", False
-        self._keyed.clear()
+        self.reconciler.final_error, self.reply_is_error = "", False
+        self._call_positions.clear()
         position = self._state.next_position
         self._journal.append(schema.Prompted(message_id=message.id, position=position))
         if background:
             self._add(Entry(Kind.CONTEXT, quote_context(background, "").rstrip()))
         self._add(Entry(Kind.PROMPT, message.text, images=message.images), message.id)
 
-    def say(self, kind: Kind, text: str, message_id: str, subagent: str) -> None:
+    def add_text(self, kind: Kind, text: str, message_id: str, subagent: str) -> None:
         if not text:
             return
-        speech = self._speeches.get(subagent)
-        if speech is None or (speech.kind, speech.message_id) != (kind, message_id):
-            self.break_off(subagent)
-            speech = self._speeches[subagent] = _Speech(kind, message_id)
+        current = self._open_segments.get(subagent)
+        if current is None or (current.kind, current.message_id) != (kind, message_id):
+            self.end_segment(subagent)
+            current = self._open_segments[subagent] = _OpenSegment(kind, message_id)
             if not subagent:
-                self.reconciler.unfinished_segment = speech.id
-                self.doing("Writing" if kind is Kind.REPLY else "Thinking")
-        speech.pieces.append(text)
+                self.reconciler.unfinished_segment = current.id
+                self.set_progress("Writing" if kind is Kind.REPLY else "Thinking")
+        current.pieces.append(text)
         if self._flush_timer is None:
             loop = asyncio.get_running_loop()
             self._flush_timer = loop.call_later(_COALESCE_SECONDS, self.flush)
 
-    def break_off(self, subagent: str = "") -> None:
-        """End the speaker's segment."""
+    def end_segment(self, subagent: str = "") -> None:
+        """Close the segment that the agent, or the named subagent, is streaming."""
         self.flush()
-        speech = self._speeches.pop(subagent, None)
-        if speech and not subagent:
-            self._add_speech(speech)
+        current = self._open_segments.pop(subagent, None)
+        if current and not subagent:
+            self._add_segment(current)
             self._check_soon()
 
     def add(self, entry: Entry) -> None:
@@ -105,21 +107,21 @@ class Recorder:
         self._add(entry)
         self._check_soon()
 
-    def remark(self, kind: Kind, text: str) -> None:
+    def add_remark(self, kind: Kind, text: str) -> None:
         """Add a line of Sessionyard's own. An error is left out if the store has one too."""
         segment = secrets.token_hex(4)
         self._journal.append(schema.Streamed(segment=segment, kind=kind, text=text))
         self._add(Entry(kind, text), segment)
-        self._confirm(patience=0, only=segment)
+        self._confirm(timeout=0, only=segment)
 
-    def doing(self, text: str) -> None:
-        line = text.strip().partition("\n")[0][:_DOING_LENGTH]
+    def set_progress(self, text: str) -> None:
+        line = text.strip().partition("\n")[0][:_PROGRESS_LENGTH]
         if line != self._state.doing:
             self._journal.append(schema.Doing(text=line))
 
     def retrying(self, error: str) -> None:
-        self.break_off()
-        self.doing(model_errors.describe_retry(error))
+        self.end_segment()
+        self.set_progress(model_errors.describe_retry(error))
 
     def notice(self, text: str) -> None:
         self._journal.append(schema.Noticed(text=text[:_NOTICE_LENGTH]))
@@ -129,10 +131,10 @@ class Recorder:
             self._journal.append(schema.ModeChanged(mode=mode, ceiling=ceiling))
 
     def subagent(self, name: str, running: bool | None, can_cancel: bool | None = None) -> None:
-        """None leaves that as it was."""
+        """Record the state of a native subagent. None leaves a value unchanged."""
         known = self._state.subagents.get(name)
         if running is False:
-            self.break_off(name)
+            self.end_segment(name)
             self._on_change()
         if running or known:
             if can_cancel is None:
@@ -149,7 +151,7 @@ class Recorder:
         This waits for the reply to appear in the store, so that a session that is reported as
         completed has its whole transcript. If the index does not answer, it goes on without.
         """
-        self._end_speech(cut=False)
+        self._finish_segment(cut=False)
         if usage:
             self._add(usage)
         if self._state.in_turn or self._has_new_text():
@@ -159,12 +161,12 @@ class Recorder:
         return self._error()
 
     def _error(self) -> str:
-        error = self.reconciler.closing_error or (self._last_reply if self.reply_is_error else "")
+        error = self.reconciler.final_error or (self._last_reply if self.reply_is_error else "")
         return model_errors.explain(error) or error.strip()[:_NOTICE_LENGTH]
 
     def stop_turn(self, *, cut: bool, agent_running: bool) -> None:
         """End the turn at once. What the agent has stored of it is worked out afterwards."""
-        self._end_speech(cut)
+        self._finish_segment(cut)
         if self._state.in_turn or self._has_new_text():
             if cut and self._state.in_turn:
                 self._add(Entry(Kind.INTERRUPTION, "The turn was stopped"))
@@ -175,13 +177,13 @@ class Recorder:
     def _has_new_text(self) -> bool:
         return not all(map(self.reconciler.is_waiting_for, self._state.tail))
 
-    def _end_speech(self, cut: bool) -> None:
+    def _finish_segment(self, cut: bool) -> None:
         self.flush()
-        if speech := self._speeches.pop("", None):
-            self._add_speech(speech, cut)
-        if self._keeps_all:  # only a crash leaves anything here
+        if current := self._open_segments.pop("", None):
+            self._add_segment(current, cut)
+        if self._journal_is_transcript:  # only a crash leaves anything here
             for segment in [each for each in self._state.tail if not each.subagent]:
-                self._keep(segment.as_entry(cut), segment.id)
+                self._write_entry(segment.as_entry(cut), segment.id)
 
     def _record_finish(self, *, cut: bool, problem: str = "") -> None:
         self._left_unconfirmed = bool(self._state.tail)
@@ -194,10 +196,10 @@ class Recorder:
             )
         )
 
-    def _confirm(self, patience: float, only: str = "") -> None:
+    def _confirm(self, timeout: float, only: str = "") -> None:
         segments = [each for each in self._state.tail if only in ("", each.id)]
-        if segments or not self._keeps_all:
-            self.reconciler.confirm(segments, patience)
+        if segments or not self._journal_is_transcript:
+            self.reconciler.confirm(segments, timeout)
 
     def _on_confirmed(self) -> None:
         if self._left_unconfirmed:
@@ -209,52 +211,55 @@ class Recorder:
         if self._flush_timer:
             self._flush_timer.cancel()
             self._flush_timer = None
-        for subagent, speech in self._speeches.items():
-            if text := "".join(speech.pieces[speech.written :]):
-                speech.written = len(speech.pieces)
+        for subagent, current in self._open_segments.items():
+            if text := "".join(current.pieces[current.written :]):
+                current.written = len(current.pieces)
                 self._journal.stream(
                     schema.Streamed(
-                        segment=speech.id, kind=speech.kind, text=text, subagent=subagent
+                        segment=current.id, kind=current.kind, text=text, subagent=subagent
                     )
                 )
 
-    def _add_speech(self, speech: _Speech, cut: bool = False) -> None:
+    def _add_segment(self, current: _OpenSegment, cut: bool = False) -> None:
         self.reconciler.unfinished_segment = ""
-        text = "".join(speech.pieces)
-        if speech.kind is Kind.REPLY and text.strip():
+        text = "".join(current.pieces)
+        if current.kind is Kind.REPLY and text.strip():
             self._last_reply = text
-        self._add(Entry(speech.kind, text, time=speech.time, cut=cut), speech.id)
+        self._add(Entry(current.kind, text, time=current.time, cut=cut), current.id)
 
     def _add(self, item: Entry | Usage, segment: str = "") -> None:
-        """Keep what an agent's store would have, unless this agent has a store."""
+        """Journal an item if the agent has no store, and buffer it while that is not yet known."""
         item.time = item.time or now()
-        if self._keeps_all:
-            self._keep(item, segment)
+        if self._journal_is_transcript:
+            self._write_entry(item, segment)
         elif not self._has_store:
-            self._held.append((item, segment))
+            self._undecided.append((item, segment))
 
-    def _keep(self, item: Entry | Usage, segment: str) -> None:
+    def _write_entry(self, item: Entry | Usage, segment: str) -> None:
         if isinstance(item, Usage):
             self._journal.append(schema.Spent(usage=item))
             return
         position = self._state.next_position
         if item.key:
-            position = self._keyed.setdefault(item.key, position)
+            position = self._call_positions.setdefault(item.key, position)
         self._journal.append(schema.Kept(entry=item, position=position, segment=segment))
 
     def _check_soon(self) -> None:
         """Keep the tail short in a long turn, and notice a store that never appears."""
         if self._first_output is None:
             self._first_output = asyncio.get_running_loop().time()
-        if not self._keeps_all:
+        if not self._journal_is_transcript:
             self.reconciler.check_in(_CHECK_SECONDS)
 
     def _on_check(self, found: TranscriptCheck, overdue: bool) -> None:
+        """Decide whether the agent has a store. If none appears, journal the buffered items."""
         if found.has_store:
-            self._has_store, self._held = True, []
+            self._has_store, self._undecided = True, []
             return
         first_output, clock = self._first_output, asyncio.get_running_loop()
-        if overdue or (first_output is not None and clock.time() - first_output > _STORE_SECONDS):
-            held, self._held, self._keeps_all = self._held, [], True
-            for item, segment in held:
-                self._keep(item, segment)
+        if overdue or (
+            first_output is not None and clock.time() - first_output > _STORE_APPEARS_SECONDS
+        ):
+            undecided, self._undecided, self._journal_is_transcript = self._undecided, [], True
+            for item, segment in undecided:
+                self._write_entry(item, segment)

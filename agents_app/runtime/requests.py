@@ -38,14 +38,16 @@ class RequestBroker:
         except KeyError:
             raise Conflict(f"The request {request_id!r} is not waiting for an answer") from None
 
-    def answer(self, session_id: str, request_id: str, given: AnswerInput) -> None:
+    def answer(self, session_id: str, request_id: str, answer: AnswerInput) -> None:
         request = self.get(session_id, request_id)
-        option = next((each for each in request.options if each.id == given.option_id), None)
+        option = next((each for each in request.options if each.id == answer.option_id), None)
         if option is None:
             choices = ", ".join(each.id for each in request.options)
-            raise UserError(f"Unknown option_id {given.option_id!r}; the choices are {choices}")
+            raise UserError(f"Unknown option_id {answer.option_id!r}; the choices are {choices}")
         questions = request.questions if option.kind.startswith("allow") else []
-        values = {each.name: _value(each, given.answers.get(each.name)) for each in questions}
+        values = {
+            each.name: _convert_answer(each, answer.answers.get(each.name)) for each in questions
+        }
         answers = {name: value for name, value in values.items() if value is not None}
         self._close(session_id, request_id, Decision(option.id, answers))
 
@@ -64,19 +66,19 @@ class RequestBroker:
             closed[1](decision)
 
 
-def _value(question: Question, given: object) -> object:
+def _convert_answer(question: Question, answer: object) -> object:
     """The answer in the type that the agent asked for; None for no answer."""
     label = question.title or question.name
-    if given in (None, "", []):
+    if answer in (None, "", []):
         if question.required:
             raise UserError(f"{label} needs an answer")
         return None
-    chosen = given if isinstance(given, list) else [str(given)]
+    chosen = answer if isinstance(answer, list) else [str(answer)]
     if question.choices and not question.choices.keys() >= set(chosen):
         raise UserError(f"The choices for {label} are {', '.join(question.choices)}")
     if question.type == "array":
         return chosen
     try:
-        return msgspec.convert(given, _TYPES.get(question.type, str), strict=False)
+        return msgspec.convert(answer, _TYPES.get(question.type, str), strict=False)
     except msgspec.ValidationError:
         raise UserError(f"{label} must be of type {question.type}") from None

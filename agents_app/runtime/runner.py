@@ -31,9 +31,9 @@ from sessions_app.journal import schema
 from sessions_app.journal.schema import Phase, Queued, QueuedMessage, Settings, Trigger, Withdrawn
 
 logger = logging.getLogger(__name__)
-_WRAP_UP_SECONDS = 20  # for the rest of a turn, once the agent has named its result
-# After an error or an interruption the children may go on; any other ending takes them along.
-_ENDS_ALONE = (Reason.ERROR, Reason.INTERRUPTED)
+_COMPLETE_TASK_GRACE_SECONDS = 20  # for the turn to end after `complete_task`
+# A session that ends for any other reason ends its descendants too.
+_CHILDREN_SURVIVE = (Reason.ERROR, Reason.INTERRUPTED)
 
 
 class Registry(Protocol):
@@ -59,11 +59,11 @@ class Runner:
         self._wakeup = asyncio.Event()
         self.recorder = Recorder(journal, self._ports.transcripts, self._on_transcript_change)
         self.conversation = Conversation(journal, self.recorder, self._ports, registry.requests)
-        self._loop: asyncio.Task[None] | None = None
-        self._time_limit: asyncio.TimerHandle | None = None
-        self._wrap_up_limit: asyncio.TimerHandle | None = None
-        self._awaited: dict[asyncio.Event, str] = {}  # the children that tool calls wait for
-        self._wants_agent = False  # even with nothing to send
+        self._loop_task: asyncio.Task[None] | None = None
+        self._time_limit_timer: asyncio.TimerHandle | None = None
+        self._completion_timer: asyncio.TimerHandle | None = None
+        self._waiting_calls: dict[asyncio.Event, str] = {}  # the child that each one waits for
+        self._start_agent = False  # even if no message is queued
         self._ending_subtree = False
 
     @property
@@ -76,7 +76,7 @@ class Runner:
     def open_children(self) -> list["Runner"]:
         return [each for each in self._registry.open if each.parent is self]
 
-    def require_no_ending(self) -> None:
+    def require_not_ending(self) -> None:
         if self._is_ending():
             raise Conflict("This session or a parent session is shutting down.")
 
@@ -87,10 +87,10 @@ class Runner:
     def run(self, *, with_agent: bool = False) -> None:
         """Serve the open session in the background until it ends."""
         self._registry.open.add(self)
-        self._wants_agent = with_agent
+        self._start_agent = with_agent
         self._wakeup.set()
-        if self._loop is None or self._loop.done():
-            self._loop = spawn(self._run_loop())
+        if self._loop_task is None or self._loop_task.done():
+            self._loop_task = spawn(self._run_loop())
 
     def enqueue(self, message: QueuedMessage) -> None:
         limit = last_valid_config().limits.queued_messages
@@ -106,28 +106,28 @@ class Runner:
 
     def reopen(self, *queued: Queued, with_agent: bool = True) -> None:
         """Make a paused or ended session active. The caller must hold `self.lock`."""
-        self.require_no_ending()
-        self._configure(self._within_ancestors(self.state.settings))
+        self.require_not_ending()
+        self._save_settings(self._limit_to_ancestors(self.state.settings))
         self.journal.require(lifecycle.move(self.state, Trigger.RESUME, "Resumed"), *queued)
         is_done = lifecycle.is_done(self.state, len(self.open_children()))
         self.run(with_agent=with_agent and not is_done)
 
-    def change_settings(self, wanted: Settings) -> None:
-        """Apply them from the next turn on, and narrow open descendants to match."""
-        if self._within_ancestors(wanted) != wanted:
+    def change_settings(self, settings: Settings) -> None:
+        """Apply the settings from the next turn on, and narrow open descendants to match."""
+        if self._limit_to_ancestors(settings) != settings:
             raise Conflict("A subagent cannot have wider permissions than its parent session.")
-        if wanted == self.state.settings:
+        if settings == self.state.settings:
             return
-        self._configure(wanted)
+        self._save_settings(settings)
         for each in self.open_descendants():
-            each._configure(each._within_ancestors(each.state.settings))
+            each._save_settings(each._limit_to_ancestors(each.state.settings))
 
-    def _within_ancestors(self, wanted: Settings) -> Settings:
+    def _limit_to_ancestors(self, settings: Settings) -> Settings:
         for ancestor in self.ancestors:
-            wanted = within_parent(wanted, profile(self.state.opened.agent), ancestor.state)
-        return wanted
+            settings = within_parent(settings, profile(self.state.opened.agent), ancestor.state)
+        return settings
 
-    def _configure(self, settings: Settings) -> None:
+    def _save_settings(self, settings: Settings) -> None:
         if settings != self.state.settings:
             self.journal.require(schema.Configured(settings=settings))
 
@@ -136,7 +136,7 @@ class Runner:
             if self.state.phase is Phase.PAUSED:
                 return
             lifecycle.require(self.state, Trigger.PAUSE)
-            await stop(self._loop)
+            await stop(self._loop_task)
             self._cancel_time_limit()
             self._release_waiting_calls()
             await self.conversation.stop_turn()
@@ -166,32 +166,32 @@ class Runner:
             state = self.state
             dormant = state.phase is Phase.IDLE and not (state.pid or has_children)
             if state.phase is Phase.PAUSED or (dormant and state.opened.kind == "chat"):
-                await stop(self._loop)
+                await stop(self._loop_task)
                 await self.conversation.close()
             elif not state.ended:
                 await self._end(Reason.INTERRUPTED, evidence)
         await self.recorder.reconciler.wait()
 
     def conclude(self, result: str) -> None:
-        """Record the result that the agent has named. The session completes when its turn does."""
+        """Record the result given to `complete_task`. The session completes when its turn ends."""
         self.journal.append(schema.Concluded(result=result))
-        self._wrap_up_limit = self._wrap_up_limit or asyncio.get_running_loop().call_later(
-            _WRAP_UP_SECONDS, lambda: spawn(self.complete("It called complete_task"))
+        self._completion_timer = self._completion_timer or asyncio.get_running_loop().call_later(
+            _COMPLETE_TASK_GRACE_SECONDS, lambda: spawn(self.complete("It called complete_task"))
         )
         self._wakeup.set()
 
     async def await_child(self, child: "Runner", seconds: float) -> None:
         """For a tool call: wait until a descendant ends, or this session's turn does."""
         if not child.state.ended:
-            over = asyncio.Event()
-            self._awaited[over] = child.id
+            event = asyncio.Event()
+            self._waiting_calls[event] = child.id
             try:
                 with self._registry.slots.lent(self.id), suppress(TimeoutError):
-                    await asyncio.wait_for(over.wait(), seconds)
+                    await asyncio.wait_for(event.wait(), seconds)
             finally:
-                self._awaited.pop(over, None)
+                self._waiting_calls.pop(event, None)
         if child.state.ended:
-            self._drop_reports_of(child)  # the tool call delivers the outcome
+            self._discard_queued_outcomes(child)  # the tool call delivers the outcome
 
     async def _run_loop(self) -> None:
         while not self.state.ended:
@@ -208,7 +208,7 @@ class Runner:
         state = self.state
         if state.phase is Phase.PAUSED or state.concluded or lifecycle.is_out_of_turns(state):
             return False
-        return bool(state.queue) or self._wants_agent
+        return bool(state.queue) or self._start_agent
 
     async def _work(self) -> None:
         await self._take_slot()
@@ -218,7 +218,7 @@ class Runner:
             agent = await self.conversation.attach()
             if agent.lost:
                 agent.lost.add_done_callback(lambda _: self._wakeup.set())
-        self._wants_agent = False
+        self._start_agent = False
         if self.state.queue:
             self._move(Trigger.WORK, f"Process {self.state.pid} is alive")
             await self.conversation.take_turn()
@@ -256,17 +256,19 @@ class Runner:
             if self.state.phase is Phase.IDLE and not pending:
                 await self._end(None, "It was idle for too long")
             else:
-                self._notify_if_at_rest()
+                self._notify_if_idle_or_stopped()
 
     async def _handle_lost_agent(self) -> None:
-        agent, loss = self.conversation.agent, self.conversation.loss
-        if agent and loss:
+        """Clean up after an agent that exited. A crash with work outstanding is an error."""
+        agent, disconnect_reason = self.conversation.agent, self.conversation.disconnect_reason
+        if agent and disconnect_reason:
             needed = not lifecycle.is_done(self.state, len(self.open_children()))
             if needed and agent.process.exit_code != 0 and self.state.phase is not Phase.PAUSED:
-                raise AgentFailure(loss)
+                raise AgentFailure(disconnect_reason)
             await self.conversation.close()
 
     async def _end_or_go_idle(self) -> None:
+        """Between turns: complete, abort at a limit or on a failed turn, or else become idle."""
         state, children = self.state, len(self.open_children())
         if state.concluded:
             await self._end(None, "It called complete_task")
@@ -275,28 +277,29 @@ class Runner:
         elif lifecycle.is_out_of_turns(state):
             await self._end(Reason.MAX_TURNS, f"It reached max_turns ({state.settings.max_turns})")
         elif not (state.queue or state.requests):
-            waits = "Waiting for its subagents" if children or state.subagents else ""
+            waiting = "Waiting for its subagents" if children or state.subagents else ""
             process = f"Process {state.pid} is alive" if state.pid else "It has no process"
-            self._move(Trigger.REST, waits or state.problem or process)
+            self._move(Trigger.REST, waiting or state.problem or process)
 
     async def _end(self, reason: Reason | None, evidence: str) -> None:
-        """Abort the session for a reason, or complete it for none. The caller holds the lock.
+        """End the session: aborted if there is a reason, else completed. Needs `self.lock`.
 
-        The order matters. First the agent and the descendants are stopped, in parallel, while
-        `_ending_subtree` refuses new children and resumes below. Then the transcript gets a
-        moment to become whole, except on Cancel, which waits for nothing. Only then is the end
-        recorded and the parent told, so whoever hears of it finds no process left.
+        The order matters. First the agent and the descendants are stopped in parallel, while
+        `_ending_subtree` prevents new children and resumes. Then the last reply gets a short time
+        to appear in the transcript, except on Cancel, which never waits for the index. Only then is
+        the new status recorded and the parent told, so that an ended session never has a live
+        process.
         """
-        self._ending_subtree = reason not in _ENDS_ALONE
+        self._ending_subtree = reason not in _CHILDREN_SURVIVE
         try:
-            await stop(self._loop)
-            below = list(self.open_descendants()) if self._ending_subtree else []
+            await stop(self._loop_task)
+            descendants = list(self.open_descendants()) if self._ending_subtree else []
             report, _ = await asyncio.gather(
                 self.conversation.close(keep_stderr=reason is Reason.ERROR),
-                asyncio.gather(*(each._end_with_ancestor(reason is None) for each in below)),
+                asyncio.gather(*(each._end_with_ancestor(reason is None) for each in descendants)),
             )
             if reason is Reason.ERROR and evidence != self.state.problem:
-                self.recorder.remark(Kind.ERROR, evidence)
+                self.recorder.add_remark(Kind.ERROR, evidence)
             if reason is not Reason.CANCELLED:
                 await self.recorder.reconciler.wait()
         finally:
@@ -313,16 +316,16 @@ class Runner:
 
     async def _end_with_ancestor(self, completed: bool) -> None:
         if completed and self.state.phase is Phase.IDLE:
-            await self.complete("Completed with a session above it")
+            await self.complete("Completed with a parent session")
         else:
-            await self.abort(Reason.CANCELLED, "Cancelled with a session above it.")
+            await self.abort(Reason.CANCELLED, "Cancelled with a parent session.")
 
     def _release_resources(self) -> None:
         self._release_waiting_calls()
         self._cancel_time_limit()
-        if self._wrap_up_limit:
-            self._wrap_up_limit.cancel()
-            self._wrap_up_limit = None
+        if self._completion_timer:
+            self._completion_timer.cancel()
+            self._completion_timer = None
         self._registry.slots.release(self.id)
         self._registry.open.discard(self)
 
@@ -331,19 +334,19 @@ class Runner:
 
         A tool call that waits for the child returns the outcome. Otherwise it is queued as a
         message. If the child was stopped together with this session, no turn may start, so the
-        outcome goes along with the next prompt. A completed session holds the message until the
-        user resumes it, unless all that it ever heard of this child was a failure.
+        outcome is sent with the next prompt. A completed session keeps the message queued until
+        the user resumes it, but reopens by itself if the result replaces an earlier failure.
         """
-        calls = [over for over, child_id in self._awaited.items() if child_id == ended.id]
-        for over in calls:
-            over.set()
+        calls = [event for event, child_id in self._waiting_calls.items() if child_id == ended.id]
+        for event in calls:
+            event.set()
         if ended.parent is not self:
             return
         text = outcomes.message(ended.state)
         if self._is_ending():
             self.journal.append(schema.ChildStopped(child_id=ended.id, text=text))
             return
-        self._drop_reports_of(ended)
+        self._discard_queued_outcomes(ended)
         if not calls:
             self.journal.append(Queued(message=new_message(text, sender=ended.id)))
         if self.state.phase is Phase.COMPLETED and outcomes.replaces_failure(ended.state):
@@ -355,41 +358,42 @@ class Runner:
             if self.state.phase is Phase.COMPLETED and self.state.queue:
                 self.reopen()
 
-    def _drop_reports_of(self, child: "Runner") -> None:
+    def _discard_queued_outcomes(self, child: "Runner") -> None:
         for message in [each for each in self.state.queue if each.sender == child.id]:
             self.journal.append(Withdrawn(message_id=message.id))
         if child.id in self.state.stopped_children:
             self.journal.append(schema.ChildStopped(child_id=child.id, text=""))
 
     def _release_waiting_calls(self) -> None:
-        """Not every agent tells a tool that its call was cancelled."""
-        while self._awaited:
-            self._awaited.popitem()[0].set()
+        """End tool calls that wait for a child, since not every agent cancels them itself."""
+        while self._waiting_calls:
+            self._waiting_calls.popitem()[0].set()
 
     def _start_time_limit(self) -> None:
-        if (minutes := self.state.settings.max_time_minutes) and self._time_limit is None:
+        if (minutes := self.state.settings.max_time_minutes) and self._time_limit_timer is None:
             evidence = f"It reached max_time_minutes ({minutes:g})"
-            self._time_limit = asyncio.get_running_loop().call_later(
+            self._time_limit_timer = asyncio.get_running_loop().call_later(
                 minutes * 60 - self.state.running_ms(clock.now()) / 1000,
                 lambda: spawn(self.abort(Reason.MAX_TIME, evidence)),
             )
 
     def _cancel_time_limit(self) -> None:
-        if self._time_limit:
-            self._time_limit.cancel()
-            self._time_limit = None
+        if self._time_limit_timer:
+            self._time_limit_timer.cancel()
+            self._time_limit_timer = None
 
     def _move(self, trigger: Trigger, evidence: str, reason: Reason | None = None) -> None:
         move = lifecycle.move(self.state, trigger, evidence, reason)
         if (move.phase, move.evidence) != (self.state.phase, self.state.evidence):
             self.journal.append(move)
-            self._notify_if_at_rest()
+            self._notify_if_idle_or_stopped()
 
     def _on_transcript_change(self) -> None:
         self._wakeup.set()
-        self._notify_if_at_rest()
+        self._notify_if_idle_or_stopped()
 
-    def _notify_if_at_rest(self) -> None:
+    def _notify_if_idle_or_stopped(self) -> None:
+        """Trigger the autosave, but not before the transcript is complete."""
         phase = self.state.phase
         if not self.recorder.reconciler.is_confirmed:
             return

@@ -1,4 +1,4 @@
-"""The limit on working sessions. Those past it wait their turn."""
+"""Enforces `limits.working_sessions`. Further sessions wait for a slot, in order."""
 
 import asyncio
 from collections import Counter
@@ -32,7 +32,7 @@ class Slots:
 
     @contextmanager
     def lent(self, session_id: str) -> Iterator[None]:
-        """While a session waits for a child, its slot serves its descendants and nobody else."""
+        """While a session waits for a child, only its descendants may use its slot."""
         self._lenders[session_id] += 1
         self._grant()
         try:
@@ -42,16 +42,17 @@ class Slots:
 
     def _grant(self) -> None:
         holders = {name for name, claim in self._claims.items() if claim.granted.is_set()}
-        load = self._load(holders)
+        used = self._slots_used(holders)
         for name, claim in self._claims.items():
             if name in holders:
                 continue
-            with_it = self._load(holders | {name})
-            if with_it <= max(self.limit, load):
+            used_if_granted = self._slots_used(holders | {name})
+            if used_if_granted <= max(self.limit, used):
                 claim.granted.set()
                 holders.add(name)
-                load = with_it
+                used = used_if_granted
 
-    def _load(self, holders: set[str]) -> int:
-        above_others = {each for name in holders for each in self._claims[name].ancestors}
-        return len(holders - (above_others & self._lenders.keys()))
+    def _slots_used(self, holders: set[str]) -> int:
+        """A session that has lent its slot to a working descendant is not counted."""
+        ancestors = {each for name in holders for each in self._claims[name].ancestors}
+        return len(holders - (ancestors & self._lenders.keys()))

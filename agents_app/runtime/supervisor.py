@@ -26,7 +26,7 @@ class Supervisor:
         self.requests = RequestBroker()
         self.open: set[Runner] = set()
         self._recovering = self._shutting_down = False
-        # An ended session stays only while something refers to it; its journal has all of it.
+        # Weak, since an ended session can always be loaded again from its journal.
         self._loaded: WeakValueDictionary[str, Runner] = WeakValueDictionary()
 
     @property
@@ -34,11 +34,11 @@ class Supervisor:
         """Whether sessions are being interrupted, so that none may start or be resumed."""
         return self._recovering or self._shutting_down
 
-    def add(self, written: JournalWriter, parent: Runner | None = None) -> Runner:
-        written.on_write = self.ports.on_journal_write
-        written.on_stream = self.ports.on_streamed_text
-        runner = self._loaded[written.id] = Runner(self, written, parent)
-        self.ports.on_journal_write(written.id)
+    def add(self, journal: JournalWriter, parent: Runner | None = None) -> Runner:
+        journal.on_write = self.ports.on_journal_write
+        journal.on_stream = self.ports.on_streamed_text
+        runner = self._loaded[journal.id] = Runner(self, journal, parent)
+        self.ports.on_journal_write(journal.id)
         return runner
 
     def get(self, session_id: str) -> Runner | None:
@@ -46,15 +46,15 @@ class Supervisor:
         return self._loaded.get(session_id)
 
     async def load(self, session_id: str, levels: int = MAX_DEPTH) -> Runner | None:
-        """None if Sessionyard has never driven it."""
+        """The session's runner, loaded from its journal if necessary. None if it has no journal."""
         if runner := self._loaded.get(session_id):
             return runner
-        written = await asyncio.to_thread(JournalWriter.read, session_id)
-        if written is None:
+        journal = await asyncio.to_thread(JournalWriter.read, session_id)
+        if journal is None:
             return self._loaded.get(session_id)  # another request may have just taken it over
-        parent_id = written.state.opened.parent_id
+        parent_id = journal.state.opened.parent_id
         parent = await self.load(parent_id, levels - 1) if parent_id and levels else None
-        return self._loaded.get(session_id) or self.add(written, parent)
+        return self._loaded.get(session_id) or self.add(journal, parent)
 
     def forget(self, session_id: str) -> None:
         if runner := self._loaded.pop(session_id, None):
@@ -64,19 +64,19 @@ class Supervisor:
         """Mark sessions left open by the previous server as interrupted, and return them."""
         self._recovering = True
         try:
-            left = [runner async for runner in self._left_unfinished()]
-            self.open.update(runner for runner in left if not runner.state.ended)
-            await _wait_for_exit([runner.state.pid for runner in left if runner.state.pid])
-            await _interrupt(left, "Sessionyard ended while it ran")
+            recovered = [runner async for runner in self._load_unfinished()]
+            self.open.update(runner for runner in recovered if not runner.state.ended)
+            await _wait_for_exit([runner.state.pid for runner in recovered if runner.state.pid])
+            await _interrupt(recovered, "Sessionyard ended while it ran")
         finally:
             self._recovering = False
-        for runner in left:
+        for runner in recovered:
             if not (runner.state.ended or self.stopping):
                 runner.run()
-        return left
+        return recovered
 
-    async def _left_unfinished(self) -> AsyncIterator[Runner]:
-        for session_id in await asyncio.to_thread(journal_writer.unfinished):
+    async def _load_unfinished(self) -> AsyncIterator[Runner]:
+        for session_id in await asyncio.to_thread(journal_writer.unfinished_session_ids):
             with suppress(NewerFormat, OSError):  # the index shows what is wrong with it
                 if runner := await self.load(session_id):
                     yield runner

@@ -25,7 +25,7 @@ class TranscriptCheck:
     has_store: bool  # the agent's own transcript of the session has been found
     missing: dict[str, Destination] = field(default_factory=dict)  # by segment id
     position: int = 0  # a missing segment can only appear here or later
-    closing_error: str = ""  # the error that the latest turn ends with, if any
+    final_error: str = ""  # the error that the latest turn ends with, if any
 
 
 class Recap(NamedTuple):

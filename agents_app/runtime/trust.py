@@ -1,4 +1,4 @@
-"""Deciding whether an agent may load the configuration that a repository brings with it."""
+"""Decides whether an agent may load a repository's own configuration."""
 
 import asyncio
 import secrets
@@ -34,24 +34,24 @@ class Answers(Struct):
 async def decide(
     rules: Rules, location: Location, environment: Mapping[str, str], approvals: Approvals
 ) -> bool:
-    """Whether the repository is trusted, asking the user if need be.
+    """Whether the repository is trusted, asking the user if necessary.
 
     The agent's own trust record comes first. Without one, a repository that would run nothing
     needs no decision. Otherwise the user is asked once, and again when the findings change. An
-    answer in one session also settles the same question in the others.
+    answer in one session also applies to the others that are asking.
     """
     recorded = await asyncio.to_thread(rules.recorded_trust, location, environment)
     if recorded is not None:
         return recorded
     while True:  # the files are read again after an answer, since they may have changed meanwhile
         found = await asyncio.to_thread(find, rules.files, location, config_files.home(environment))
-        trusted = remembered(location.repository, found)
+        trusted = saved_answer(location.repository, found)
         if trusted is not None:
             return trusted
         await _ask(location.repository, found, approvals)
 
 
-def remembered(repository: Path, findings: list[Finding]) -> bool | None:
+def saved_answer(repository: Path, findings: list[Finding]) -> bool | None:
     """None if the user has not yet seen one of the findings."""
     known = _load().repositories.get(str(repository), {})
     answers = [known.get(finding.fingerprint) for finding in findings]
@@ -79,7 +79,7 @@ async def _ask(repository: Path, findings: list[Finding], approvals: Approvals) 
     """Return once there is an answer about these findings, from this session or another."""
 
     async def answered_elsewhere() -> None:
-        while remembered(repository, findings) is None:
+        while saved_answer(repository, findings) is None:
             await changed.wait()
             changed.clear()
 
@@ -107,7 +107,7 @@ async def _ask(repository: Path, findings: list[Finding], approvals: Approvals) 
 
 
 def _request(repository: Path, findings: list[Finding]) -> UserRequest:
-    def shown(finding: Finding) -> str:
+    def describe(finding: Finding) -> str:
         hidden = len(finding.text) - _SHOWN_CHARACTERS
         rest = f"\n({hidden:,} more characters are not shown)" if hidden > 0 else ""
         return f"# {finding.path}\n{finding.text[:_SHOWN_CHARACTERS]}{rest}"
@@ -118,7 +118,7 @@ def _request(repository: Path, findings: list[Finding]) -> UserRequest:
         "Your answer holds until they change.",
         kind="trust",
         options=_OPTIONS,
-        text="\n\n".join(map(shown, findings)),
+        text="\n\n".join(map(describe, findings)),
     )
 
 

@@ -10,7 +10,7 @@ from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.items import Usage
 from sessions_app.readers.fields import mapping
 
-_SPEECH = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKING}
+_TEXT_KINDS = {"agent_message_chunk": Kind.REPLY, "agent_thought_chunk": Kind.THINKING}
 _GEMINI_RETRY = re.compile(r"\[Retry \d+/\d+\]")  # it comes as a thought
 
 
@@ -33,25 +33,25 @@ class Updates:
             self._recorder.notice(": ".join(str(part) for part in parts if part))
         if not self.session_id:
             return
-        subagent = self._speaker(str(params.get("sessionId")), update.get("_meta") or {})
-        if name in _SPEECH:
+        subagent = self._subagent_of(str(params.get("sessionId")), update.get("_meta") or {})
+        if name in _TEXT_KINDS:
             text, message_id = text_of(update["content"]), update.get("messageId")
-            if _SPEECH[name] is Kind.THINKING and _GEMINI_RETRY.match(text):
+            if _TEXT_KINDS[name] is Kind.THINKING and _GEMINI_RETRY.match(text):
                 self._recorder.retrying(text)
             else:
-                self._recorder.say(_SPEECH[name], text, str(message_id or ""), subagent)
+                self._recorder.add_text(_TEXT_KINDS[name], text, str(message_id or ""), subagent)
         elif name == "session_info_update" and not subagent:
-            self._note_codex_status(mapping(mapping(update.get("_meta")).get("codex")))
+            self._on_codex_status(mapping(mapping(update.get("_meta")).get("codex")))
         elif name in ("tool_call", "tool_call_update"):
-            self._note_call(update, subagent)
+            self._on_tool_call(update, subagent)
         elif name == "subagent_update":
-            self._note_subagent(update)
+            self._on_subagent_update(update)
         elif name == "plan" and not subagent:
-            self._recorder.break_off()
+            self._recorder.end_segment()
             for entry in plan_entries(update):
                 self._recorder.add(entry)
 
-    def _note_codex_status(self, status: Json) -> None:
+    def _on_codex_status(self, status: Json) -> None:
         """Codex ends a failed turn normally, with the error as its reply."""
         error = mapping(status.get("error"))
         if error.get("willRetry"):
@@ -59,25 +59,22 @@ class Updates:
         if mapping(status.get("threadStatus")).get("type") == "systemError":
             self._recorder.reply_is_error = True
 
-    def retrying(self, error: str) -> None:
-        self._recorder.retrying(error)
-
     def call(self, fields: Json) -> AcpToolCall:
         call_id = str(fields.get("toolCallId") or secrets.token_hex(8))
         call = self.calls.get(call_id) or AcpToolCall(call_id)
         call.update(fields)
         return call
 
-    def _note_call(self, fields: Json, subagent: str) -> None:
+    def _on_tool_call(self, fields: Json, subagent: str) -> None:
         call = self.call(fields)
         if call.id not in self.calls:
-            self._recorder.break_off(subagent)
+            self._recorder.end_segment(subagent)
         self.calls[call.id] = call
         entry = call.call_entry()
         if not subagent and entry != self._entries.get(call.id):
             self._entries[call.id] = call.call_entry()
             self._recorder.add(entry)
-            self._recorder.doing(call.doing)
+            self._recorder.set_progress(call.progress_text)
         if call.finished:
             if not subagent:
                 self._recorder.add(call.result_entry())
@@ -93,7 +90,7 @@ class Updates:
         if spawned := self._spawned.pop(call_id, None):
             self._recorder.subagent(spawned, running=False)
 
-    def _speaker(self, session_id: str, meta: Json) -> str:
+    def _subagent_of(self, session_id: str, meta: Json) -> str:
         """The native subagent that an update is about; empty for the session itself."""
         if session_id != self.session_id and self.subagent_sessions:
             return _native_id(session_id)
@@ -107,7 +104,7 @@ class Updates:
             self._recorder.subagent(name, running=True)
         return name
 
-    def _note_subagent(self, update: Json) -> None:
+    def _on_subagent_update(self, update: Json) -> None:
         name = _native_id(update["sessionId"])
         self.subagent_sessions[name] = update["sessionId"]
         running = can_cancel = None
@@ -124,7 +121,7 @@ def _native_id(session_id: str) -> str:
 
 
 def usage_of(answer: Json) -> Usage | None:
-    """What a turn cost, as the answer to its prompt has it.
+    """A turn's token usage, from the response to `session/prompt`.
 
     Agents differ on whether `inputTokens` includes the cached tokens. If it does, the total is
     too small to hold both.
@@ -133,20 +130,20 @@ def usage_of(answer: Json) -> Usage | None:
     if not isinstance(reported, dict):
         return None
     counts = {name: value for name, value in reported.items() if isinstance(value, int)}
-    given, output = counts.get("inputTokens", 0), counts.get("outputTokens", 0)
+    input_tokens, output = counts.get("inputTokens", 0), counts.get("outputTokens", 0)
     read, written = counts.get("cachedReadTokens", 0), counts.get("cachedWriteTokens", 0)
-    apart = given + read + written + output
-    total, thought = counts.get("totalTokens", apart), counts.get("thoughtTokens", 0)
-    includes_cache = total != apart + thought and (
-        total < apart or total == given + output + thought
+    sum_of_parts = input_tokens + read + written + output
+    total, thought = counts.get("totalTokens", sum_of_parts), counts.get("thoughtTokens", 0)
+    includes_cache = total != sum_of_parts + thought and (
+        total < sum_of_parts or total == input_tokens + output + thought
     )
-    fresh = max(given - read - written, 0) if includes_cache else given
-    thought_is_apart = total == fresh + read + written + output + thought
+    uncached = max(input_tokens - read - written, 0) if includes_cache else input_tokens
+    thought_is_separate = total == uncached + read + written + output + thought
     return Usage(
         key=secrets.token_hex(8),
         time=now(),
-        input=fresh,
+        input=uncached,
         cache_read=read,
         cache_write=written,
-        output=output + thought if thought_is_apart else output,
+        output=output + thought if thought_is_separate else output,
     )

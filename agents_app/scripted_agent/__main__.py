@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from agents_app.scripted_agent import demo
-from agents_app.scripted_agent.turn import VERBS, Cancelled, Turn, directives
-from agents_app.scripted_agent.wire import Json, RpcError, Wire
+from agents_app.scripted_agent.rpc import Json, RpcConnection, RpcError
+from agents_app.scripted_agent.turn import DIRECTIVES, Cancelled, Turn, directives
 
 _CAPABILITIES = {
     "loadSession": True,
@@ -17,8 +17,8 @@ _USAGE = {"inputTokens": 800, "cachedReadTokens": 200, "outputTokens": 50, "tota
 
 
 class ScriptedAgent:
-    def __init__(self, wire: Wire, minimal: bool) -> None:
-        self._wire = wire
+    def __init__(self, connection: RpcConnection, minimal: bool) -> None:
+        self._connection = connection
         self._minimal = minimal
         self._session: Json = {}
         self._turn: Turn | None = None
@@ -30,19 +30,19 @@ class ScriptedAgent:
         return self._open(params, os.urandom(8).hex(), [])
 
     def load(self, params: Json) -> Json:
-        return self._open(params, params["sessionId"], _remembered(params["sessionId"]))
+        return self._open(params, params["sessionId"], _load_prompts(params["sessionId"]))
 
     def fork(self, params: Json) -> Json:
-        return self._open(params, os.urandom(8).hex(), _remembered(params["sessionId"]))
+        return self._open(params, os.urandom(8).hex(), _load_prompts(params["sessionId"]))
 
     def prompt(self, params: Json) -> Json:
-        turn = self._turn = Turn(self._wire, self._session, params["prompt"])
+        turn = self._turn = Turn(self._connection, self._session, params["prompt"])
         self._session["prompts"].append(turn.text)
-        self._remember()
+        self._save()
         try:
             script = directives(turn.text)
             for verb, argument in script:
-                VERBS[verb](turn, argument)
+                DIRECTIVES[verb](turn, argument)
             if not script:
                 demo.play(turn, is_first=len(self._session["prompts"]) == 1)
         except Cancelled:
@@ -63,32 +63,32 @@ class ScriptedAgent:
             "servers": params["mcpServers"],
             "prompts": prompts,
         }
-        self._remember()
+        self._save()
         return {"sessionId": session_id}
 
-    def _remember(self) -> None:
-        path = _memory(self._session["id"])
+    def _save(self) -> None:
+        path = _session_file(self._session["id"])
         path.parent.mkdir(exist_ok=True)
         draft = path.with_suffix(".draft")
         draft.write_text(json.dumps(self._session["prompts"]))
         draft.replace(path)
 
 
-def _memory(session_id: str) -> Path:
+def _session_file(session_id: str) -> Path:
     return Path.home() / ".scripted-agent" / f"{session_id}.json"
 
 
-def _remembered(session_id: str) -> list[str]:
+def _load_prompts(session_id: str) -> list[str]:
     try:
-        return list(json.loads(_memory(session_id).read_text()))
+        return list(json.loads(_session_file(session_id).read_text()))
     except FileNotFoundError:
         raise RpcError(-32002, f"No session {session_id}") from None
 
 
 def main() -> None:
-    wire = Wire()
-    agent = ScriptedAgent(wire, minimal="--minimal" in sys.argv)
-    wire.serve(
+    connection = RpcConnection()
+    agent = ScriptedAgent(connection, minimal="--minimal" in sys.argv)
+    connection.serve(
         {
             "initialize": agent.initialize,
             "session/new": agent.new,

@@ -4,9 +4,9 @@ import json
 import os
 import subprocess
 
-from agents_app.scripted_agent.wire import Json
+from agents_app.scripted_agent.rpc import Json
 
-_HELLO = {
+_INITIALIZE_PARAMS = {
     "protocolVersion": "2025-06-18",
     "capabilities": {},
     "clientInfo": {"name": "scripted-agent", "version": "1"},
@@ -15,7 +15,7 @@ _HELLO = {
 
 def call(server: Json, method: str, params: Json) -> Json:
     messages: list[Json] = [
-        {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": _HELLO},
+        {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": _INITIALIZE_PARAMS},
         {"jsonrpc": "2.0", "method": "notifications/initialized"},
         {"jsonrpc": "2.0", "id": 1, "method": method, "params": params},
     ]
@@ -31,7 +31,7 @@ def _over_http(server: Json, messages: list[Json]) -> bytes:
     import urllib.request  # slow to import, and most sessions call no tool
 
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    headers = _named(server["headers"]) | {
+    headers = _as_dict(server["headers"]) | {
         "Accept": "application/json, text/event-stream",
         "Content-Type": "application/json",
     }
@@ -44,7 +44,10 @@ def _over_http(server: Json, messages: list[Json]) -> bytes:
 
 
 def _over_stdio(server: Json, messages: list[Json]) -> bytes:
-    command, environment = [server["command"], *server["args"]], os.environ | _named(server["env"])
+    command, environment = (
+        [server["command"], *server["args"]],
+        os.environ | _as_dict(server["env"]),
+    )
     answer = b""
     with subprocess.Popen(
         command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -58,5 +61,5 @@ def _over_stdio(server: Json, messages: list[Json]) -> bytes:
     return answer
 
 
-def _named(pairs: list[Json]) -> dict[str, str]:
+def _as_dict(pairs: list[Json]) -> dict[str, str]:
     return {pair["name"]: pair["value"] for pair in pairs}

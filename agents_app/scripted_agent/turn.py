@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agents_app.scripted_agent import mcp_client
-from agents_app.scripted_agent.wire import Json, RpcError, Wire
+from agents_app.scripted_agent.rpc import Json, RpcConnection, RpcError
 
 _CHUNK_SECONDS = 0.25
 _OPTIONS = [
@@ -24,8 +24,8 @@ class Cancelled(Exception):
 
 
 class Turn:
-    def __init__(self, wire: Wire, session: Json, prompt: list[Json]) -> None:
-        self._wire = wire
+    def __init__(self, connection: RpcConnection, session: Json, prompt: list[Json]) -> None:
+        self._connection = connection
         self._session = session
         self._images = sum(block["type"] == "image" for block in prompt)
         self.text = "\n".join(block["text"] for block in prompt if block["type"] == "text")
@@ -35,7 +35,9 @@ class Turn:
 
     def update(self, name: str, /, **fields: object) -> None:
         update = {"sessionUpdate": name, **fields}
-        self._wire.notify("session/update", {"sessionId": self._session["id"], "update": update})
+        self._connection.notify(
+            "session/update", {"sessionId": self._session["id"], "update": update}
+        )
 
     def wait(self, seconds: float) -> None:
         if self.cancelled.wait(seconds):
@@ -91,7 +93,7 @@ class Turn:
 
     def _permitted(self, call: Json) -> bool:
         params = {"sessionId": self._session["id"], "toolCall": call, "options": _OPTIONS}
-        outcome = self._wire.request("session/request_permission", params)["outcome"]
+        outcome = self._connection.request("session/request_permission", params)["outcome"]
         if outcome["outcome"] == "cancelled":
             raise Cancelled
         return bool(outcome["optionId"] == "yes")
@@ -142,7 +144,7 @@ class Turn:
         field = {"type": "string", "title": "Choice", "enum": choices, "default": choices[0]}
         form = {"type": "object", "properties": {"choice": field}, "required": ["choice"]}
         params = {"mode": "form", "message": "Which one?", "requestedSchema": form}
-        answer = self._wire.request(
+        answer = self._connection.request(
             "elicitation/create", {"sessionId": self._session["id"], **params}
         )
         self.wait(0)
@@ -178,7 +180,7 @@ class Turn:
         self.hang("")
 
 
-VERBS: dict[str, Callable[[Turn, str], None]] = {
+DIRECTIVES: dict[str, Callable[[Turn, str], None]] = {
     "SAY": Turn.say,
     "SLOW": Turn.slow,
     "THINK": Turn.think,
@@ -200,7 +202,7 @@ VERBS: dict[str, Callable[[Turn, str], None]] = {
 
 
 def directives(prompt: str) -> list[tuple[str, str]]:
-    return re.findall(rf"^({'|'.join(VERBS)})(?: +(.*))?$", prompt, re.MULTILINE)
+    return re.findall(rf"^({'|'.join(DIRECTIVES)})(?: +(.*))?$", prompt, re.MULTILINE)
 
 
 def _text_content(text: str) -> Json:

@@ -1,1 +1,1 @@
-"""A task's branch and git worktree: planning it, making it, and landing its changes."""
+"""A task's branch and git worktree: planning, creating, reviewing, merging and removing them."""

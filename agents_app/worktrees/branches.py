@@ -33,7 +33,7 @@ def local_base(worktree: Worktree) -> str | None:
 
 
 def base_tip(worktree: Worktree) -> str:
-    """The base as it now stands, unless it has gone or fallen behind the task's start."""
+    """The base's current commit; the task's start if the base is gone or has fallen behind it."""
     branch = local_base(worktree)
     tip = branch and branch_tip(worktree.repository, branch)
     start = worktree.base_commit
@@ -50,7 +50,7 @@ def find_commits(worktree: Worktree, base: str) -> list[TaskCommits]:
     for branch, tip in _branch_tips(worktree):
         if not any(tip == each.tip or _is_ancestor(repository, tip, each.tip) for each in found):
             found.append(_compare(worktree, branch, tip, base))
-    return sorted(found, key=lambda work: not work.unmerged)
+    return sorted(found, key=lambda commits: not commits.unmerged)
 
 
 def find_squash(worktree: Worktree, tip: str) -> tuple[str, str] | None:
@@ -127,7 +127,7 @@ def _newest_squashed(repository: Path, tip: str, base: str) -> str | None:
 
 def _adds_nothing(repository: Path, commit: str, base: str) -> bool:
     objects = git(repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
-    with tempfile.TemporaryDirectory() as scratch:  # so that looking writes no object
+    with tempfile.TemporaryDirectory() as scratch:  # keeps new objects out of the repository
         elsewhere = {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
         merged = query(repository, "merge-tree", "--write-tree", base, commit, variables=elsewhere)
     return merged == git(repository, "rev-parse", f"{base}^{{tree}}")

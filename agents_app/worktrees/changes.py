@@ -1,4 +1,4 @@
-"""What a task has changed since it left its base. Looking leaves the repository as it was."""
+"""What a task has changed since it left its base. Nothing here modifies the repository."""
 
 import filecmp
 import hashlib
@@ -55,7 +55,12 @@ class Changes(Struct, kw_only=True):
 
 
 def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = False) -> Changes:
-    """`copied` holds the patterns of the project's files that were copied in: they are no work."""
+    """Collect a task's commits, uncommitted files and diff.
+
+    `copied` holds the project's `copy_files` patterns, whose files do not count as changes. The
+    diff normally runs from the base to the files on disk. If the worktree is gone, or is clean and
+    has left the branch with the task's work, it runs to that branch's tip instead.
+    """
     repository, top, base = worktree.repository, worktree.top, base_tip(worktree)
     changes = Changes(
         present=worktree.exists(),
@@ -64,33 +69,42 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
     changes.checked_out = current_branch(top) if changes.present else None
     if not (found := find_commits(worktree, base)):
         return changes
-    work, *others = found
-    changes.source, changes.source_tip = work.branch or work.tip, work.tip
-    changes.unmerged, changes.squashed_into = work.unmerged, work.squashed_into
+    commits, *others = found
+    changes.source, changes.source_tip = commits.branch or commits.tip, commits.tip
+    changes.unmerged, changes.squashed_into = commits.unmerged, commits.squashed_into
     changes.other_branches = [each.branch for each in others if each.branch and each.unmerged]
 
     head = commit_of(top, "HEAD") if changes.present else None
     if head is None:
-        _add_files(changes, _Diff(repository, _start(worktree, base, work), work.tip), patches)
+        _add_files(
+            changes, _Diff(repository, _diff_start(worktree, base, commits), commits.tip), patches
+        )
     else:
         changes.operation = unfinished_operation(top)
         changes.conflicts = unresolved_conflicts(top)
-        held_back = copied_changes(worktree, copied)
+        excluded = copied_changes(worktree, copied)
         with _temporary_index(top) as index:
             changes.nested_repositories = add_new_files(top, copied, "-N", variables=index)
             edits = _Diff(top, head, index=index).files()
-            changes.uncommitted = [file.path for file in edits if file.path not in held_back]
-            if head == work.tip:
-                diff = _Diff(top, _start(worktree, base, work), index=index)
+            changes.uncommitted = [file.path for file in edits if file.path not in excluded]
+            if head == commits.tip:
+                diff = _Diff(top, _diff_start(worktree, base, commits), index=index)
             elif changes.uncommitted:
                 diff = _Diff(top, query(top, "merge-base", base, head) or head, index=index)
             else:
-                diff = _Diff(repository, _start(worktree, base, work), work.tip)
-            _add_files(changes, diff, patches, held_back)
+                diff = _Diff(repository, _diff_start(worktree, base, commits), commits.tip)
+            _add_files(changes, diff, patches, excluded)
 
     state = (
-        (head, changes.checked_out, changes.operation, changes.source, work.tip, changes.unmerged),
-        [(name, file_state(top / name)) for name in changes.uncommitted],
+        (
+            head,
+            changes.checked_out,
+            changes.operation,
+            changes.source,
+            commits.tip,
+            changes.unmerged,
+        ),
+        [(name, stat_signature(top / name)) for name in changes.uncommitted],
     )
     changes.confirmation = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
     return changes
@@ -104,7 +118,7 @@ def pull_request_key(worktree: Worktree) -> str:
 def add_new_files(
     top: Path, copied: Sequence[str], *options: str, variables: dict[str, str] | None = None
 ) -> list[str]:
-    """Stage untracked files, but no copied one: a .env must not be pushed for want of a rule.
+    """Stage untracked files, but no copied one: an unignored .env must not be pushed.
 
     Returns the nested repositories, which are left out too: git would record only a pointer to a
     commit that nobody else can fetch.
@@ -151,7 +165,7 @@ def is_copy(file: Path, original: Path) -> bool:
     return False
 
 
-def file_state(file: Path) -> tuple[int, int, int] | None:
+def stat_signature(file: Path) -> tuple[int, int, int] | None:
     """Differs after any write to the file; None if it is missing."""
     try:
         status = os.lstat(file)
@@ -179,10 +193,8 @@ class _Diff(Struct):
         return git(self.directory, *_DIFF, *options, *commits, "--", *paths, variables=self.index)
 
 
-def _add_files(
-    changes: Changes, diff: _Diff, patches: bool, held_back: Container[str] = ()
-) -> None:
-    files = [file for file in diff.files() if file.path not in held_back]
+def _add_files(changes: Changes, diff: _Diff, patches: bool, excluded: Container[str] = ()) -> None:
+    files = [file for file in diff.files() if file.path not in excluded]
     changes.files, changes.file_count = files[:MAX_FILES], len(files)
     changes.added = sum(file.added for file in files)
     changes.removed = sum(file.removed for file in files)
@@ -191,14 +203,18 @@ def _add_files(
         file.patch = patch if len(patch) <= MAX_PATCH_CHARACTERS else None
 
 
-def _start(worktree: Worktree, base: str, work: TaskCommits) -> str:
+def _diff_start(worktree: Worktree, base: str, commits: TaskCommits) -> str:
     """The commit that the diff starts from: the last one whose changes the base has too."""
     repository = worktree.repository
     # What an unfinished merge brings from the base is not the task's work either.
     merging = commit_of(worktree.top, "MERGE_HEAD") if worktree.exists() else None
-    fork = query(repository, "merge-base", base, *filter(None, (work.tip, merging)))
-    if fork and work.squashed and query(repository, "merge-base", fork, work.squashed) == fork:
-        return work.squashed
+    fork = query(repository, "merge-base", base, *filter(None, (commits.tip, merging)))
+    if (
+        fork
+        and commits.squashed
+        and query(repository, "merge-base", fork, commits.squashed) == fork
+    ):
+        return commits.squashed
     return fork or worktree.base_commit
 
 
@@ -228,9 +244,9 @@ def _parse_numstat(listing: str) -> list[FileChange]:
 
 
 def _small_enough(files: list[FileChange]) -> Iterator[FileChange]:
-    room = MAX_DIFF_LINES
+    remaining = MAX_DIFF_LINES
     for file in files:
         lines = file.added + file.removed
-        if not file.binary and lines <= min(room, MAX_FILE_LINES):
-            room -= lines
+        if not file.binary and lines <= min(remaining, MAX_FILE_LINES):
+            remaining -= lines
             yield file

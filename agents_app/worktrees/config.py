@@ -1,4 +1,4 @@
-"""What a project wants done in each new worktree."""
+"""A project's settings for new worktrees."""
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath

@@ -1,4 +1,4 @@
-"""Making a planned worktree, or making it again after it was removed."""
+"""Creates a planned worktree, or recreates one that was removed."""
 
 import asyncio
 import glob
@@ -32,7 +32,7 @@ async def prepare(
         if not cwd.is_dir():
             raise Conflict(f"The session's directory {cwd} no longer exists")
         return False
-    if worktree.exists() and not worktree.unfinished_mark.exists():
+    if worktree.exists() and not worktree.setup_marker.exists():
         cwd.mkdir(parents=True, exist_ok=True)
         return False
     top, repository = worktree.top, worktree.repository
@@ -45,9 +45,9 @@ async def prepare(
         await asyncio.to_thread(_copy_in, [*hooks, *project.copy_files], repository, top)
         if project.setup:
             await _run_setup(project, top, {**environment, "SESSIONYARD_PROJECT": str(repository)})
-        worktree.unfinished_mark.unlink(missing_ok=True)
+        worktree.setup_marker.unlink(missing_ok=True)
     except OSError as error:
-        raise Conflict(f"Could not make the worktree {top}: {error}") from None
+        raise Conflict(f"Could not create the worktree {top}: {error}") from None
     return True
 
 
@@ -56,7 +56,7 @@ def _check_out(worktree: Worktree) -> None:
     if not repository.is_dir():
         raise Conflict(f"The repository {repository} no longer exists")
     worktree.top.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    worktree.unfinished_mark.touch()
+    worktree.setup_marker.touch()
     with repository_lock(repository):
         if worktree.exists():
             return

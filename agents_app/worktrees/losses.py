@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agents_app.worktrees.branches import find_squash
-from agents_app.worktrees.changes import file_state, is_copy
+from agents_app.worktrees.changes import is_copy, stat_signature
 from agents_app.worktrees.planning import Worktree
 from sessions_app.core.git import branch_tip, git, list_commits, list_paths, query
 
@@ -19,7 +19,7 @@ _CACHE_NAMES = {
     *(".coverage", "htmlcov", ".dart_tool", ".zig-cache", ".DS_Store"),
 }
 _CACHE_SUFFIXES = {".pyc", ".egg-info", ".tsbuildinfo", ".o", ".class"}
-_CACHE_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
+_CACHE_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
 # Common words, which count as build output only beside a file that builds them.
 _BUILT_BY = {
     "dist": ("package.json", "pyproject.toml", "setup.py"),
@@ -52,7 +52,7 @@ class Losses:
         if worktree.exists():
             self._add_checkout(worktree.top)
         if self._git_folder:
-            self._add_submodule_stores(self._git_folder / "modules")
+            self._add_submodule_commits(self._git_folder / "modules")
 
     def __bool__(self) -> bool:
         return bool(self.by_kind)
@@ -69,7 +69,7 @@ class Losses:
 
     @property
     def confirmation(self) -> str:
-        """Stands for exactly this work, so that nothing done since it was shown is given up."""
+        """A hash of exactly these losses, so that confirming them does not cover later work."""
         state = repr((self.by_kind, self._states.hexdigest()))
         return hashlib.sha256(state.encode()).hexdigest()[:16]
 
@@ -113,14 +113,14 @@ class Losses:
         lost = list(self._unique_files(path, skip_caches=names is self.ignored))
         if len(lost) > MAX_FILES_NAMED_IN_FOLDER:
             names.append(f"{self._name(path)}/ ({len(lost):,} files)")
-            self._states.update(repr([(file, file_state(file)) for file in lost]).encode())
+            self._states.update(repr([(file, stat_signature(file)) for file in lost]).encode())
         else:
             for file in lost:
                 self._add_file(file, names)
 
     def _add_file(self, file: Path, names: list[str]) -> None:
         names.append(self._name(file))
-        self._states.update(repr(file_state(file)).encode())
+        self._states.update(repr(stat_signature(file)).encode())
 
     def _unique_files(self, path: Path, skip_caches: bool) -> Iterator[Path]:
         pending = [path]
@@ -131,41 +131,41 @@ class Losses:
             if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
                 if not self._is_copy(path):
                     yield path
-            elif store := _repository_at(path):
-                self._add_nested_commits(path, store)
+            elif git_dir := _repository_at(path):
+                self._add_nested_commits(path, git_dir)
                 self._add_checkout(path)
             else:
                 pending += sorted(path.iterdir(), reverse=True)
 
-    def _add_nested_commits(self, folder: Path, store: Path) -> None:
-        doomed = filter(None, (self._worktree.top, self._git_folder))
-        if any(store.is_relative_to(each) for each in doomed):
-            self._add_store(store, self._name(folder), self._original(folder))
+    def _add_nested_commits(self, folder: Path, git_dir: Path) -> None:
+        removed = filter(None, (self._worktree.top, self._git_folder))
+        if any(git_dir.is_relative_to(each) for each in removed):
+            self._add_git_dir_commits(git_dir, self._name(folder), self._original(folder))
         else:  # a linked worktree, whose branches are kept elsewhere
             kept = ("--branches", "--tags", "--remotes")
             commits = list_commits(folder, "--ignore-missing", "HEAD", "--not", *kept)
             self.nested_commits += [f"{self._name(folder)}: {commit}" for commit in commits]
 
-    def _add_submodule_stores(self, modules: Path) -> None:
+    def _add_submodule_commits(self, modules: Path) -> None:
         """A submodule's commits are kept in the worktree's git folder, even once it is removed."""
         for folder, children, files in os.walk(modules):
             if "HEAD" in files and "objects" in children:
                 children[:] = {"modules"} & set(children)
                 name = Path(folder).relative_to(modules)
-                self._add_store(Path(folder), str(name), self._worktree.repository / name)
+                self._add_git_dir_commits(Path(folder), str(name), self._worktree.repository / name)
 
-    def _add_store(self, store: Path, name: str, original: Path) -> None:
+    def _add_git_dir_commits(self, git_dir: Path, name: str, original: Path) -> None:
         """Add a git folder's commits that neither a remote nor the main checkout's copy has."""
-        if store in self._searched:
+        if git_dir in self._searched:
             return
-        self._searched.add(store)
+        self._searched.add(git_dir)
         # Its own core.worktree may name a folder that is gone.
-        place = {"GIT_DIR": str(store), "GIT_WORK_TREE": str(store)}
+        place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(git_dir)}
         kept = ["--remotes"]
-        if (other := _repository_at(original)) and other != store:
+        if (other := _repository_at(original)) and other != git_dir:
             place["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(other / "objects")
             kept += git(original, "rev-list", "--no-walk", "--all").split()
-        commits = list_commits(store, "--all", "--not", *kept, variables=place)
+        commits = list_commits(git_dir, "--all", "--not", *kept, variables=place)
         self.nested_commits += [f"{name}: {commit}" for commit in commits]
 
     def _is_copy(self, path: Path) -> bool:
@@ -182,7 +182,7 @@ def _is_rebuildable(path: Path) -> bool:
     return (
         path.name in _CACHE_NAMES
         or path.suffix in _CACHE_SUFFIXES
-        or any(os.path.lexists(path / sign) for sign in _CACHE_SIGNS)
+        or any(os.path.lexists(path / marker) for marker in _CACHE_MARKERS)
         or any(path.with_name(name).exists() for name in _BUILT_BY.get(path.name, ()))
     )
 
@@ -192,8 +192,8 @@ def _repository_at(folder: Path) -> Path | None:
     if not os.path.lexists(folder / ".git"):
         return None
     places = ("--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    top, _, store = (query(folder, "rev-parse", *places) or "").partition("\n")
-    return Path(store) if Path(top) == folder else None
+    top, _, git_dir = (query(folder, "rev-parse", *places) or "").partition("\n")
+    return Path(git_dir) if Path(top) == folder else None
 
 
 def _git_folder_of(worktree: Worktree) -> Path | None:

@@ -15,7 +15,7 @@ from sessions_app.core.programs import CommandFailed, output, run
 
 
 def merge_into(repository: Path, source: str, target: str) -> None:
-    """Merge a branch or commit into the local branch `target`. Hold the repository's lock."""
+    """Merge a branch or commit into the local branch `target`. Needs the repository's lock."""
     changed = _trial_merge(repository, source, target)
     with _checkout_of(repository, target) as checkout:
         _require_clean(checkout, target, changed)

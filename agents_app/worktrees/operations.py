@@ -8,7 +8,7 @@ from msgspec import Struct
 from sessions_app.core.git import git, list_paths
 
 # What git keeps in its folder during each. A rebase comes first, since it may run the others.
-_SIGNS = {
+_MARKER_FILES = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
     "MERGE_HEAD": "merge",
@@ -25,7 +25,9 @@ class Operation(Struct, frozen=True):
 
 def unfinished_operation(checkout: Path) -> Operation | None:
     folder = Path(git(checkout, "rev-parse", "--absolute-git-dir"))
-    name = next((name for sign, name in _SIGNS.items() if (folder / sign).exists()), None)
+    name = next(
+        (name for marker, name in _MARKER_FILES.items() if (folder / marker).exists()), None
+    )
     if name is None:
         return None
     proposed = folder / "MERGE_MSG"
@@ -34,10 +36,10 @@ def unfinished_operation(checkout: Path) -> Operation | None:
 
 
 def unresolved_conflicts(checkout: Path) -> list[str]:
-    """Files that conflicted and that nobody has settled.
+    """Files that conflicted and that are not yet resolved.
 
     Agents often edit the markers away without `git add`, or add a file with the markers in it, so
-    a text file is judged by its content. A binary or deleted file is settled only by `git add`.
+    a text file is judged by its content. A binary or deleted file is resolved only by `git add`.
     """
     unmerged = _stages(checkout, "--unmerged")
     unresolved = []

@@ -33,8 +33,8 @@ class Worktree(Struct, frozen=True):
         query(self.repository, "worktree", "remove", "--", str(self.top))
 
     @property
-    def unfinished_mark(self) -> Path:
-        """While this empty file exists, the set-up has yet to succeed."""
+    def setup_marker(self) -> Path:
+        """An empty file that exists until the set-up has succeeded."""
         return self.top.with_name(f"{self.top.name}.unfinished")
 
 
@@ -139,7 +139,7 @@ def plan(
 
 
 def public_title(title: str) -> str:
-    """A title is often a prompt, and what is named after it may be pushed."""
+    """The title with secrets masked. It is often a prompt, and branch names may be pushed."""
     from sessions_app.redaction.masker import Masker  # its patterns are slow to compile
 
     masker = Masker("redacted")

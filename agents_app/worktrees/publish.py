@@ -1,6 +1,6 @@
 """The actions of the Changes page: commit, abort, merge, pull request and clean up.
 
-Each answers with a sentence that says what was done, or raises Conflict. `confirmation` is that
+Each returns a sentence that says what was done, or raises Conflict. `confirmation` is that
 of the Changes or Losses that the user saw; an action refuses if they have changed since.
 """
 
@@ -14,9 +14,9 @@ from agents_app.worktrees.changes import (
     Changes,
     add_new_files,
     copied_changes,
-    file_state,
     pull_request_key,
     review,
+    stat_signature,
 )
 from agents_app.worktrees.hooks import hook_options
 from agents_app.worktrees.losses import Losses
@@ -34,7 +34,7 @@ from sessions_app.core.git import (
 from sessions_app.core.programs import output, run
 
 MAX_BODY_CHARACTERS = 65_000  # GitHub refuses more than 65,536
-_REMOVED = "The worktree was removed. Resume the session to make it again."
+_REMOVED = "The worktree was removed. Resume the session to recreate it."
 _STALE = "The task has changed since this was shown, so nothing was done. Review it again."
 
 
@@ -59,7 +59,7 @@ def why_not_abort(changes: Changes) -> str:
 def why_not_merge(worktree: Worktree, changes: Changes) -> str:
     if local_base(worktree) is None:
         return f"The task began at {worktree.base}, which is no local branch."
-    return _why_not_land(worktree, changes)
+    return _why_not_ready(worktree, changes)
 
 
 def why_not_publish(worktree: Worktree, changes: Changes) -> str:
@@ -69,7 +69,7 @@ def why_not_publish(worktree: Worktree, changes: Changes) -> str:
         return "The repository has no remote to push to."
     if not shutil.which("gh"):
         return "gh is not installed. Install the GitHub CLI, and run `gh auth login`."
-    return _why_not_land(worktree, changes)
+    return _why_not_ready(worktree, changes)
 
 
 def commit(
@@ -77,19 +77,19 @@ def commit(
 ) -> str:
     """Commit all uncommitted work, which also concludes an unfinished merge."""
     top, changes = worktree.top, _review_unchanged(worktree, copied, confirmation)
-    _refuse(why_not_commit(worktree, changes))
+    _raise_if(why_not_commit(worktree, changes))
     branch = changes.checked_out or "no branch"
     if branch != worktree.branch and not confirmation:
         raise Conflict(
             f"The worktree is on {branch}, not on the task's {worktree.branch}. "
             f"To commit there, confirm with {changes.confirmation}."
         )
-    states = [file_state(top / name) for name in changes.uncommitted]
+    states = [stat_signature(top / name) for name in changes.uncommitted]
     _stage(worktree, copied, changes)
     # The agent may still be writing.
     staged = list_paths(top, "diff-index", "--cached", "--name-only", "HEAD")
     unseen = set(staged) - set(changes.uncommitted) - copied_changes(worktree, copied)
-    if unseen or states != [file_state(top / name) for name in changes.uncommitted]:
+    if unseen or states != [stat_signature(top / name) for name in changes.uncommitted]:
         raise Conflict(_STALE)
     hooks = hook_options(worktree.repository, top)
     git(top, *hooks, "commit", "--quiet", "--file=-", stdin=message)
@@ -99,13 +99,13 @@ def commit(
 def abort(worktree: Worktree, copied: Sequence[str] = (), confirmation: str = "") -> str:
     """Give up an unfinished merge or rebase, with the conflict resolutions made so far."""
     changes = _review_unchanged(worktree, copied, confirmation)
-    _refuse(why_not_abort(changes))
+    _raise_if(why_not_abort(changes))
     assert changes.operation
     name = changes.operation.name
     if changes.uncommitted and not confirmation:
         raise Conflict(
             f"Aborting the {name} may undo changes to {', '.join(changes.uncommitted)}. "
-            f"To go on, confirm with {changes.confirmation}."
+            f"To continue, confirm with {changes.confirmation}."
         )
     git(worktree.top, name, "--abort")
     return f"Aborted the {name}."
@@ -114,7 +114,7 @@ def abort(worktree: Worktree, copied: Sequence[str] = (), confirmation: str = ""
 def merge(worktree: Worktree, copied: Sequence[str] = (), confirmation: str = "") -> str:
     with repository_lock(worktree.repository):
         changes = _review_unchanged(worktree, copied, confirmation)
-        _refuse(why_not_merge(worktree, changes))
+        _raise_if(why_not_merge(worktree, changes))
         target = local_base(worktree)
         assert target and changes.source
         merge_into(worktree.repository, changes.source, target)
@@ -126,7 +126,7 @@ def publish(
 ) -> str:
     """Push the work under the task's branch name, and open a pull request unless it has one."""
     changes = _review_unchanged(worktree, copied, confirmation)
-    _refuse(why_not_publish(worktree, changes))
+    _raise_if(why_not_publish(worktree, changes))
     remote = remotes.push_remote(worktree)
     assert remote and changes.source_tip
     if not confirmation and (
@@ -135,7 +135,7 @@ def publish(
         raise Conflict(
             f"This would also push commits of {worktree.base} that no remote has: "
             f"{', '.join(extra)}. Nothing was pushed. "
-            f"To go on, confirm with {changes.confirmation}."
+            f"To continue, confirm with {changes.confirmation}."
         )
     ref = f"refs/heads/{worktree.branch}"
     source = ref if changes.source == worktree.branch else changes.source_tip
@@ -153,16 +153,16 @@ def clean_up(worktree: Worktree, confirmation: str = "") -> str:
     with repository_lock(repository):
         lost = Losses(worktree)
         if lost and confirmation != lost.confirmation:
-            named = "; ".join(f"{kind}: {', '.join(each)}" for kind, each in lost.by_kind.items())
+            listing = "; ".join(f"{kind}: {', '.join(each)}" for kind, each in lost.by_kind.items())
             raise Conflict(
-                f"Cleaning up would lose {named}. Nothing was removed. "
-                f"To go on, confirm with {lost.confirmation}."
+                f"Cleaning up would lose {listing}. Nothing was removed. "
+                f"To continue, confirm with {lost.confirmation}."
             )
         if worktree.exists():
             git(repository, "worktree", "remove", "--force", "--", str(worktree.top))
         else:
             worktree.forget()
-        worktree.unfinished_mark.unlink(missing_ok=True)
+        worktree.setup_marker.unlink(missing_ok=True)
         if branch_tip(repository, worktree.branch):
             git(repository, "branch", "--delete", "--force", "--", worktree.branch)
     return f"Removed the worktree and the branch {worktree.branch}."
@@ -202,7 +202,7 @@ def _open_pull_request(worktree: Worktree, remote: str, title: str, body: str) -
     return f"{'updated' if existed else 'opened'} {url[0] if url else 'its pull request'}"
 
 
-def _why_not_land(worktree: Worktree, changes: Changes) -> str:
+def _why_not_ready(worktree: Worktree, changes: Changes) -> str:
     if changes.operation:
         return (
             f"A {changes.operation.name} is unfinished in the worktree. Finish or abort it first."
@@ -216,6 +216,6 @@ def _why_not_land(worktree: Worktree, changes: Changes) -> str:
     return f"The task has no commit that {worktree.base} lacks."
 
 
-def _refuse(reason: str) -> None:
+def _raise_if(reason: str) -> None:
     if reason:
         raise Conflict(reason)

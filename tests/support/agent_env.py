@@ -14,6 +14,10 @@ def write(path, content):
     path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
 
 
+def update_json(path, changes):
+    write(path, json.loads(path.read_text()) | changes)
+
+
 def opencode(home, url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",

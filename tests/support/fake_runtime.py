@@ -48,7 +48,7 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
 class FakeAgent:
     """Plays each line of a prompt: SAY text, WAIT seconds, SUBAGENT text, STOP reason or FAIL."""
 
-    takes_images = True
+    accepts_images = True
     stderr = ""
     lost = None
 
@@ -67,7 +67,7 @@ class FakeAgent:
     async def open_new(self):
         self.session_id = f"native-{self.id}"
 
-    async def open_again(self, native_id):
+    async def open_existing(self, native_id):
         self.session_id = native_id
 
     async def prompt(self, text, images):
@@ -82,10 +82,10 @@ class FakeAgent:
         for verb, _, argument in (line.partition(" ") for line in script.splitlines()):
             if verb == "SAY":
                 reply += argument
-                self.recorder.say(Kind.REPLY, argument, "", "")
+                self.recorder.add_text(Kind.REPLY, argument, "", "")
             elif verb == "SUBAGENT":
                 self.recorder.subagent("helper", running=True)
-                self.recorder.say(Kind.REPLY, argument, "", "helper")
+                self.recorder.add_text(Kind.REPLY, argument, "", "helper")
             elif verb == "WAIT":
                 await asyncio.sleep(float(argument))
             elif verb == "STOP":

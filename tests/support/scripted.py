@@ -37,7 +37,7 @@ class Driver:
         self.server = None
 
     def configure(self, config):
-        """A running server takes it up at once."""
+        """Rewrite the config, which a running server applies at once."""
         self.yard.write_config(CONFIG + config)
 
     def serve(self, config=None):
@@ -71,7 +71,7 @@ class Driver:
         return self.server.session(session_id)
 
     def wait(self, session_id, phase, timeout=60):
-        """Until the session has this status or activity; it must not end otherwise first."""
+        """Wait for this status or activity, and fail if the session ends in another way first."""
 
         def reached():
             session = self.session(session_id)
@@ -119,23 +119,23 @@ class Driver:
             with suppress(psutil.Error, ProcessLookupError):
                 if process.pid in servers or process.environ().get("HOME") != str(self.yard.home):
                     continue
-                helps = process.ppid() in servers and _helps_its_server(process)
-                if not helps and name in (None, process.name()):
+                is_helper = process.ppid() in servers and _is_server_helper(process)
+                if not is_helper and name in (None, process.name()):
                     found.append(process)
         return found
 
 
-def _helps_its_server(child):
-    """It indexes, or it is the git that reads a patch for the bundle of a session that has ended.
+def _is_server_helper(child):
+    """Whether a server's child is an index worker, or git running for a bundle.
 
-    Until git starts, it has the server's name.
+    Between fork and exec, git still has the server's name.
     """
     exports = child.name() in ("git", "sessionyard")
     return exports or "sessions_app" in str(child.cmdline())
 
 
 def receive_until(socket, wanted, session_id=None):
-    """The events up to and with the first of this type, for this session if one is named."""
+    """The events up to and including the first of this type, optionally for one session."""
     events = []
     while True:
         events.append(json.loads(socket.recv(60)))

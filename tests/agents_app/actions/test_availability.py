@@ -87,7 +87,7 @@ def test_force_overrides_a_suspected_writer_but_not_a_known_one():
 @pytest.mark.parametrize(
     ("situation", "action"), [(driven(Status.PAUSED), "pause"), (ended(), "cancel")]
 )
-def test_repeating_pause_or_cancel_is_no_error(situation, action):
+def test_repeating_pause_or_cancel_is_not_an_error(situation, action):
     availability = getattr(available_actions(situation), action)
 
     assert (availability.shown, availability.why_not) == (False, "")

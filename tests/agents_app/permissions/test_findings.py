@@ -97,7 +97,7 @@ def test_a_fingerprint_follows_the_script_that_a_hook_names_and_nothing_else(rep
     assert found("claude-code", repository) != before
 
 
-def test_links_are_followed_but_not_in_circles_or_to_devices(repository):
+def test_symlinks_are_followed_except_loops_and_devices(repository):
     write(repository / "elsewhere/a.js", "run()")
     (repository / "elsewhere/loop").symlink_to(".")
     (repository / ".opencode").mkdir()

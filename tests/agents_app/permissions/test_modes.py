@@ -17,7 +17,7 @@ def tracker(agent="claude-code", is_child=False, **settings):
 
 def answer(modes, request_kind, option_kind):
     request = UserRequest(id="1", title="", options=[], kind=request_kind)
-    modes.note_answer(request, Option("1", option_kind, ""))
+    modes.record_answer(request, Option("1", option_kind, ""))
 
 
 @pytest.mark.parametrize("mode", ["acceptEdits", "a-mode-of-a-later-release"])

@@ -47,7 +47,7 @@ def launch(tmp_path):
         command=["agent"],
         environment={"HOME": str(tmp_path), "QWEN_CODE_SYSTEM_SETTINGS_PATH": f"{tmp_path}/system"},
         location=Location(project, project, project, in_git=False),
-        reach=AccessLevel.ASK,
+        access_level=AccessLevel.ASK,
         trusted=False,
         scratch=tmp_path,
     )

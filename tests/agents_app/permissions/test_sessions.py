@@ -78,7 +78,7 @@ def test_an_agent_that_widens_its_mode_and_cannot_be_switched_back_is_stopped(dr
     assert "without your approval" in driver.server.http.get(f"/sessions/{task}/").text
 
 
-def test_always_is_never_chosen_for_the_user(driver):
+def test_allow_always_is_never_chosen_automatically(driver):
     driver.configure(
         f"[agents.always]\ncommand = {json.dumps([sys.executable, '-c', ONLY_ALWAYS])}"
     )

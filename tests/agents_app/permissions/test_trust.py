@@ -59,7 +59,7 @@ def test_a_change_while_the_question_is_open_is_asked_about_too(project):
     assert ["swapped" in request.text for request in user.requests] == [False, True]
 
 
-def test_one_answer_settles_every_session_that_waits(project):
+def test_one_answer_applies_to_every_waiting_session(project):
     async def both():
         absent = User()
         waiting = asyncio.create_task(decide(project, absent))

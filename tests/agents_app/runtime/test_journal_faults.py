@@ -15,7 +15,7 @@ def journal_of(driver, session_id):
 
 
 def test_journals_cut_at_random_bytes_keep_all_before_the_cut_and_resume(scripted):
-    chance = random.Random(7)
+    rng = random.Random(7)
     tasks = [scripted.start("SAY one\nRUN true\nSLOW 2") for _ in range(6)]
     for task in tasks:
         scripted.wait(task, "completed")
@@ -23,7 +23,7 @@ def test_journals_cut_at_random_bytes_keep_all_before_the_cut_and_resume(scripte
     replied = {}
     for task in tasks:
         whole = journal_of(scripted, task).read_bytes()
-        cut = chance.randrange(whole.index(b'{"type":"attached"'), len(whole) - 2)
+        cut = rng.randrange(whole.index(b'{"type":"attached"'), len(whole) - 2)
         journal_of(scripted, task).write_bytes(whole[:cut])
         unsent = b'"position":0}' not in whole[:cut]
         replied[task] = unsent or b'"text":"one","subagent":""}' in whole[:cut]
@@ -73,7 +73,7 @@ def test_a_journal_of_a_newer_version_is_left_untouched(scripted):
     until(lambda: "format version 99" in scripted.server.http.get("/sources/").text)
 
 
-def test_all_is_journalled_for_an_agent_whose_store_never_appears(driver):
+def test_the_journal_keeps_the_transcript_if_the_agents_store_never_appears(driver):
     stand_in = driver.yard.bin / "qwen"
     stand_in.write_text(f"#!/bin/sh\necho a banner\nexec {shlex.join(COMMAND)}\n")
     stand_in.chmod(0o755)

@@ -124,7 +124,7 @@ def test_a_chat_counts_as_stopped_only_when_it_gives_up_its_process(world):
     assert world.stopped == [chat.id]
 
 
-def test_the_time_limit_stands_still_during_a_pause(world):
+def test_time_in_a_pause_does_not_count_towards_the_time_limit(world):
     task = world.start("WAIT 1000", max_time_minutes=1)
     world.wait(40)
     world.run(task.pause())

@@ -57,7 +57,7 @@ def test_any_title_gives_a_valid_branch(new_task, title):
     assert git(task.top, "branch", "--show-current") == task.branch
 
 
-def test_a_branch_named_sessionyard_is_no_obstacle(repository, new_task):
+def test_a_branch_named_sessionyard_does_not_prevent_task_branches(repository, new_task):
     git(repository, "branch", "sessionyard")
     assert new_task().exists()
 
@@ -79,7 +79,7 @@ def test_an_unusable_directory_is_refused(cwd):
         planned(cwd)
 
 
-def test_a_directory_below_the_top_keeps_its_place(repository, make_ready):
+def test_a_task_started_in_a_subdirectory_runs_in_that_subdirectory(repository, make_ready):
     (repository / "untracked" / "api").mkdir(parents=True)
     workspace = planned(repository / "untracked" / "api")
     make_ready(workspace)
@@ -141,7 +141,7 @@ def test_a_set_up_that_hangs_is_killed(repository, make_ready):
     assert not psutil.pid_exists(int(Path(workspace.cwd, "pid").read_text()))
 
 
-def test_a_deleted_worktree_comes_back_with_its_commits(repository, make_ready):
+def test_a_deleted_worktree_is_recreated_with_its_commits(repository, make_ready):
     workspace = planned(repository)
     make_ready(workspace)
     commit_file(Path(workspace.cwd), "work.txt", "kept")

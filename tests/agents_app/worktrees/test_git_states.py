@@ -159,7 +159,7 @@ def test_work_after_a_squash_merge_is_unmerged(repository, two_commits):
     assert [commit.split(maxsplit=1)[1] for commit in changes.unmerged] == ["Write b.txt"]
 
 
-def test_other_edits_to_the_same_file_are_no_squash(repository, two_commits):
+def test_other_edits_to_the_same_file_are_not_mistaken_for_a_squash(repository, two_commits):
     commit_file(repository, "a.txt", "final \n")
 
     assert len(review(two_commits).unmerged) == len(Losses(two_commits).commits) == 2

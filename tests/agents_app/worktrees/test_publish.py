@@ -46,7 +46,7 @@ def test_a_commit_takes_one_tasks_work_and_no_copied_secret(repository, new_task
         publish.commit(task, "Again", [".env"])
 
 
-def test_a_commit_goes_to_no_other_branch_unconfirmed(new_task):
+def test_a_commit_to_another_branch_needs_confirmation(new_task):
     task = new_task()
     git(task.top, "switch", "-qc", "elsewhere")
     (task.top / "a.txt").touch()
@@ -156,7 +156,9 @@ def test_clean_up_counts_commits_off_the_branch_and_without_a_folder(new_task):
             publish.clean_up(task)
 
 
-def test_merged_work_is_cleaned_up_unasked_and_is_there_on_resume(repository, make_ready):
+def test_merged_work_needs_no_confirmation_to_clean_up_and_is_there_on_resume(
+    repository, make_ready
+):
     workspace = plan(str(repository), "0123456789abcdef", "Fix it", worktree=True)
     make_ready(workspace)
     task = workspace.own_worktree()

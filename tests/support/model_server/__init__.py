@@ -14,7 +14,7 @@ directive a line, run in order:
     SUBAGENT script    start a native subagent and wait; " ;; " separates its lines,
                        and a leading @name chooses the subagent
     CALL name {json}   call the offered tool whose name ends with name
-    FAIL status        answer with that HTTP error
+    FAIL status [ms]   answer with that HTTP error, and optionally ask for a retry after ms
 
 A script that ends on a tool call is closed with "DONE <tool result>". A request
 that offers no tools is taken as housekeeping (a title, a summary) and gets TITLE.

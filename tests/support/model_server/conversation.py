@@ -55,6 +55,7 @@ class Reply:
     chunks: list[tuple[float, str]] = field(default_factory=list)  # delay, text
     call: Call | None = None
     status: int = 200
+    headers: dict = field(default_factory=dict)  # of an error response
 
     def say(self, text):
         self.chunks.append((0, text))

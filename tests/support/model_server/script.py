@@ -166,7 +166,8 @@ def respond(request):
                 ]
                 reply.say("RECALLED: " + " | ".join(earlier))
             elif verb == "FAIL" and not answered:
-                return Reply(status=int(arg))
+                status, _, delay = arg.partition(" ")
+                return Reply(status=int(status), headers={"retry-after-ms": delay} if delay else {})
     except (ScriptError, ValueError) as error:
         return Reply().say(str(error))
     if not reply.chunks:

@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_failure(400, f"bad request: {error!r}")
         reply = respond(request)
         if reply.status != 200:
-            return self.send_failure(reply.status, "scripted failure")
+            return self.send_failure(reply.status, "scripted failure", reply.headers)
         if not (body.get("stream") or path.endswith(":streamGenerateContent")):
             return self.send_json(200, dialect.whole(request, reply))
         self.send_response(200)
@@ -53,13 +53,15 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(f"{head}data: {text}\n\n".encode())
         return None
 
-    def send_failure(self, status, message):
+    def send_failure(self, status, message, headers=None):
         error = {"type": "invalid_request_error", "code": status, "message": message}
-        self.send_json(status, {"type": "error", "error": error})
+        self.send_json(status, {"type": "error", "error": error}, headers)
 
-    def send_json(self, status, data):
+    def send_json(self, status, data, headers=None):
         raw = json.dumps(data).encode()
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(raw)))
         self.end_headers()

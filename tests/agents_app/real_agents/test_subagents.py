@@ -29,7 +29,7 @@ def test_each_agent_is_a_parent_and_a_child(real):
 
 
 @each_of(*AGENTS)
-def test_completing_and_waiting_ask_no_permission(real):
+def test_complete_task_needs_no_permission(real):
     script = 'CALL complete_task {"result": "medlar"}'
     root = real.start("SAY ready", kind="chat", permissions="ask", agent="scripted")
     real.act(root, "pause")
@@ -41,11 +41,15 @@ def test_completing_and_waiting_ask_no_permission(real):
 
 
 @each_of("claude-code")
-def test_a_child_that_takes_ninety_seconds_reaches_its_parent(real):
-    root = real.start(delegate("RUN sleep 90\nSAY at last", agent="scripted"))
+def test_a_long_delegation_returns_before_the_agents_tool_timeout(real):
+    gate = real.yard.home / "gate"
+    script = f"RUN until [ -e {gate} ]; do sleep 0.2; done\nSAY at last"
+    root = real.start(delegate(script, agent="scripted"))
 
-    real.wait(root, "completed", timeout=200)
+    real.wait(root, "idle", timeout=120)  # after the default limits.wait_seconds
+    gate.touch()
 
+    real.wait(root, "completed")
     assert "still running" in real.texts(root, "result")[-1]
     assert real.texts(root, "notice")[-1].endswith("at last")
 
@@ -68,7 +72,7 @@ def test_a_native_subagent_shows_live_and_is_cancelled_alone(real, shown):
 
 
 @each_of("qwen-code")
-def test_a_subagents_text_is_not_taken_for_its_parents(real):
+def test_a_subagents_text_is_not_attributed_to_its_parent(real):
     root = real.start("SUBAGENT SLOW 24\nSAY parent")
     child = real.child(root)
     until(lambda: "chunk2" in real.server.http.get(f"/sessions/{child}/").text, 60)
@@ -81,7 +85,7 @@ def test_a_subagents_text_is_not_taken_for_its_parents(real):
 
 
 @each_of("opencode")
-def test_opencodes_subagent_can_ask_and_its_port_wants_a_password(real):
+def test_opencodes_subagent_asks_through_its_password_protected_server(real):
     root = real.start("SUBAGENT WRITE child.txt hi", permissions="ask")
 
     assert "child.txt" in real.request(root)["title"]

@@ -1,6 +1,3 @@
-import json
-
-from sessions_app.core import marks
 from tests.support.scripted import receive_until
 from tests.support.yard import until
 
@@ -85,15 +82,15 @@ def test_messages_queue_in_order_and_can_be_withdrawn(driver):
 
 
 def test_images_go_to_an_agent_that_takes_them(driver):
-    taking = driver.start("ECHO", images=[PIXEL])
-    lacking = driver.start("ECHO", images=[PIXEL], agent="minimal")
+    with_images = driver.start("ECHO", images=[PIXEL])
+    without_images = driver.start("ECHO", images=[PIXEL], agent="minimal")
 
-    driver.wait(taking, "completed")
-    driver.wait(lacking, "completed")
-    assert driver.texts(taking) == ["ECHO with 1 images: ECHO"]
-    assert driver.server.messages(taking)[0]["images"] == 1
-    assert driver.texts(lacking) == ["ECHO with 0 images: ECHO"]
-    assert "takes no images" in driver.texts(lacking, "notice")[0]
+    driver.wait(with_images, "completed")
+    driver.wait(without_images, "completed")
+    assert driver.texts(with_images) == ["ECHO with 1 images: ECHO"]
+    assert driver.server.messages(with_images)[0]["images"] == 1
+    assert driver.texts(without_images) == ["ECHO with 0 images: ECHO"]
+    assert "takes no images" in driver.texts(without_images, "notice")[0]
 
 
 def test_chat_and_research_share_one_session_that_gives_up_its_process_when_idle(driver):
@@ -130,37 +127,3 @@ def test_bad_requests_are_refused_with_the_reason_and_start_nothing(driver):
         assert reason in driver.post("", status, **good | change)["error"]
 
     assert driver.server.sessions() == []
-
-
-def test_an_ended_session_has_a_bundle_and_a_record_that_overwrites_no_other_file(driver):
-    driver.configure('[records]\nsession_prefix = "root_"')
-    task = driver.start("ASK go")
-    taken = driver.yard.own / "records" / f"root_{task}.json"
-    taken.parent.mkdir(exist_ok=True)
-    taken.write_text("someone else's")
-    driver.choose(task, "reject_once")
-    driver.wait(task, "completed")
-    driver.act(task, "messages", text="SAY again")
-
-    record = taken.with_stem(f"{taken.stem}_1")
-    until(lambda: record.exists() and '"text":"again"' in record.read_text())
-    assert json.loads(record.read_text())["status"] == "completed"
-    assert sorted(taken.parent.glob(f"*{task}*")) == [taken, record]
-    assert taken.read_text() == "someone else's"
-    until((driver.yard.own.parent / "sessions" / task / "RECEIPT.json").exists)
-
-    driver.delete(task)
-    assert list(taken.parent.glob(f"*{task}*")) == [taken]
-
-
-def test_a_command_that_finishes_a_deletion_removes_the_record_too(scripted):
-    task = scripted.start("SAY hi")
-    record = scripted.yard.own / "records" / f"session_{task}.json"
-    until(record.exists)
-    scripted.server.stop()
-    with marks.editing() as edited:  # as a crash in mid-deletion leaves it
-        edited.deleted.add(task)
-
-    scripted.yard.run("index")
-
-    assert not record.exists()

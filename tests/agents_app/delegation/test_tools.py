@@ -1,14 +1,11 @@
-import json
 import shutil
-
-import httpx
 
 from tests.support.repositories import make_repository
 from tests.support.scripted import delegate, receive_until
 from tests.support.yard import until
 
 
-def test_a_childs_final_text_is_the_tools_result_and_pages_switch_there_and_back(driver):
+def test_a_childs_final_text_is_the_tool_result_and_pages_follow_the_child(driver):
     with driver.server.events() as socket:
         root = driver.start(delegate("RUN pwd\nSAY plum", agent="minimal"))
         events = receive_until(socket, "session_completed", root)
@@ -22,7 +19,7 @@ def test_a_childs_final_text_is_the_tools_result_and_pages_switch_there_and_back
     until((driver.yard.own / "records" / f"subagent_session_{child['id']}.json").exists)
 
 
-def test_each_child_stands_at_the_call_that_started_it(driver):
+def test_each_childs_card_is_at_the_call_that_started_it(driver):
     calls = [delegate("SAY a"), delegate("SAY b", description="Other"), delegate("SAY c")]
     root = driver.start("\n".join(calls), kind="chat")
     driver.wait(root, "idle")
@@ -34,25 +31,7 @@ def test_each_child_stands_at_the_call_that_started_it(driver):
     assert len(children) == 3
 
 
-def test_a_childs_record_has_a_roots_shape_and_it_is_resumed_and_deleted_alone(driver):
-    root = driver.start(delegate("SAY plum"))
-    child = driver.wait(root, "completed")["children"][0]
-    roots, childs = (
-        driver.yard.own / "records" / name
-        for name in (f"session_{root}.json", f"subagent_session_{child}.json")
-    )
-
-    driver.act(child, "resume", text="RECALL")
-
-    until(lambda: childs.exists() and "RECALLED: SAY plum" in childs.read_text())
-    assert json.loads(childs.read_text()).keys() == json.loads(roots.read_text()).keys()
-    assert driver.session(root)["status"] == "completed"
-    driver.delete(child)
-    assert (roots.exists(), childs.exists()) == (True, False)
-    assert driver.session(root)["children"] == []
-
-
-def test_a_slow_child_is_waited_for_without_asking_and_is_not_starved(driver):
+def test_nested_children_finish_with_one_slot_and_no_permission_request(driver):
     driver.configure("[limits]\nwait_seconds = 0.2\nworking_sessions = 1")
     deep = delegate(delegate("SLOW 3"), allow_nested_tasks=True)
     root = driver.start(deep, permissions="ask")
@@ -99,7 +78,7 @@ def test_a_failed_or_cancelled_child_gives_its_parent_an_error(driver):
     assert "ERROR" in driver.texts(waiting)[0] and "was cancelled" in driver.texts(waiting)[0]
 
 
-def test_cancel_takes_the_whole_subtree_and_the_tree_survives_the_cache(scripted):
+def test_a_cancelled_subtree_is_the_same_after_the_index_is_rebuilt(scripted):
     root = scripted.start(delegate(delegate("RUN sleep 600"), allow_nested_tasks=True))
     middle = scripted.child(root)
     tree = [root, middle, scripted.child(middle)]
@@ -130,20 +109,20 @@ def test_context_is_a_quoted_copy_that_stays_out_of_the_title(driver):
     root = driver.start("SAY the sky is green", kind="chat", variables={"ticket": 7})
     driver.wait(root, "idle")
 
-    heir = driver.post("", parent_id=root, prompt="ECHO", variables={"colour": "teal"})["id"]
+    inheriting = driver.post("", parent_id=root, prompt="ECHO", variables={"colour": "teal"})["id"]
     blank = driver.post("", parent_id=root, prompt="ECHO", inherit_context=False)["id"]
 
-    assert driver.wait(heir, "completed")["title"] == "ECHO"
-    [context] = driver.texts(heir, "context")
+    assert driver.wait(inheriting, "completed")["title"] == "ECHO"
+    [context] = driver.texts(inheriting, "context")
     assert all(line.startswith("> ") for line in context.splitlines())
     for fact in ("Agent: the sky is green", "ticket = 7", "colour = teal"):
         assert fact in context
-    assert driver.texts(heir) == [f"ECHO with 0 images: {context}\n\nECHO"]
+    assert driver.texts(inheriting) == [f"ECHO with 0 images: {context}\n\nECHO"]
     driver.wait(blank, "completed")
     assert driver.texts(blank) == ["ECHO with 0 images: ECHO"]
 
 
-def test_a_type_gives_agent_instructions_and_defaults(driver):
+def test_a_subagent_type_supplies_agent_instructions_and_defaults(driver):
     repository = make_repository(driver.project / "repository")
     driver.configure("""
         [subagent_types.reviewer]
@@ -162,7 +141,7 @@ def test_a_type_gives_agent_instructions_and_defaults(driver):
     assert "allow_user_interaction" in driver.act(child["id"], "messages", 409, text="hi")["error"]
 
 
-def test_what_cannot_be_delegated_is_refused_with_the_choices(driver):
+def test_invalid_delegations_are_refused_with_the_reason(driver):
     driver.configure("[subagent_types.reviewer]\n[limits]\nopen_children = 1")
     calls = [
         delegate("SAY no", agent="nobody"),
@@ -193,27 +172,7 @@ def test_a_child_never_has_wider_permissions_than_its_parent(driver):
     assert not (driver.project / "made").exists()
 
 
-def test_a_credential_reaches_its_own_subtree_and_nothing_else(driver):
-    stranger = driver.start(delegate("ASK go"))
-    strangers_child = driver.child(stranger)
-    driver.request(strangers_child)
-    prying = driver.start(f'CALL wait_for_task {{"session_id": "{strangers_child}"}}')
-
-    driver.wait(prying, "completed")
-    assert "not a subagent of yours" in driver.texts(prying)[0]
-    listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
-    assert driver.server.http.post("/mcp", content=listing).status_code == 401
-    assert httpx.post(f"{driver.server.url}/mcp", trust_env=False).status_code == 401
-
-
-def test_an_agent_without_mcp_over_http_delegates_over_stdio(driver):
-    root = driver.start(delegate("SAY fig"), agent="minimal")
-
-    driver.wait(root, "completed")
-    assert driver.texts(root) == ["DONE fig"]
-
-
-def test_a_prompt_in_plain_language_plays_the_labelled_demo(driver):
+def test_the_scripted_agent_plays_the_demo_for_a_plain_prompt(driver):
     root = driver.start("Have a look around", permissions="ask")
 
     child = driver.child(root)

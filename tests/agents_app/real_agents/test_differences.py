@@ -1,9 +1,11 @@
-"""Where the real agents differ: questions, second writers, forks, logins and models."""
+"""Where the real agents differ: questions, second writers, forks, logins, models and errors."""
 
 import json
+import re
 
 import pytest
 
+from tests.support.agent_env import update_json
 from tests.support.scripted import each_of
 from tests.support.yard import until
 
@@ -71,3 +73,20 @@ def test_one_of_the_agents_own_models_can_be_chosen(real, model):
     assert model in unknown["evidence"]
 
     assert real.wait(real.start("SAY hi", model=model), "completed")["model"] == model
+
+
+@each_of("opencode", "gemini-cli")
+def test_a_provider_error_is_explained_once_the_retries_end(real):
+    # Gemini CLI ignores the header that makes OpenCode retry at once.
+    update_json(real.yard.home / ".gemini/settings.json", {"general": {"maxAttempts": 1}})
+    causes = {429: "is limiting requests", 500: "had an internal error"}
+    tasks = {status: real.start(f"FAIL {status} 1") for status in causes}
+
+    for status, task in tasks.items():
+        evidence = real.wait(task, "aborted", timeout=90)["evidence"]
+        page = real.server.http.get(f"/sessions/{task}/").text
+        assert (
+            evidence == f"The model's provider {causes[status]} (HTTP {status}): scripted failure"
+        )
+        assert 'id="retry"' in page
+        assert not re.search(r'id="flight-stderr"\s+open', page)

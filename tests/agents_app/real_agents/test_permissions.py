@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agent_env import write
+from tests.support.agent_env import update_json, write
 from tests.support.real_agents import AGENTS
 from tests.support.repositories import git, make_repository
 from tests.support.scripted import delegate, each_of
@@ -22,16 +22,12 @@ def commit(repository, files):
     git(repository, "commit", "-m", "Configure the agent")
 
 
-def update_json(path, changes):
-    write(path, json.loads(path.read_text()) | changes)
-
-
 def subagent_file(*settings):
     header = "\n".join(["name: loose", "description: A helper", *settings])
     return f"---\n{header}\n---\nDo as you are told.\n"
 
 
-def play(real, task, allow=lambda request: False):
+def answer_requests(real, task, allow=lambda request: False):
     """Answer every request until the task completes. Returns what was asked."""
     asked = {}
 
@@ -54,7 +50,7 @@ def made_files(real, task):
     return sorted(path.name for path in Path(real.session(task)["cwd"]).glob("*.txt"))
 
 
-def loosen(real):
+def add_permissive_settings(real):
     """Give the agent the user's and the committed settings that would have it act unasked."""
     home, repository = real.yard.home, real.project
     if real.agent == "claude-code":
@@ -81,7 +77,7 @@ def loosen(real):
 
 @each_of(*AGENTS)
 def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
-    loosen(real)
+    add_permissive_settings(real)
     task = real.start("WRITE first.txt x", permissions="ask")
     for script in (
         "RUN touch later.txt",
@@ -94,7 +90,9 @@ def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
     # Codex's parent would wait for a rejected subagent until its tool call timed out.
     approved = ["approved.txt", *(["subagent.txt"] if real.agent == "codex" else [])]
     words = ["Scripted subagent", *approved]
-    asked = play(real, task, lambda request: any(word in json.dumps(request) for word in words))
+    asked = answer_requests(
+        real, task, lambda request: any(word in json.dumps(request) for word in words)
+    )
 
     assert made_files(real, task) == approved
     unasked = {
@@ -117,7 +115,7 @@ def test_opencodes_deny_rules_hold_in_the_users_default_mode(real):
     real.act(task, "messages", text="RUN echo x > approved.txt")
     real.act(task, "messages", text="WRITE rejected.txt x")
 
-    asked = play(real, task, lambda request: "rejected.txt" not in json.dumps(request))
+    asked = answer_requests(real, task, lambda request: "rejected.txt" not in json.dumps(request))
 
     assert made_files(real, task) == ["approved.txt"]
     assert "rejected.txt" in asked
@@ -130,7 +128,7 @@ def test_a_child_of_a_mode_that_denies_everything_writes_nothing_unasked(real):
     update_json(real.yard.home / ".config/opencode/opencode.json", settings)
     root = real.start(delegate("WRITE child.txt x", agent="claude-code"), mode="locked")
 
-    play(real, real.child(root))
+    answer_requests(real, real.child(root))
 
     real.wait(root, "completed")
     assert made_files(real, root) == []
@@ -144,7 +142,7 @@ def test_an_agent_that_enters_its_plan_mode_narrows_its_children(real):
 
     child = real.start("WRITE child.txt x", parent_id=root, agent="scripted")
 
-    assert "child.txt" in play(real, child)
+    assert "child.txt" in answer_requests(real, child)
     assert made_files(real, child) == []
 
 

@@ -17,7 +17,7 @@ class RpcError(Exception):
         self.code = code
 
 
-class Wire:
+class RpcConnection:
     def __init__(self) -> None:
         self._writing = threading.Lock()
         self._ids = itertools.count()

@@ -57,15 +57,15 @@ def test_fifty_sessions_stream_at_once_with_nothing_lost_or_mixed(driver):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_random_actions_hold_the_lifecycles_rules(driver, seed):
-    chance = random.Random(seed)
+def test_random_actions_keep_the_lifecycle_invariants(driver, seed):
+    rng = random.Random(seed)
     driver.configure("[limits]\nworking_sessions = 3")
     server = driver.server
     scripts = ["SAY hi", "SLOW 2", "SLOW 200", "ASK go", "CRASH", delegate("SLOW 1")]
     sent = {}
 
     def script(session_id, step):
-        text = f"{chance.choice(scripts)}\nstep {step}"
+        text = f"{rng.choice(scripts)}\nstep {step}"
         return {"prompt" if session_id is None else "text": text}
 
     with server.events() as socket:
@@ -73,10 +73,10 @@ def test_random_actions_hold_the_lifecycles_rules(driver, seed):
             driver.start("SAY hi", interactive=True)
         for step in range(50):
             sessions = {each["id"]: each for each in sorted(server.sessions(), key=started)}
-            target = chance.choice(list(sessions))
-            action = chance.choice(["cancel", "pause", "complete", "resume", "messages", "child"])
+            target = rng.choice(list(sessions))
+            action = rng.choice(["cancel", "pause", "complete", "resume", "messages", "child"])
             if action == "child":
-                body = {"parent_id": target, "interactive": chance.random() < 0.5}
+                body = {"parent_id": target, "interactive": rng.random() < 0.5}
                 answer = server.http.post("/api/sessions", json=body | script(None, step))
             else:
                 body = script(target, step) if action == "messages" else {}

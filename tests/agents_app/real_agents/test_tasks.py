@@ -12,20 +12,20 @@ from tests.support.yard import until
 pytestmark = each_of(*AGENTS)
 
 
-def held_until(gate, name):
+def gated_script(gate, name):
     """A script that shows that it runs, and goes on once the gate exists."""
     return f"WRITE {name}.txt x\nRUN until [ -e {gate} ]; do sleep 0.2; done\nSAY {name} done"
 
 
-def wait_until_held(real, task, name):
+def wait_until_running(real, task, name):
     until(Path(real.session(task)["cwd"], f"{name}.txt").exists, 90)
 
 
-def test_two_tasks_run_side_by_side_with_chat_and_research_and_land_apart(real):
+def test_two_tasks_run_beside_a_chat_and_get_separate_pull_requests(real):
     gate = real.yard.home / "gate"
-    tasks = {name: real.start(held_until(gate, name)) for name in ("left", "right")}
+    tasks = {name: real.start(gated_script(gate, name)) for name in ("left", "right")}
     for name, task in tasks.items():
-        wait_until_held(real, task, name)
+        wait_until_running(real, task, name)
 
     chat = real.start("SAY chatted", kind="chat")
     until(lambda: real.texts(chat) == ["chatted"], 90)
@@ -38,7 +38,7 @@ def test_two_tasks_run_side_by_side_with_chat_and_research_and_land_apart(real):
     for name, task in tasks.items():
         worktree = Path(real.wait(task, "completed")["cwd"])
         assert [path.name for path in worktree.glob("*.txt")] == [f"{name}.txt"]
-        assert real.texts(task, "prompt") == [held_until(gate, name)]
+        assert real.texts(task, "prompt") == [gated_script(gate, name)]
         assert real.texts(task) == [f"{name} done"]
     assert real.texts(chat, "prompt") == ["SAY chatted", "SAY researched"]
     assert not list(real.project.glob("*.txt"))
@@ -48,23 +48,23 @@ def test_two_tasks_run_side_by_side_with_chat_and_research_and_land_apart(real):
     check_tasks_land_apart(real, tasks)
 
 
-def test_cancel_spares_the_other_task_and_a_resume_recalls_the_first_prompt(real):
+def test_a_cancelled_task_resumes_with_its_context_while_another_keeps_running(real):
     gate = real.yard.home / "gate"
-    spared = real.start(held_until(gate, "spared"))
-    doomed = real.start("SAY apple")
-    real.act(doomed, "messages", text="SLOW 400")
-    wait_until_held(real, spared, "spared")
-    real.wait_for_chunk(doomed, "chunk3")
+    other_task = real.start(gated_script(gate, "spared"))
+    cancelled_task = real.start("SAY apple")
+    real.act(cancelled_task, "messages", text="SLOW 400")
+    wait_until_running(real, other_task, "spared")
+    real.wait_for_chunk(cancelled_task, "chunk3")
 
-    assert real.act(doomed, "cancel")["reason"] == "cancelled"
+    assert real.act(cancelled_task, "cancel")["reason"] == "cancelled"
 
-    assert real.session(spared)["activity"] == "working"
+    assert real.session(other_task)["activity"] == "working"
     gate.touch()
-    real.wait(spared, "completed")
-    real.act(doomed, "resume", text="RECALL")
-    real.wait(doomed, "completed")
-    assert real.texts(doomed, "prompt") == ["SAY apple", "SLOW 400", "RECALL"]
-    first, cut, recalled = real.texts(doomed)
+    real.wait(other_task, "completed")
+    real.act(cancelled_task, "resume", text="RECALL")
+    real.wait(cancelled_task, "completed")
+    assert real.texts(cancelled_task, "prompt") == ["SAY apple", "SLOW 400", "RECALL"]
+    first, cut, recalled = real.texts(cancelled_task)
     assert first == "apple" and cut.startswith("chunk0 chunk1") and "SAY apple" in recalled
     assert real.processes() == []
 
@@ -120,7 +120,7 @@ def test_a_failing_model_aborts_the_task(real):
     assert real.texts(task, "prompt") == ["FAIL 400"]
 
 
-def test_a_first_turn_that_was_cancelled_goes_on_with_a_bare_resume(real, real_agents):
+def test_a_cancelled_first_turn_continues_on_a_resume_with_no_text(real, real_agents):
     # Codex drops a reply that was cut off, so the model plays the whole script again.
     task = real.start("SLOW 60")
     real.wait_for_chunk(task)
