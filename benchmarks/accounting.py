@@ -27,9 +27,9 @@ def metered(pid: int) -> Iterator[Cost]:
 
     def sample() -> None:
         while not ended.wait(_SAMPLE_SECONDS):
-            cost.peak_mb = max(cost.peak_mb, so_far(pid).end_mb)
+            cost.peak_mb = max(cost.peak_mb, cost_since_start(pid).end_mb)
 
-    before, start = so_far(pid), time.monotonic()
+    before, start = cost_since_start(pid), time.monotonic()
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
@@ -37,7 +37,7 @@ def metered(pid: int) -> Iterator[Cost]:
     finally:
         ended.set()
         sampler.join()
-    after = so_far(pid)
+    after = cost_since_start(pid)
     cost.seconds = time.monotonic() - start
     cost.cpu_seconds = after.cpu_seconds - before.cpu_seconds
     cost.read_mb = after.read_mb - before.read_mb
@@ -45,7 +45,7 @@ def metered(pid: int) -> Iterator[Cost]:
     cost.peak_mb = max(cost.peak_mb, after.end_mb)
 
 
-def so_far(pid: int) -> Cost:
+def cost_since_start(pid: int) -> Cost:
     """Since the process started. Workers that have ended count in CPU time and bytes read."""
     cost = Cost()
     for member in _family(pid):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.server import Server, Watcher
 from benchmarks.store.calls import Json
-from benchmarks.workload import WORKSPACE, Workload, note
+from benchmarks.workload import WORKSPACE, Workload, log
 
 VERSION = "0.46.1"
 _VENV = WORKSPACE / f"agentsview-{VERSION}"
@@ -27,7 +27,7 @@ _TOKEN_NAMES = {
 
 def install() -> None:
     if not (_VENV / "bin" / "agentsview").exists():
-        note(f"Installing agentsview {VERSION} in {_VENV}")
+        log(f"Installing agentsview {VERSION} in {_VENV}")
         subprocess.run([sys.executable, "-m", "venv", _VENV], check=True)
         pip = [str(_VENV / "bin" / "pip"), "install", "--quiet", f"agentsview=={VERSION}"]
         subprocess.run(pip, check=True)

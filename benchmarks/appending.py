@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.server import Server
 from benchmarks.store.calls import Json
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 Append = Callable[[str], None]
 
@@ -52,7 +52,7 @@ def delays(server: Server, session: Json, append: Append, lines: int) -> list[fl
             marker = uuid.uuid4().hex
             written[marker] = time.monotonic()
             append(marker)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while len(shown) < lines and time.monotonic() < deadline:
             time.sleep(0.05)
     return [(shown.get(marker, math.inf) - moment) * 1000 for marker, moment in written.items()]

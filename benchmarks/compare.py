@@ -1,4 +1,4 @@
-"""Measure Sessionyard and agentsview on one generated store, and hold the ratios to the targets.
+"""Measure Sessionyard and agentsview on one generated store, against the target ratios.
 
 Needs Linux, Chromium, iproute2, and root or user namespaces. Each program gets its own copy of
 the store, an empty environment and no network. CPU time and memory include its workers. Sizes
@@ -13,7 +13,7 @@ from benchmarks.measures import AFTER_RESTART, Effort, Figures
 from benchmarks.report import Row, table
 from benchmarks.server import Server
 from benchmarks.sessionyard import Sessionyard
-from benchmarks.workload import Workload, note
+from benchmarks.workload import Workload, log
 
 ROWS = (
     Row("first_page", "Cold start to a page with the newest sessions", "s", ratio=1 / 15),
@@ -41,7 +41,7 @@ ROWS = (
 def measure(program: type[Server], workload: Workload, names: list[str], effort: Effort) -> Figures:
     with machine.scratch_home() as home:
         workload.copy_to(home)
-        note(f"{program.name}: index")
+        log(f"{program.name}: index")
         with program(home) as server:
             figures = measures.cold_index(server, workload)
         figures["disk"] = server.disk_mb()
@@ -49,8 +49,8 @@ def measure(program: type[Server], workload: Workload, names: list[str], effort:
             server.wait_until(lambda: server.has_indexed(workload))
             for name, take in AFTER_RESTART.items():
                 if name in names:
-                    note(f"{program.name}: {name}")
-                    server.settle()
+                    log(f"{program.name}: {name}")
+                    server.wait_until_idle()
                     figures |= take(server, workload, effort)
     return figures
 
@@ -59,7 +59,7 @@ def main() -> None:
     options = _options()
     if not options.alone:
         agentsview.install()
-    machine.leave_the_network()
+    machine.isolate_network()
     hardware = machine.description()
     if options.store:
         workload = Workload(options.store)

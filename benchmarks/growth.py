@@ -1,4 +1,4 @@
-"""Measure Sessionyard on a store and on one ten times as large, and hold it to the targets.
+"""Measure Sessionyard on a store and on one ten times as large, against the targets.
 
 Needs Linux, iproute2, and root or user namespaces; by default also 12 GB of disk.
 """
@@ -11,14 +11,14 @@ from functools import partial
 from statistics import median
 
 from benchmarks import machine, measures
-from benchmarks.accounting import metered, so_far
+from benchmarks.accounting import cost_since_start, metered
 from benchmarks.appending import delays, transcript_appender
 from benchmarks.measures import Effort, Figures
 from benchmarks.opencode_store import OpenCodeStore
 from benchmarks.report import Row, table
 from benchmarks.sessionyard import Sessionyard
 from benchmarks.store.calls import Json
-from benchmarks.workload import Workload, note
+from benchmarks.workload import Workload, log
 
 WRITERS = 20
 ROWS = (
@@ -58,8 +58,8 @@ def scale(workload: Workload, effort: Effort) -> Figures:
         figures |= {"store": size_mb, "index_rate": figures["index_wall"] * 1000 / size_mb}
         with Sessionyard(home) as server:
             figures["restart_wall"] = server.wait_until(lambda: server.has_indexed(workload))
-            server.settle()
-            read_mb = so_far(server.process.pid).read_mb - overhead_mb
+            server.wait_until_idle()
+            read_mb = cost_since_start(server.process.pid).read_mb - overhead_mb
             figures["restart_read"] = 100 * max(0, read_mb) / size_mb
             sample = random.Random(0).sample(workload.sessions, min(50, len(workload.sessions)))
             pages = [server.page_path(session) for session in sample]
@@ -112,7 +112,7 @@ def opencode(sessions: int, effort: Effort) -> Figures:
         *_, newest = (store.add_session(hours_ago) for hours_ago in range(sessions, 0, -1))
         with Sessionyard(home) as server:
             server.wait_until(server.is_current)
-            server.settle()
+            server.wait_until_idle()
             with metered(server.process.pid) as cost:
                 taken = delays(server, {"id": newest}, partial(store.say, newest), effort.appends)
         return {
@@ -127,13 +127,13 @@ def _read_by_an_empty_start() -> float:
     """Megabytes, mostly of Python's own files."""
     with machine.scratch_home() as home, Sessionyard(home) as server:
         server.wait_until(server.is_current)
-        return so_far(server.process.pid).read_mb
+        return cost_since_start(server.process.pid).read_mb
 
 
 def measure(sessions: int, names: list[str], effort: Effort) -> Figures:
     figures: Figures = {}
     for name in names:
-        note(f"{sessions:,} sessions: {name}")
+        log(f"{sessions:,} sessions: {name}")
         if name == "scale":
             figures |= scale(Workload.generated(sessions, giant_mb=0), effort)
         elif name == "cold-pages":
@@ -150,7 +150,7 @@ def main() -> None:
     add("--quick", action="store_true", help="append for a shorter time")
     add("--measures", nargs="+", choices=names, default=names, help="take only these")
     options = parser.parse_args()
-    machine.leave_the_network()
+    machine.isolate_network()
     hardware = machine.description()
     effort = measures.QUICK if options.quick else measures.FULL
     sizes = (options.sessions, options.sessions * 10)

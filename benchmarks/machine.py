@@ -15,7 +15,7 @@ from benchmarks.workload import WORKSPACE
 _LOOPBACK_ONLY = WORKSPACE.parent / "tests" / "support" / "loopback_only.sh"
 
 
-def leave_the_network() -> None:
+def isolate_network() -> None:
     """Start this command again in a network namespace that has only loopback."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         os.execvp("bash", ["bash", str(_LOOPBACK_ONLY), sys.executable, *sys.orig_argv[1:]])

@@ -7,7 +7,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.accounting import metered, so_far
+from benchmarks.accounting import cost_since_start, metered
 from benchmarks.appending import delays, transcript_appender
 from benchmarks.server import Server
 from benchmarks.workload import Workload
@@ -27,7 +27,7 @@ QUICK = Effort(idle_seconds=5, appends=5, page_loads=2)
 
 
 def cold_index(server: Server, workload: Workload) -> Figures:
-    """Of a server that has just been started. CPU time counts until it has come to rest."""
+    """Of a server that has just been started. CPU time counts until it is idle."""
 
     def lists_the_newest() -> bool:
         page = server.text(server.history_path)
@@ -36,8 +36,8 @@ def cold_index(server: Server, workload: Workload) -> Figures:
     with metered(server.process.pid) as cost:
         first_page = server.wait_until(lists_the_newest)
         whole = server.wait_until(lambda: server.has_indexed(workload))
-        server.settle()
-    cpu_seconds = so_far(server.process.pid).cpu_seconds
+        server.wait_until_idle()
+    cpu_seconds = cost_since_start(server.process.pid).cpu_seconds
     totals = server.token_totals()
     return {
         "first_page": first_page,
@@ -88,9 +88,9 @@ def giant(server: Server, workload: Workload, effort: Effort) -> Figures:
         return {}
     workload.add_to(server.home, session)
     server.wait_until(lambda: server.has_read(session))
-    server.settle()
+    server.wait_until_idle()
     on_screen = _on_screen(server, server.page_path(session), effort.page_loads)
-    server.settle()
+    server.wait_until_idle()
     appender = transcript_appender(server.home / session["path"])
     with metered(server.process.pid) as cost:
         taken = delays(server, session, appender, effort.appends)
@@ -115,7 +115,7 @@ def _on_screen(server: Server, path: str, loads: int) -> list[float]:
                 page.goto(server.url + path, wait_until="commit")
                 page.evaluate(_UNTIL_PAINTED, server.entry_selector)
                 taken.append((time.monotonic() - start) * 1000)
-            server.settle()
+            server.wait_until_idle()
     return taken
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import httpx
 
-from benchmarks.accounting import so_far
+from benchmarks.accounting import cost_since_start
 from benchmarks.store.calls import Json
 from benchmarks.workload import Workload
 
@@ -106,15 +106,15 @@ class Server(ABC):
         log = (self.home / "server.log").read_text()[-2000:]
         raise RuntimeError(f"{self.name} exited or took over an hour:\n{log}")
 
-    def settle(self) -> None:
+    def wait_until_idle(self) -> None:
         """Wait for a second in which it uses under 5% of a core."""
 
-        def rested() -> bool:
-            before = so_far(self.process.pid).cpu_seconds
+        def is_idle() -> bool:
+            before = cost_since_start(self.process.pid).cpu_seconds
             time.sleep(1)
-            return so_far(self.process.pid).cpu_seconds - before < 0.05
+            return cost_since_start(self.process.pid).cpu_seconds - before < 0.05
 
-        self.wait_until(rested, interval=0)
+        self.wait_until(is_idle, interval=0)
 
     def disk_mb(self) -> float:
         files = (path for path in (self.home / self.data_folder).rglob("*") if path.is_file())

@@ -14,7 +14,7 @@ WORKSPACE = Path(__file__).resolve().parent.parent / ".bench"
 _NEWEST = 10
 
 
-def note(text: str) -> None:
+def log(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
@@ -38,7 +38,7 @@ class Workload:
         """Made once, and kept in the workspace."""
         store = WORKSPACE / f"store-{sessions}-{giant_mb}"
         if not (store / "manifest.json").exists():
-            note(f"Generating {sessions:,} sessions in {store}")
+            log(f"Generating {sessions:,} sessions in {store}")
             shutil.rmtree(store, ignore_errors=True)
             make_store(store, sessions, giant_mb=giant_mb)
         return cls(store)

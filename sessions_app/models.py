@@ -16,7 +16,7 @@ Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
 class SourceRow(models.Model):
     """How far one source has been read."""
 
-    id = models.TextField(unique=True)  # names its archive; see indexing.discovery
+    id = models.TextField(unique=True)  # names its archive; see indexing.scan.discovery
     row = models.AutoField(primary_key=True)
     reader = models.TextField()
     key = models.TextField()
@@ -33,6 +33,7 @@ class SourceRow(models.Model):
     partial = models.BooleanField()  # the file was cut and continued: the archive holds more
     # Copies that are not shown, by path: the signature compared, and whether it lacks entries.
     compared = models.JSONField()
+    subagent_ids = models.JSONField()  # of a journal: the native subagents that it has entries of
     cursor = models.BinaryField()
     state = models.BinaryField()
     record_count = models.IntegerField()
@@ -92,8 +93,8 @@ class Session(models.Model):
     recheck_at = models.BigIntegerField(null=True, db_index=True)
     doing = models.TextField()  # the latest tool call, in a line
     pending_permissions = models.JSONField()
-    process = models.JSONField(null=True)  # a Presence that is not one of Sessionyard's agents
-    driven = models.JSONField(null=True)  # Driven.details, if it has a journal
+    process = models.JSONField(null=True)  # an OwningProcess that Sessionyard did not start
+    driven = models.JSONField(null=True)  # DrivenSession.details, if it has a journal
 
     # Its own, without children or copied history.
     tool_calls = models.IntegerField()
@@ -115,7 +116,7 @@ class Session(models.Model):
 
     parent_ref = models.TextField(db_index=True)  # the id or store_id that it names as its parent
     prompt_key = models.BigIntegerField(null=True, db_index=True)
-    notes = models.BinaryField()  # indexing.notes.Notes
+    aggregate = models.BinaryField()  # indexing.write.aggregate.SessionAggregate, as msgpack
 
     objects = SessionQuerySet.as_manager()
 
@@ -155,11 +156,11 @@ class Session(models.Model):
 
 
 class EntryRow(models.Model):
-    """Where an entry lies in its archive. sessions_app.transcript loads the content."""
+    """An entry's location in its archive. sessions_app.transcript loads the content."""
 
     session = models.ForeignKey(Session, models.DO_NOTHING, "entries", **Unchecked)
-    seq = models.IntegerField()  # its place in the session, and its address
-    kind = models.IntegerField()  # stores.entries.Kind
+    seq = models.IntegerField()  # its position in the session, also used in links
+    kind = models.IntegerField()  # core.entries.Kind
     time = models.BigIntegerField(null=True)
     source = models.ForeignKey(SourceRow, models.DO_NOTHING, "+", **Unchecked)
     frame = models.BigIntegerField()
@@ -187,7 +188,7 @@ class ModelCall(models.Model):
     key = models.BigIntegerField()
     origin = models.BigIntegerField(null=True)
     position = models.IntegerField()  # the entries below this seq came before it
-    copied = models.BooleanField()  # another session's spend: leave it out of every sum
+    copied = models.BooleanField()  # another session made it: leave it out of every sum
     marked_copy = models.BooleanField()
     model = models.TextField()
     time = models.BigIntegerField()
@@ -231,7 +232,7 @@ class FileTouch(models.Model):
 
 
 class ChildLinkRow(models.Model):
-    """A session's claim to have started a subagent, by that one's store_id or by its prompt."""
+    """A session's record of starting a subagent, identified by its store_id or its prompt."""
 
     session = models.ForeignKey(Session, models.DO_NOTHING, "+", db_constraint=False)
     call = models.BigIntegerField(null=True)
@@ -242,7 +243,7 @@ class ChildLinkRow(models.Model):
     cancelled = models.BooleanField()
 
     class Meta:
-        db_table = "spawn"
+        db_table = "child_link"
 
 
 class ExternalTitle(models.Model):
@@ -254,7 +255,7 @@ class ExternalTitle(models.Model):
     rank = models.IntegerField()
 
     class Meta:
-        db_table = "caption"
+        db_table = "external_title"
 
 
 class SourceIdentity(models.Model):
@@ -279,7 +280,7 @@ class Event(models.Model):
 
 
 class IndexSetting(models.Model):
-    """What the indexer knows of the index as a whole."""
+    """A named value that describes the index as a whole."""
 
     name = models.TextField(primary_key=True)
     value = models.JSONField()

@@ -1,4 +1,4 @@
-"""Find sessions and their trees in the index."""
+"""Read-only lookups shared by pages, commands and the API: sessions, checkouts and events."""
 
 from collections import defaultdict
 from pathlib import PurePosixPath
@@ -56,7 +56,7 @@ def checkout_of(cwd: str, project_path: str) -> str:
 
 
 def newest_event_seq() -> int:
-    """Also before the first event, whose number is not 1."""
+    """The latest event's number. Before the first event, the number that precedes it."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = 'event'")
         return int(cursor.fetchone()[0])

@@ -57,7 +57,7 @@ def stream(session: Session, start: int = 0) -> Iterator[LoadedEntry]:
 
 
 def stream_whole(session: Session) -> Iterator[LoadedEntry]:
-    """As `stream`, for a copy that must lack nothing: it fails where an entry cannot be had."""
+    """Like `stream`, but raises Conflict if an entry is unreadable or missing."""
     expected = rows(session).filter(seq__lt=session.entry_count).count()
     count = 0
     for loaded in stream(session):

@@ -96,13 +96,13 @@ def append(
     return frames, size + len(data)
 
 
-def draft_path(path: Path) -> Path:
-    """Where an archive's next version is written before it takes the archive's place."""
-    return path.with_suffix(".draft")
+def temporary_path(path: Path) -> Path:
+    """Where an archive's next version is written before it replaces the archive."""
+    return path.with_suffix(".tmp")
 
 
 def replace(path: Path, new: Path) -> None:
-    """Put another archive in this one's place. An empty source has none, so neither is left."""
+    """Replace an archive with `new`. If that does not exist (an empty source), remove it."""
     if new.exists():
         with new.open("rb") as file:
             os.fsync(file.fileno())
@@ -112,7 +112,7 @@ def replace(path: Path, new: Path) -> None:
 
 
 def set_aside(path: Path) -> None:
-    """Keep an archive that is about to be replaced and holds something that the next lacks."""
+    """Rename an archive that is about to be replaced and holds something that the next lacks."""
     if path.exists():
         path.rename(path.with_suffix(f".{clock.now()}.replaced"))
 

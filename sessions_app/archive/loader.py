@@ -1,4 +1,4 @@
-"""From a record to its entries, the same way when indexing and when showing."""
+"""Turn a record into entries, in the same way for indexing and for display."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -40,7 +40,7 @@ def without_quoted_context(entry: Entry) -> list[Entry]:
 
 
 class RecordLoader:
-    """Loads entries by their place in an archive, reading each frame and record once."""
+    """Loads entries by their location in an archive, reading each frame and record once."""
 
     def __init__(self) -> None:
         self._frame = lru_cache(maxsize=4)(read_frame)

@@ -55,7 +55,7 @@ class Description(Struct, kw_only=True):
     status: Status
     activity: str | None
     reason: str | None
-    project_path: str | None = None  # not in the first release's bundles
+    project_path: str | None = None  # absent in older bundles
 
     @property
     def snapshot(self) -> bool:

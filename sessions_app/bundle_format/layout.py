@@ -1,4 +1,4 @@
-"""A bundle's file names, format version and limits."""
+"""A bundle's file names, format version and size limits, and the count of JSON values for those."""
 
 import re
 
@@ -17,7 +17,7 @@ FILE_NAMES = (REPLAY, SUMMARY, PATCH, PAGE, TRAJECTORY, RECEIPT)
 # An id becomes a folder's name and a part of URLs.
 ID_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,127}\Z"
 
-# An import counts from the moment that its folders lie here, below the imports' folder.
+# Inside the imports folder. An import is committed once its session folders are in here.
 INCOMING = ".incoming"
 
 MAX_UPLOAD_BYTES = 2**30
@@ -32,13 +32,12 @@ MAX_RECEIPT_VALUES = 2_000_000
 MAX_VALUES = 100_000_000
 MAX_CHECKS = 200_000  # test and lint commands of a session
 
-
 # All up to and including the next comma or opening bracket that is not inside a string.
 _TO_NEXT_VALUE = re.compile(rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]', re.DOTALL)
 
 
 def count_values(content: bytes, limit: int) -> int:
-    """An upper bound of their number, which is above `limit` only if there are that many."""
+    """An upper bound on the JSON values in `content`, above `limit` only if they really are."""
     estimate = sum(map(content.count, (b",", b"[", b"{")))
     if estimate <= limit:
         return estimate

@@ -78,7 +78,7 @@ class Receipt(Struct, kw_only=True):
     canonical_json_sha256: str = ""
 
     def sealed(self) -> bytes:
-        """The file. It has one spelling, so a check by re-encoding covers white space too."""
+        """The file's bytes, with its own hash. They are canonical, so any change is detected."""
         members = msgspec.to_builtins(self)
         members["canonical_json_sha256"] = own_hash(members)
         return msgspec.json.format(canonical(members), indent=2) + b"\n"

@@ -1,4 +1,4 @@
-"""What the side that drives agents asks of the exporter, which is loaded on first use."""
+"""The exporter's entry points for agents_app. It is slow to import, so they load it on use."""
 
 from sessions_app.core import paths
 from sessions_app.models import Session
@@ -12,7 +12,7 @@ def save_bundle(session_id: str) -> None:
     if session := Session.objects.listed().filter(id=session_id).first():
         paths.bundles().mkdir(mode=0o700, exist_ok=True)
         write_folders(
-            Export(session).top_files(), paths.bundles(), drafts_in=paths.data_directory()
+            Export(session).top_files(), paths.bundles(), staging_in=paths.data_directory()
         )
 
 

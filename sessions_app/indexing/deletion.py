@@ -1,4 +1,4 @@
-"""Delete sessions for good: their rows, their files, and their words in the index file."""
+"""Delete sessions permanently: their rows, their files, and their text in the index file."""
 
 import shutil
 import sqlite3
@@ -10,6 +10,7 @@ from sessions_app.core import paths
 from sessions_app.core.errors import Unavailable
 from sessions_app.indexing.parse import copies
 from sessions_app.indexing.scan.sources import Sources
+from sessions_app.indexing.state import COMPACTION_DUE
 from sessions_app.indexing.write import removal
 from sessions_app.indexing.write.database import CacheLost, is_out_of_space, json_array
 from sessions_app.indexing.write.fulltext import STALE_WORDS
@@ -17,50 +18,50 @@ from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.models import Session, SourceRow
 from sessions_app.signals import session_deleted
 
-_DUE = "compaction_due"  # a setting: the readers whose search tables still hold deleted words
 _REBUILD_LOG_BYTES = 128 * 2**20
-_LISTED = "IN (SELECT value FROM json_each(?))"
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
-def unfinished(ledger: SessionUpdater) -> set[str]:
-    """The deleted sessions of which something is left, as after a crash."""
-    held = ledger.database.column("SELECT id FROM source UNION SELECT id FROM session")
-    held += [journal.stem for journal in paths.journals().glob("*.jsonl")]
-    return ledger.marks.deleted & {each.removeprefix(removal.JOURNAL_PREFIX) for each in held}
+def unfinished(updater: SessionUpdater) -> set[str]:
+    """The deleted sessions that still have rows or a journal, as after a crash."""
+    ids = updater.database.column("SELECT id FROM source UNION SELECT id FROM session")
+    ids += [journal.stem for journal in paths.journals().glob("*.jsonl")]
+    return updater.marks.deleted & {each.removeprefix(removal.JOURNAL_PREFIX) for each in ids}
 
 
 def purge(sources: Sources, session_ids: set[str]) -> set[str]:
     """Remove the rows and files of these sessions. Safe to repeat after a crash.
 
-    Returns the sources that held one of them inline, and have to be read again. If the disk is
-    too full for that, the files go first. That frees room, and leaves far less to write, since
-    words cannot be taken out of the search tables without their archive.
+    Returns the sources that held one of them inline, and have to be read again.
+
+    Rows normally go first, because removing words from the search tables needs the archived text.
+    If the disk is too full for that, the files are removed and the rows are tried again.
     """
-    ledger = sources.ledger
-    ledger.commit()
+    updater = sources.updater
+    updater.commit()
     for _ in range(2):
         try:
             return _purge(sources, session_ids)
         except sqlite3.OperationalError as error:
             if not is_out_of_space(error):
                 raise
-            ledger.database.rollback()
-            ledger.fulltext.discard_held()
+            updater.database.rollback()
+            updater.fulltext.discard_buffered()
             _remove_files(session_ids)
     raise Unavailable(
         "The session's files were deleted, but the disk is too full to update the index. "
-        "It stays listed until Sessionyard starts with some room."
+        "It stays listed until Sessionyard is restarted with free disk space."
     )
 
 
 def _purge(sources: Sources, session_ids: set[str]) -> set[str]:
     database = sources.database
     source_ids = json_array(session_ids | set(map(removal.journal_source_id, session_ids)))
-    sources.ledger.apply_marks()
-    hosts = _clear_rows(sources.ledger, session_ids, source_ids)
-    sources.ledger.commit()
+    sources.updater.apply_marks()
+    hosts = _clear_rows(sources.updater, session_ids, source_ids)
+    sources.updater.commit()
     _remove_files(session_ids)
-    database.run(f"DELETE FROM source WHERE id {_LISTED}", source_ids)
+    database.run(f"DELETE FROM source WHERE id {_IN_LIST}", source_ids)
     database.begin()
     return {host.id for host in hosts if remove_inline_records(sources, host)}
 
@@ -70,14 +71,14 @@ def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
 
     Returns whether the source was cleared for that, and has to be read again.
     """
-    path, deleted = paths.data_directory() / host.archive, sources.ledger.marks.deleted
+    path, deleted = paths.data_directory() / host.archive, sources.updater.marks.deleted
     for earlier in path.parent.glob(f"{host.id}.*.replaced"):
-        if draft := copies.write_without(earlier, deleted):
-            frames.replace(earlier, draft)
-    if draft := copies.write_without(path, deleted):
+        if temporary := copies.write_without(earlier, deleted):
+            frames.replace(earlier, temporary)
+    if temporary := copies.write_without(path, deleted):
         sources.clear(host)
-        frames.replace(path, draft)
-    return draft is not None
+        frames.replace(path, temporary)
+    return temporary is not None
 
 
 def has_room_to_compact() -> bool:
@@ -89,23 +90,23 @@ def _spare_bytes() -> int:
     return shutil.disk_usage(paths.cache()).free - 2 * paths.database().stat().st_size
 
 
-def compact_if_due(ledger: SessionUpdater) -> None:
+def compact_if_due(updater: SessionUpdater) -> None:
     """Rewrite the index file without the words of deleted sessions, once the disk has room."""
-    database = ledger.database
-    readers = database.setting(_DUE)
+    database = updater.database
+    readers = database.setting(COMPACTION_DUE)
     if not (readers and has_room_to_compact()):
         return
-    if database.setting(STALE_WORDS):  # only a new index is free of those
+    if database.setting(STALE_WORDS):  # only rebuilding the index removes those
         if _spare_bytes() > _REBUILD_LOG_BYTES:
             raise CacheLost
         return
-    ledger.commit()
+    updater.commit()
     database.run("PRAGMA temp_store=FILE")
     try:
-        ledger.fulltext.erase_removed(set(readers))
+        updater.fulltext.erase_removed(set(readers))
         database.run("VACUUM")  # pages that were freed earlier may still hold the words
         database.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        database.remember(_DUE, [])
+        database.set_setting(COMPACTION_DUE, [])
     except sqlite3.OperationalError as error:
         if not is_out_of_space(error):
             raise
@@ -113,23 +114,25 @@ def compact_if_due(ledger: SessionUpdater) -> None:
     database.run("PRAGMA temp_store=MEMORY")
 
 
-def _clear_rows(ledger: SessionUpdater, session_ids: set[str], source_ids: str) -> list[SourceRow]:
-    """Returns the other sources that held some of these sessions."""
-    database = ledger.database
-    own = database.find(SourceRow, f"id {_LISTED}", source_ids)
+def _clear_rows(updater: SessionUpdater, session_ids: set[str], source_ids: str) -> list[SourceRow]:
+    """Remove these sessions' rows, and return the other sources that held some of them."""
+    database = updater.database
+    own = database.find(SourceRow, f"id {_IN_LIST}", source_ids)
     for source in own:
-        removal.clear_source(ledger, source)
+        removal.clear_source(updater, source)
     hosts = {}
-    for session in database.find(Session, f"id {_LISTED}", json_array(session_ids)):
+    for session in database.find(Session, f"id {_IN_LIST}", json_array(session_ids)):
         holding = "row = ? OR row IN (SELECT source_id FROM entry WHERE session_id = ?)"
         for source in database.find(SourceRow, holding, session.source_id, session.row):
-            removal.clear_session(ledger, session, source, searchable=True)
+            removal.clear_session(updater, session, source, searchable=True)
             hosts[source.id] = source
     database.run(
-        f"UPDATE event SET data = '{{}}' WHERE session_id {_LISTED}", json_array(session_ids)
+        f"UPDATE event SET data = '{{}}' WHERE session_id {_IN_LIST}", json_array(session_ids)
     )
     readers = {source.reader for source in (*own, *hosts.values())}
-    database.remember(_DUE, sorted(readers.union(database.setting(_DUE) or ())))
+    database.set_setting(
+        COMPACTION_DUE, sorted(readers.union(database.setting(COMPACTION_DUE) or ()))
+    )
     return list(hosts.values())
 
 

@@ -1,8 +1,12 @@
-"""The one writer: it finds what is new, has it read, and commits it. One thread uses it."""
+"""The indexing loop: find changed sources, have them parsed, and write the results.
+
+An Engine is the index's only writer, and only one thread may use it. The server runs one in
+service.Indexer; commands call `index_once`.
+"""
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -24,17 +28,18 @@ from sessions_app.indexing.scan.discovery import (
     project_stores,
 )
 from sessions_app.indexing.scan.sources import Sources
-from sessions_app.indexing.state import Progress
+from sessions_app.indexing.state import STORE_LOCATIONS, Progress
 from sessions_app.indexing.write import database, model_calls, removal
+from sessions_app.indexing.write.aggregate import load_aggregate
 from sessions_app.indexing.write.database import CacheLost, Database
 from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.indexing.write.writer import Writer
-from sessions_app.models import SourceRow
+from sessions_app.models import Session, SourceRow
 from sessions_app.pricing import Prices
 from sessions_app.readers import registry
 
 JOB_BYTES = 2 * 2**20
-POOL_WORTH_BYTES = 12 * 2**20  # a smaller backlog is done before workers would have started
+POOL_THRESHOLD_BYTES = 12 * 2**20  # a smaller backlog is read sooner than workers could start
 COMMIT_TEXT_BYTES = 14 * 2**20
 # A backlog's first commits come soon, to show the newest sessions; later ones are larger.
 FIRST_COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 0.1, 2.0
@@ -47,13 +52,13 @@ class Engine:
         self._configured = configured_stores(settings)
         marks.load()  # marks from a newer version are refused before the cache is touched
         self.database = Database()
-        self.ledger = SessionUpdater(self.database, serving, since)
-        self.catalogue = StoreCatalog(self.database)
-        self.sources = Sources(self.ledger, self.catalogue, settings.archive.enabled)
+        self.updater = SessionUpdater(self.database, serving, since)
+        self.catalog = StoreCatalog(self.database)
+        self.sources = Sources(self.updater, self.catalog, settings.archive.enabled)
         self.backlog = Backlog()
-        self._writer = Writer(self.ledger, Prices(settings.prices))
+        self._writer = Writer(self.updater, Prices(settings.prices))
         self._pool = WorkerPool()
-        self._explored: set[str] = set()
+        self._scanned_directories: set[str] = set()
         self._committed_at = 0.0
         self._commit_seconds = FIRST_COMMIT_SECONDS
 
@@ -62,74 +67,122 @@ class Engine:
         self.database.close()
 
     def prepare(self) -> None:
-        """Bring the rows in line with this version, the config and the marks."""
+        """Update the index for changes to the readers, the config and the marks file."""
         self.database.begin()
         self._reread_for_new_readers()
         if self.database.setting("prices") != self._writer.prices.fingerprint:
             model_calls.reprice(self.database, self._writer.prices)
-            self.database.remember("prices", self._writer.prices.fingerprint)
-        self.sources.keep_cached_frames()
+            self.database.set_setting("prices", self._writer.prices.fingerprint)
+        self.sources.move_cached_frames()
         recovery.restore_fullest_copies(self.sources)
-        self.sources.adopt_archives()
-        if left := deletion.unfinished(self.ledger):
+        self.sources.register_archives()
+        if left := deletion.unfinished(self.updater):
             with suppress(Unavailable):  # a full disk: the next start tries again
                 deletion.purge(self.sources, left)
-        deletion.compact_if_due(self.ledger)
+        deletion.compact_if_due(self.updater)
         self.database.begin()
-        places = self.database.run("SELECT DISTINCT cwd, project_path FROM session")
-        self.ledger.note_directories(*(directory for place in places for directory in place))
-        self.ledger.apply_marks()
+        for directories in self.database.run("SELECT DISTINCT cwd, project_path FROM session"):
+            self.updater.add_directories(*directories)
+        self.updater.apply_marks()
         self.commit()
 
-    def review_after_start(self) -> None:
-        """What was running when the index was last written may have stopped since."""
-        processes.refresh(self.ledger, self.catalogue, live=False)
-        self._report()
+    def recheck_after_start(self) -> None:
+        """Recompute the sessions that were running when the index was last written."""
+        processes.refresh(self.updater, self.catalog, live=False)
+        self._save_store_locations()
         # Two queries, since each has its own index.
         for running in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'"):
-            self.ledger.settle_where(running, live=False)
+            self.updater.recompute_where(running, live=False)
 
     def scan(self, *readers: str) -> None:
-        """Look at every store, or at those of some readers, and queue what has changed."""
+        """Scan every store, or those of the given readers, and queue what has changed."""
         self.database.begin()
-        stores = dict.fromkeys([*self._configured, *self.catalogue.stores])
+        stores = dict.fromkeys([*self._configured, *self.catalog.stores])
         if not readers:
-            stores |= dict.fromkeys(project_stores(self.ledger.directories.values()))
-            self._explored.update(self.ledger.directories.values())
+            stores |= dict.fromkeys(project_stores(self.updater.directories.values()))
+            self._scanned_directories.update(self.updater.directories.values())
         source_ids: set[str] = set()
         for store in stores:
             if not readers or store.reader in readers:
-                source_ids |= self.catalogue.scan(store)
+                source_ids |= self.catalog.scan(store)
         if not readers:
-            self.sources.check_archives(skipped=self._pool.source_ids | self.ledger.marks.deleted)
-        held = self.database.run(
+            self.sources.check_archives(skipped=self._pool.source_ids | self.updater.marks.deleted)
+        indexed = self.database.run(
             "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
         )
-        source_ids.update(each for each, reader in held if not readers or reader in readers)
+        source_ids.update(each for each, reader in indexed if not readers or reader in readers)
         for source_id in source_ids:
             self._queue(source_id, urgent=source_id.startswith(removal.JOURNAL_PREFIX))
-        self._report()
+        self._save_store_locations()
 
-    def notice(self, store: Store, changed: Path) -> None:
-        """A file has changed: read what it concerns ahead of the backlog."""
+    def queue_changed_file(self, store: Store, changed: Path) -> None:
+        """Queue the sources that a changed file belongs to, ahead of the backlog."""
         self.database.begin()
-        problems = len(self.catalogue.problems[store])
-        for source_id in self.catalogue.locate(store, changed):
+        problems = len(self.catalog.problems[store])
+        for source_id in self.catalog.locate(store, changed):
             self._queue(source_id, urgent=len(self.backlog.urgent) < MAX_URGENT)
-        if len(self.catalogue.problems[store]) != problems:
-            self._report()
+        if len(self.catalog.problems[store]) != problems:
+            self._save_store_locations()
+
+    def full_scan(self) -> None:
+        """The periodic pass, which catches whatever the file events missed."""
+        deletion.compact_if_due(self.updater)
+        self.scan()
+        self.recheck_statuses()
+
+    def queue_journal(self, session_id: str) -> None:
+        self.queue_changed_file(
+            Store(registry.JOURNAL, paths.journals()), paths.journal(session_id)
+        )
+
+    def queue_transcripts(self, session_id: str) -> set[str]:
+        """Queue the agent's own transcripts of a session's tree, and return their source ids."""
+        sources = self.database.find(
+            SourceRow,
+            "row IN (SELECT source_id FROM session WHERE root_id ="
+            " (SELECT root_id FROM session WHERE id = ?))",
+            session_id,
+        )
+        for source in sources:
+            store = Store(source.reader, Path(source.root), source.label)
+            if store in self.catalog.problems:
+                self.queue_changed_file(store, Path(source.path))
+        source_ids = {source.id for source in sources}
+        if unread := self.database.first(Session, "id = ? AND source_id IS NULL", session_id):
+            # Its transcript has not been seen yet, so the path is unknown.
+            source_ids.add(unread.store_id)
+            if (driven := load_aggregate(unread).driven) and driven.reader:
+                self.scan(driven.reader)
+        return source_ids
+
+    def has_read(self, source_ids: Iterable[str]) -> bool:
+        return not any(source_id in self.backlog for source_id in source_ids)
+
+    def has_read_journals(self) -> bool:
+        return not any(each.startswith(removal.JOURNAL_PREFIX) for each in self.backlog.urgent)
+
+    def has_active_sessions(self) -> bool:
+        return bool(self.database.value("SELECT 1 FROM session WHERE status = ?", Status.ACTIVE))
+
+    def apply_marks(self) -> None:
+        self.updater.apply_marks()
+
+    def check_database(self, thoroughly: bool = False) -> None:
+        """Raise CacheLost if the index file was deleted or replaced, or (slow) is corrupt."""
+        if not self.database.still_in_place() or (thoroughly and not database.is_intact()):
+            raise CacheLost
 
     def look_for_processes(self) -> None:
         self.database.begin()
-        processes.refresh(self.ledger, self.catalogue, live=True)
+        processes.refresh(self.updater, self.catalog, live=True)
 
-    def review(self) -> None:
-        """Statuses change with processes and with silence, not only with writes."""
+    def recheck_statuses(self) -> None:
+        """Recompute the statuses that change without a write: by process exit or timeout."""
         self.look_for_processes()
-        self.ledger.settle_where("recheck_at <= ?", clock.now())
+        self.updater.recompute_where("recheck_at <= ?", clock.now())
 
     def step(self) -> None:
-        """Do a short stretch of the waiting work."""
+        """Read the urgent sources and a little of the backlog, and commit if it is time."""
         urgent = bool(self.backlog.urgent)
         self.read_urgent()
         if urgent:
@@ -140,22 +193,22 @@ class Engine:
             if self._pool.started:
                 self._pool.stop()
                 self.commit()
-                self.database.rest()
-            self._explore()
-        held, waited = self.ledger.fulltext.held_bytes, time.monotonic() - self._committed_at
+                self.database.checkpoint()
+            self._scan_project_stores()
+        held, waited = self.updater.fulltext.buffered_bytes, time.monotonic() - self._committed_at
         if not self.backlog:
             self.commit()
         elif held > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
             self.commit()
-            if held > JOB_BYTES // 2:  # else the time went on something other than reading
+            if held > JOB_BYTES // 2:  # otherwise the time was not spent on reading
                 self._commit_seconds = min(2 * self._commit_seconds, LONGEST_COMMIT_SECONDS)
 
     def commit(self) -> None:
-        self.ledger.commit()
+        self.updater.commit()
         self._committed_at = time.monotonic()
 
     def finish_running(self) -> None:
-        """Take in what the workers hold, so that no archive is being written."""
+        """Wait for the workers' jobs and apply them, so that no archive is being written."""
         self.database.begin()
         while self._pool.source_ids:
             self._take_batches()
@@ -166,18 +219,33 @@ class Engine:
             self._queue(source_id, urgent=True)
         self.read_urgent()
         self.commit()
-        with suppress(CacheLost):  # the next scan rebuilds; this deletion is to be answered first
-            deletion.compact_if_due(self.ledger)
+        with suppress(CacheLost):  # answer this deletion first; the next scan rebuilds the index
+            deletion.compact_if_due(self.updater)
 
     def _queue(self, source_id: str, urgent: bool = False) -> None:
-        if source_id in self._pool.source_ids or not self.sources.is_due(source_id):
-            return
-        best = next(iter(self.catalogue.copies(source_id)), None)
-        if urgent:
+        """Bring a source's row up to date with its files, and queue it if it has unread data.
+
+        Urgent sources are read in this process, ahead of the backlog. One that can only be read
+        in one large piece would stall the server, so it goes to the workers instead.
+        """
+        if source_id in self._pool.source_ids:
+            return  # queued again when its batch is applied
+        if not self.sources.is_up_to_date(source_id):
+            self.sources.handle_missing_files(source_id)
+            if self.sources.needs_reading(source_id):
+                self._add_to_backlog(source_id, urgent)
+                return
+        self.backlog.finish(source_id)
+
+    def _add_to_backlog(self, source_id: str, urgent: bool) -> None:
+        copies = self.catalog.copies(source_id)
+        source = copies[0].source if copies else None
+        whole_bytes = source.size if source and self.sources.is_read_whole(source_id, source) else 0
+        if urgent and whole_bytes <= POOL_THRESHOLD_BYTES:
             self.backlog.urgent[source_id] = None
-        elif best:
-            unread = self.sources.unread_bytes(source_id, best.source.size)
-            self.backlog.add(source_id, best.source.modified, unread)
+        elif source:
+            unread = whole_bytes or self.sources.unread_bytes(source_id, source.size)
+            self.backlog.add(source_id, source.modified, unread)
         else:
             self.backlog.add(source_id, 0, JOB_BYTES // 4)
 
@@ -190,10 +258,13 @@ class Engine:
             del self.backlog.urgent[source_id]
             if job := self._job(source_id):
                 self._apply(job, worker.run(job))
+            if self.updater.fulltext.buffered_bytes > COMMIT_TEXT_BYTES:
+                self.commit()
+                self.database.begin()
 
     def _read_backlog(self) -> None:
         self.database.begin()
-        if self.backlog.bytes_left > POOL_WORTH_BYTES:
+        if self.backlog.bytes_left > POOL_THRESHOLD_BYTES:
             self._pool.start()
         while self._pool.has_room() and (source_id := self.backlog.take()):
             if job := self._job(source_id):
@@ -212,12 +283,14 @@ class Engine:
     def _job(self, source_id: str) -> Job | None:
         if source_id in self._pool.source_ids:
             return None
-        job = self.sources.job(source_id, JOB_BYTES) if self.sources.is_due(source_id) else None
+        unread = self.sources.needs_reading(source_id)
+        job = self.sources.job(source_id, JOB_BYTES) if unread else None
         if job is None:
             self.backlog.finish(source_id)
         return job
 
     def _apply(self, job: Job, batch: Batch) -> None:
+        """Write a job's result to the index, and queue the source again if more is left."""
         if batch.storage_error:
             raise Unavailable(f"The archive cannot be written: {batch.storage_error}")
         if job.task is JobKind.PROBE:
@@ -233,27 +306,29 @@ class Engine:
         if row.archive_size != job.archive_size:
             pass  # it was cleared while being read
         elif batch.restart or batch.archive_short or batch.comparison:
-            if self._start_over(row, job, batch):
+            if self._restart_source(row, job, batch):
                 return
         else:
             if batch.fetched:
-                self.sources.follow(row, job.header)
+                self.sources.set_current_file(row, job.header)
             self._writer.apply(row, job, batch)
-            if not batch.more and job.id in self._writer.hosting_deleted:
-                self._writer.hosting_deleted.remove(job.id)
+            if not batch.more and job.id in self._writer.with_deleted_subagents:
+                self._writer.with_deleted_subagents.remove(job.id)
                 if deletion.remove_inline_records(self.sources, row) and self._read_now(job.id):
                     return
         self.backlog.advance(job.id, batch.bytes_read)
-        if self.sources.is_due(job.id):
-            self._queue(job.id, urgent=job.header.reader == registry.JOURNAL)
-        else:
-            self.backlog.finish(job.id)
-        while self._writer.displaced:
-            self._queue(self._writer.displaced.pop(), urgent=True)
+        self._queue(job.id, urgent=job.header.reader == registry.JOURNAL)
+        while self._writer.to_reread:
+            self._queue(self._writer.to_reread.pop(), urgent=True)
 
-    def _start_over(self, row: SourceRow, job: Job, batch: Batch) -> bool:
-        """Handle a source that does not continue its archive. Return whether its next job ran."""
-        self.backlog.finish(job.id)  # to be weighed anew: all of it may be unread now
+    def _restart_source(self, row: SourceRow, job: Job, batch: Batch) -> bool:
+        """Handle a source that no longer continues its archive.
+
+        An agent's transcript is first compared with the archive, which may be the fuller copy.
+        Journals and imports are simply read again. Returns whether the source's next job has
+        already run.
+        """
+        self.backlog.finish(job.id)  # its weight is out of date: all of it may be unread now
         if batch.comparison:
             self.sources.apply_comparison(row, job, batch.comparison)
         elif batch.archive_short:
@@ -275,50 +350,51 @@ class Engine:
         return job is not None
 
     def _apply_probe(self, job: Job, batch: Batch) -> None:
-        """A deleted session comes back once someone has given it a new prompt."""
+        """Restore a deleted session if it has been prompted since its deletion."""
         self.backlog.finish(job.id)
-        if batch.prompted_at > self.ledger.marks.deleted_through.get(job.id, batch.prompted_at):
+        if batch.prompted_at > self.updater.marks.deleted_through.get(job.id, batch.prompted_at):
             marks.undelete([job.id])
-            self.ledger.apply_marks()
+            self.updater.apply_marks()
         else:
-            self.sources.note_probe(job)
+            self.sources.record_probe(job)
         self._queue(job.id)
 
-    def _explore(self) -> None:
-        """Follow up the directories that sessions were newly seen to have run in."""
-        if len(self._explored) == len(self.ledger.directories):
+    def _scan_project_stores(self) -> None:
+        """Look for project-local stores in the working directories of new sessions."""
+        if len(self._scanned_directories) == len(self.updater.directories):
             return
-        new = set(self.ledger.directories.values()) - self._explored
-        self._explored |= new
-        self.ledger.settle_where("project = '' AND visible", live=False)
-        if stores := set(project_stores(new)) - set(self.catalogue.stores):
-            for source_id in set().union(*map(self.catalogue.scan, stores)):
+        new = set(self.updater.directories.values()) - self._scanned_directories
+        self._scanned_directories |= new
+        self.updater.recompute_where("project = '' AND visible", live=False)
+        if stores := set(project_stores(new)) - set(self.catalog.stores):
+            for source_id in set().union(*map(self.catalog.scan, stores)):
                 self._queue(source_id)
-            self._report()
+            self._save_store_locations()
 
     def _reread_for_new_readers(self) -> None:
         versions = {name: registry.reader(name).version for name in registry.READERS}
         indexed_with = self.database.setting("readers") or {}
         for name, version in versions.items():
             if indexed_with.get(name, version) != version:
-                self.ledger.fulltext.drop(name)
+                self.updater.fulltext.drop(name)
                 for source in self.database.find(SourceRow, "reader = ?", name):
-                    removal.clear_source(self.ledger, source, searchable=False)
+                    removal.clear_source(self.updater, source, searchable=False)
         if indexed_with != versions:
-            self.database.remember("readers", versions)
+            self.database.set_setting("readers", versions)
 
-    def _report(self) -> None:
-        places = msgspec.json.decode(msgspec.json.encode(self.catalogue.places(), enc_hook=str))
-        if places != self.database.setting("places"):
-            self.database.remember("places", places)
+    def _save_store_locations(self) -> None:
+        """Save the stores' locations and problems for the Sources page."""
+        locations = msgspec.json.decode(msgspec.json.encode(self.catalog.locations(), enc_hook=str))
+        if locations != self.database.setting(STORE_LOCATIONS):
+            self.database.set_setting(STORE_LOCATIONS, locations)
             hub.publish(())
 
 
 def index_once(on_progress: Callable[[Progress], object] = lambda _: None) -> None:
-    """The caller holds the writer's lock."""
+    """Bring the index up to date, rebuilding it if damaged. The caller holds the writer lock."""
     try:
         _index(on_progress)
-    except (sqlite3.DatabaseError, database.CacheLost) as error:
+    except (sqlite3.DatabaseError, CacheLost) as error:
         if not database.is_damage(error):
             raise
         database.discard()
@@ -329,7 +405,7 @@ def _index(on_progress: Callable[[Progress], object]) -> None:
     with closing(Engine(serving=False, since=clock.now())) as engine:
         engine.prepare()
         engine.scan()
-        engine.review_after_start()
+        engine.recheck_after_start()
         while engine.backlog:
             on_progress(engine.backlog.progress())
             engine.step()

@@ -1,4 +1,4 @@
-"""The server's indexer: a thread that owns the engine, and what other threads may ask of it."""
+"""The server's indexer thread, which owns the engine and serves other threads' requests."""
 
 import logging
 import queue
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from filelock import FileLock, Timeout
 
@@ -19,18 +20,17 @@ from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.scheduler import ScanScheduler
 from sessions_app.indexing.state import Progress
 from sessions_app.indexing.write import database
-from sessions_app.indexing.write.database import CacheLost
-from sessions_app.readers.registry import JOURNAL
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
 
+# Runs in the indexer's thread. It may return a predicate that says when its work is done.
+Action = Callable[[Engine], Callable[[], bool] | None]
+
 
 @dataclass
 class IndexerRequest:
-    """`action` runs in the indexer's thread. It may return a test for when it is done."""
-
-    action: Callable[[ScanScheduler], Callable[[], bool] | None]
+    action: Action
     future: Future[None] = field(default_factory=Future)
     is_done: Callable[[], bool] | None = None
 
@@ -39,7 +39,7 @@ class Indexer:
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[IndexerRequest] = queue.SimpleQueue()
         self._waiting: list[IndexerRequest] = []
-        self._hinted: set[str] = set()
+        self._changed_journals: set[str] = set()
         self._progress = Progress()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
@@ -63,64 +63,55 @@ class Indexer:
         return self._progress
 
     def journal_changed(self, session_id: str) -> None:
-        if session_id not in self._hinted:
-            self._hinted.add(session_id)
-            self._inbox.put(IndexerRequest(lambda follower: self._take_hint(follower, session_id)))
+        if session_id not in self._changed_journals:
+            self._changed_journals.add(session_id)
+            self._inbox.put(IndexerRequest(partial(self._queue_journal, session_id)))
 
     def catch_up(self, session_id: str, store: bool = True) -> Future[None]:
         """Done once the session's journal, and its agent's transcripts, are read and committed."""
 
-        def action(follower: ScanScheduler) -> Callable[[], bool] | None:
-            backlog = follower.engine.backlog
-            follower.look_at_journal(session_id)
+        def action(engine: Engine) -> Callable[[], bool]:
+            engine.queue_journal(session_id)
             if not store:
-                return lambda: not any(each.startswith(JOURNAL) for each in backlog.urgent)
-            follower.engine.read_urgent()  # the journal names the transcript
-            source_ids = follower.look_at_store(session_id)
-            return lambda: not backlog.urgent and not any(each in backlog for each in source_ids)
+                return engine.has_read_journals
+            engine.read_urgent()  # the journal names the transcript
+            source_ids = engine.queue_transcripts(session_id)
+            return lambda: not engine.backlog.urgent and engine.has_read(source_ids)
 
-        return self._ask(action)
+        return self._submit(action)
 
     def rescan(self) -> Future[None]:
-        def action(follower: ScanScheduler) -> Callable[[], bool]:
-            follower.engine.ledger.apply_marks()
-            follower.scan()
-            return lambda: not follower.engine.backlog
+        def action(engine: Engine) -> Callable[[], bool]:
+            engine.apply_marks()
+            engine.full_scan()
+            return lambda: not engine.backlog
 
-        return self._ask(action)
+        return self._submit(action)
 
     def rename(self, session_id: str, name: str) -> Future[None]:
-        return self._ask(lambda follower: user_edits.rename(follower.engine, session_id, name))
+        return self._submit(lambda engine: user_edits.rename(engine, session_id, name))
 
     def star(self, session_id: str, starred: bool) -> Future[None]:
-        return self._ask(lambda follower: user_edits.star(follower.engine, session_id, starred))
+        return self._submit(lambda engine: user_edits.star(engine, session_id, starred))
 
     def delete(self, session_id: str) -> Future[None]:
-        return self._ask(lambda follower: user_edits.delete(follower.engine, session_id))
+        return self._submit(lambda engine: user_edits.delete(engine, session_id))
 
     def check_sources(self, readers: set[str], source_ids: set[str]) -> Future[None]:
-        """Done once it is known which of these sources are still there, and whole."""
+        """Done once it is known which of these sources still exist and are complete."""
 
-        def action(follower: ScanScheduler) -> Callable[[], bool]:
+        def action(engine: Engine) -> Callable[[], bool]:
             if readers:
-                follower.engine.scan(*readers)
-            return lambda: not any(each in follower.engine.backlog for each in source_ids)
+                engine.scan(*readers)
+            return lambda: engine.has_read(source_ids)
 
-        return self._ask(action)
+        return self._submit(action)
 
     def check_cache(self) -> None:
-        """A query has failed: build the cache again if it is at fault."""
+        """Call this after a query has failed. The index is rebuilt if it is damaged."""
+        self._submit(lambda engine: engine.check_database(thoroughly=True))
 
-        def action(follower: ScanScheduler) -> None:
-            cache = follower.engine.database
-            with closing(sqlite3.connect(paths.database())) as fresh:
-                intact = fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-            if not (intact and cache.still_in_place()):
-                raise CacheLost
-
-        self._ask(action)
-
-    def _ask(self, action: Callable[[ScanScheduler], Callable[[], bool] | None]) -> Future[None]:
+    def _submit(self, action: Action) -> Future[None]:
         request = IndexerRequest(action)
         request.future.set_running_or_notify_cancel()
         if self._thread and self._thread.is_alive():
@@ -129,9 +120,9 @@ class Indexer:
             request.future.set_exception(Unavailable("The indexer is not running."))
         return request.future
 
-    def _take_hint(self, follower: ScanScheduler, session_id: str) -> None:
-        self._hinted.discard(session_id)
-        follower.look_at_journal(session_id)
+    def _queue_journal(self, session_id: str, engine: Engine) -> None:
+        self._changed_journals.discard(session_id)
+        engine.queue_journal(session_id)
 
     def _run(self, opened: Future[None]) -> None:
         since = clock.now()
@@ -140,7 +131,7 @@ class Indexer:
             with suppress(Timeout):
                 lock.acquire(timeout=0.2)
             if not lock.is_locked and not opened.done() and database.is_current():
-                opened.set_result(None)  # `sessionyard index` is at work; pages need not wait
+                opened.set_result(None)  # `sessionyard index` is running; pages need not wait
         while not self._stopping.is_set():
             try:
                 with closing(Engine(serving=True, since=since)) as engine:
@@ -150,10 +141,10 @@ class Indexer:
                     self._serve(engine)
             except Exception as error:
                 if database.is_damage(error):
-                    logger.warning("The cache is gone or damaged, and is being built again.")
+                    logger.warning("The index is missing or damaged, and is being rebuilt.")
                     database.discard()
                     since = clock.now()
-                    self._fail(Unavailable("The index is being built again. Try again."), False)
+                    self._fail(Unavailable("The index is being rebuilt. Try again."), False)
                 elif not opened.done():
                     opened.set_exception(error)
                     break
@@ -163,24 +154,23 @@ class Indexer:
         lock.release()
 
     def _serve(self, engine: Engine) -> None:
-        """Run the engine until the server stops, or the config asks for another."""
-        follower = ScanScheduler(engine, post=self._post)
-        with closing(follower):
+        """Run the engine until the server stops, or a config change requires a new one."""
+        scheduler = ScanScheduler(engine, post=partial(self._post, engine))
+        with closing(scheduler):
             engine.scan()
-            engine.review_after_start()
+            engine.recheck_after_start()
             while not self._stopping.is_set():
-                if time.monotonic() >= follower.next_tick:
-                    if not engine.database.still_in_place():
-                        raise CacheLost
+                if time.monotonic() >= scheduler.next_tick:
+                    engine.check_database()
                     # A request that is under way depends on this engine's backlog.
                     if not self._waiting and self._settings_changed(engine):
                         engine.finish_running()
                         break
-                    follower.tick()
+                    scheduler.tick()
                 engine.step()
-                self._answer(engine)
-                idle = 0 if engine.backlog else max(follower.next_tick - time.monotonic(), 0)
-                self._take_requests(follower, idle)
+                self._resolve_requests(engine)
+                idle = 0 if engine.backlog else max(scheduler.next_tick - time.monotonic(), 0)
+                self._take_requests(engine, idle)
             engine.read_urgent()
             engine.commit()
 
@@ -189,27 +179,26 @@ class Indexer:
             return False
         return config.load_last_valid(config.ReadingConfig) != engine.settings
 
-    def _post(self, work: Callable[[], None], engine: Engine) -> None:
-        """Work from a watcher, which is dropped if its engine has been replaced."""
-        self._inbox.put(
-            IndexerRequest(lambda follower: work() if follower.engine is engine else None)
-        )
+    def _post(self, engine: Engine, work: Callable[[], None]) -> None:
+        """Queue a watcher's work. It is dropped if its engine has been replaced meanwhile."""
+        self._inbox.put(IndexerRequest(lambda current: work() if current is engine else None))
 
-    def _take_requests(self, follower: ScanScheduler, timeout: float) -> None:
+    def _take_requests(self, engine: Engine, timeout: float) -> None:
         with suppress(queue.Empty):
             requests = [self._inbox.get(timeout=timeout)]
             requests += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
             self._waiting += [request for request in requests if request.future.running()]
             for request in requests:
                 try:
-                    request.is_done = request.action(follower)
+                    request.is_done = request.action(engine)
                 except UserError as error:
                     if not request.future.running():
                         raise
                     self._waiting.remove(request)
                     request.future.set_exception(error)
 
-    def _answer(self, engine: Engine) -> None:
+    def _resolve_requests(self, engine: Engine) -> None:
+        """Resolve the requests whose work is done, and publish the progress."""
         done = [each for each in self._waiting if each.is_done is None or each.is_done()]
         if done:
             engine.commit()
@@ -222,7 +211,7 @@ class Indexer:
             hub.publish(())
 
     def _pause_after(self, error: Exception) -> None:
-        """Uncommitted work is lost with the engine; the next one reads it again."""
+        """Report an error and wait to retry. The next engine reads uncommitted work again."""
         message = f"Indexing is paused: {error}"
         if message != self._progress.error:
             expected = isinstance(error, UserError | OSError | sqlite3.OperationalError)
@@ -235,7 +224,7 @@ class Indexer:
     def _fail(self, error: UserError, queued: bool) -> None:
         if queued:
             self._waiting += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
-        self._hinted.clear()
+        self._changed_journals.clear()
         while self._waiting:
             self._waiting.pop().future.set_exception(error)
 

@@ -1,4 +1,4 @@
-"""What the writer last saw of the stores. It is kept in the index, so any process can ask."""
+"""The indexer's state. Most of it is stored in the index, so any process can read it."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +7,11 @@ import msgspec
 
 from sessions_app.models import IndexSetting
 from sessions_app.readers.base import Problem
+
+# Names of IndexSetting rows.
+STORE_LOCATIONS = "store_locations"
+WATCH_MODE = "watch_mode"
+COMPACTION_DUE = "compaction_due"  # the readers whose search tables still hold deleted words
 
 
 class StoreLocation(NamedTuple):
@@ -19,7 +24,7 @@ class StoreLocation(NamedTuple):
 
 
 class Progress(NamedTuple):
-    done: int = 0  # sources of the present backlog
+    done: int = 0  # sources, in the current backlog
     total: int = 0
     fraction: float = 1.0  # by bytes
     busy: bool = False
@@ -29,18 +34,18 @@ class Progress(NamedTuple):
 
 def store_locations() -> list[StoreLocation]:
     return msgspec.convert(
-        _setting("places") or [], list[StoreLocation], dec_hook=lambda _, at: Path(at)
+        _setting(STORE_LOCATIONS) or [], list[StoreLocation], dec_hook=lambda _, at: Path(at)
     )
 
 
 def watch_mode() -> str:
     """How a running server learns of changes; empty if none has run."""
-    return str(_setting("watch_mode") or "")
+    return str(_setting(WATCH_MODE) or "")
 
 
 def compaction_due() -> bool:
-    """Whether deleted sessions' words may still lie in the index file, for want of free space."""
-    return bool(_setting("compaction_due"))
+    """Whether deleted text may still be in the index file, for lack of space to compact it."""
+    return bool(_setting(COMPACTION_DUE))
 
 
 def _setting(name: str) -> object:

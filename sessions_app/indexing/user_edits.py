@@ -17,13 +17,13 @@ def rename(engine: Engine, session_id: str, name: str) -> None:
         edited.names.pop(session_id, None)
         if name := one_line(name):
             edited.names[session_id] = name
-    engine.ledger.apply_marks()
+    engine.updater.apply_marks()
 
 
 def star(engine: Engine, session_id: str, starred: bool) -> None:
     with marks.editing() as edited:
         (edited.stars.add if starred else edited.stars.discard)(session_id)
-    engine.ledger.apply_marks()
+    engine.updater.apply_marks()
 
 
 def delete(engine: Engine, session_id: str) -> None:
@@ -41,14 +41,14 @@ def delete(engine: Engine, session_id: str) -> None:
         raise NotFound(f"No session has the id {session_id!r}")
     if any(session.driven is not None and session.status in OPEN_STATUSES for session in sessions):
         raise Conflict("This session or one below it is still open. Cancel or complete it first.")
-    doomed = {each for session in sessions for each in (session.id, session.store_id)}
+    deleted_ids = {each for session in sessions for each in (session.id, session.store_id)}
     with marks.editing() as edited:
-        edited.deleted |= doomed
+        edited.deleted |= deleted_ids
         for session in sessions:
             edited.deleted_through |= dict.fromkeys(
                 (session.id, session.store_id), session.updated_at
             )
-        edited.stars -= doomed
-        edited.names = {key: name for key, name in edited.names.items() if key not in doomed}
-    engine.purge(doomed)
-    engine.ledger.announce(EventType.SESSION_DELETED, session_id, {})
+        edited.stars -= deleted_ids
+        edited.names = {key: name for key, name in edited.names.items() if key not in deleted_ids}
+    engine.purge(deleted_ids)
+    engine.updater.emit_event(EventType.SESSION_DELETED, session_id, {})

@@ -21,7 +21,7 @@ def test_the_index_agrees_with_the_generated_stores_manifest(yard):
         assert sum(session[ours] for session in sessions) == totals[theirs]
 
 
-def test_the_report_holds_each_figure_to_its_target():
+def test_the_report_compares_each_figure_with_its_target():
     rows = [
         Row("fast", "Fast", "s", ratio=1 / 5),
         Row("slow", "Slow", "s", ratio=1 / 5),

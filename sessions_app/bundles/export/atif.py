@@ -12,16 +12,16 @@ _MAX_CALLS_IN_STEP = 20
 
 
 def trajectory(
-    account: SessionTotals, children: Mapping[str, Sequence[SessionTotals]], spool: Spool
+    totals: SessionTotals, children: Mapping[str, Sequence[SessionTotals]], spool: Spool
 ) -> Iterator[bytes]:
-    yield canonical(_heading(account))[:-1] + b',"steps":['
+    yield canonical(_heading(totals))[:-1] + b',"steps":['
     count = 0
-    for count, step in enumerate(_Steps(account.session_id, spool), 1):
+    for count, step in enumerate(_Steps(totals.session_id, spool), 1):
         yield (b",\n" if count > 1 else b"\n") + canonical({"step_id": count, **step})
     if not count:  # ATIF demands a step
         yield canonical({"step_id": 1, "source": "system", "message": "The transcript is empty."})
-    yield b'\n],"final_metrics":' + canonical(_final_metrics(account, count or 1))
-    if below := children.get(account.session_id):
+    yield b'\n],"final_metrics":' + canonical(_final_metrics(totals, count or 1))
+    if below := children.get(totals.session_id):
         for number, child in enumerate(below):
             yield b",\n" if number else b',"subagent_trajectories":[\n'
             yield from trajectory(child, children, spool)
@@ -29,33 +29,33 @@ def trajectory(
     yield b"}\n"
 
 
-def _heading(account: SessionTotals) -> Json:
-    described = account.description
-    model = account.models.most_common(1)[0][0] if account.models else None
+def _heading(totals: SessionTotals) -> Json:
+    described = totals.description
+    model = totals.models.most_common(1)[0][0] if totals.models else None
     agent = {"name": described.agent, "version": described.agent_version or "unknown"}
     return {
         "schema_version": "ATIF-v1.8",
-        "session_id": account.session_id,
-        "trajectory_id": account.session_id,
+        "session_id": totals.session_id,
+        "trajectory_id": totals.session_id,
         "agent": agent | _present(model_name=model),
         "extra": _present(
             title=described.title,
             status=described.status,
             reason=described.reason,
-            privacy=account.privacy,
+            privacy=totals.privacy,
             snapshot=described.snapshot,
         ),
     }
 
 
-def _final_metrics(account: SessionTotals, steps: int) -> Json:
-    tokens = account.tokens
+def _final_metrics(totals: SessionTotals, steps: int) -> Json:
+    tokens = totals.tokens
     return {
         "total_prompt_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
         "total_cached_tokens": tokens.cache_read,
         "total_completion_tokens": tokens.output,
         "total_steps": steps,
-    } | _present(total_cost_usd=account.cost_usd)
+    } | _present(total_cost_usd=totals.cost_usd)
 
 
 class _Steps:
@@ -93,8 +93,8 @@ class _Steps:
                     yield from self._link(event)
         yield from self._close()
 
-    def _begin(self, event: events.EntryEvent, anew: bool) -> Iterator[Json]:
-        if anew or self._answered:
+    def _begin(self, event: events.EntryEvent, new_step: bool) -> Iterator[Json]:
+        if new_step or self._answered:
             yield from self._close()
         self._open = self._open or _step(event, "agent", "")
 

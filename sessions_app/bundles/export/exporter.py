@@ -1,4 +1,4 @@
-"""The one exporter: a session's tree as a stream of files."""
+"""Export a session and its descendants as a stream of files."""
 
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
 
 
 class BundleFile(NamedTuple):
-    """Read its chunks to the end before you ask for the next file, which may hold their hash."""
+    """Consume `chunks` before asking for the next file, which may contain this one's hash."""
 
     session_id: str
     name: str
@@ -36,7 +36,7 @@ Files = Generator[BundleFile, None, None]
 
 
 class Export:
-    """Good for one reading, on one thread."""
+    """One export of a session's tree. Use it once, on one thread."""
 
     def __init__(
         self,
@@ -47,9 +47,8 @@ class Export:
         self.privacy = privacy
         self.tree = subtree(session)
         self.masker = Masker(privacy, words)
-        self.accounts: dict[
-            str, SessionTotals
-        ] = {}  # filled once the masker has seen the whole tree
+        # By session id. Filled once the masker has seen the whole tree.
+        self.accounts: dict[str, SessionTotals] = {}
         self._top = session
         self._children: dict[str, list[Session]] = defaultdict(list)
         for each in self.tree[1:]:
@@ -59,7 +58,7 @@ class Export:
 
     @property
     def snapshot(self) -> bool:
-        return any(account.description.snapshot for account in self.accounts.values())
+        return any(totals.description.snapshot for totals in self.accounts.values())
 
     def files(self) -> Files:
         with closing(Spool()) as spool:
@@ -68,34 +67,33 @@ class Export:
             for session in self.tree:
                 yield from self._patch(session, spool)
                 yield self._file(session, layout.SUMMARY, [self._summary(session)])
-            accounts = list(self.accounts.values())
+            tree = list(self.accounts.values())
             below = {
                 parent_id: [self.accounts[child.id] for child in children]
                 for parent_id, children in self._children.items()
             }
-            yield self._file(self._top, layout.PAGE, page(accounts, spool))
-            yield self._file(self._top, layout.TRAJECTORY, trajectory(accounts[0], below, spool))
+            yield self._file(self._top, layout.PAGE, page(tree, spool))
+            yield self._file(self._top, layout.TRAJECTORY, trajectory(tree[0], below, spool))
         for session in reversed(self.tree):  # a receipt holds the hashes of its children's
             yield self._receipt(session, self._children[session.id])
 
     def top_files(self) -> Files:
-        """The three files of v1 for the top session: a bundle of that one alone."""
+        """A bundle of the top session alone: its replay, summary and receipt."""
         with closing(Spool()) as spool:
             yield self._file(self._top, layout.REPLAY, self._replay(self._top, spool))
-        self._tally(self.tree[1:])
+        self._compute_totals(self.tree[1:])
         yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
         yield self._receipt(self._top, [])
 
     def summary(self) -> str:
         deque(self._prepare(), maxlen=0)
-        self._tally(self.tree)
+        self._compute_totals(self.tree)
         return self._summary(self._top)
 
     def markdown(self) -> Generator[bytes, None, None]:
         with closing(Spool()) as spool:
             for session in self.tree:
-                for _ in self._replay(session, spool):
-                    yield b""  # lets the caller give up on a long session
+                yield from (b"" for _ in self._replay(session, spool))  # lets the caller cancel
                 yield from map(_encoded, document(self.accounts[session.id], spool))
 
     def html(self) -> Generator[bytes, None, None]:
@@ -136,7 +134,7 @@ class Export:
         yield from self._prepare()
         yield from spool.record(session.id, self._events(session))
 
-    def _tally(self, sessions: Iterable[Session]) -> None:
+    def _compute_totals(self, sessions: Iterable[Session]) -> None:
         for session in sessions:
             deque(self._events(session), maxlen=0)
 
@@ -154,25 +152,25 @@ class Export:
     def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
         if self.privacy == "hashes":
             return
-        account = self.accounts[session.id]
+        totals = self.accounts[session.id]
         if patch := self._patches.get(session.id):
             self.masker.place = (session.id, None)
             yield self._file(session, layout.PATCH, [self.masker.text(patch)])
-        elif account.files:
-            yield self._file(session, layout.PATCH, recorded_patch(account, spool))
+        elif totals.files:
+            yield self._file(session, layout.PATCH, recorded_patch(totals, spool))
 
     def _receipt(self, session: Session, children: list[Session]) -> BundleFile:
-        account, hashes = self.accounts[session.id], self._hashes
-        described = account.description
+        totals, hashes = self.accounts[session.id], self._hashes
+        described = totals.description
         receipt = Receipt(
             session_id=session.id,
             policy_bundle_id=layout.POLICY_BUNDLE_ID,
             started_at=described.started_at,
             completed_at=None if described.snapshot else described.updated_at,
-            tool_calls=account.tool_calls,
+            tool_calls=totals.tool_calls,
             verification=VerificationRecord(
-                [check.command for check in account.checks],
-                [check.exit_code for check in account.checks],
+                [check.command for check in totals.checks],
+                [check.exit_code for check in totals.checks],
             ),
             producer=layout.PRODUCER,
             bundle_version=layout.FORMAT_VERSION,
@@ -184,11 +182,11 @@ class Export:
             agent_version=described.agent_version,
             status=described.status,
             reason=described.reason,
-            models=sorted(account.models),
-            tokens=account.tokens,
-            cost_usd=account.cost_usd,
+            models=sorted(totals.models),
+            tokens=totals.tokens,
+            cost_usd=totals.cost_usd,
             base_commit=described.base_commit,
-            head_commit=account.head_commit,
+            head_commit=totals.head_commit,
             replay_hash=hashes[session.id][layout.REPLAY],
             trajectory_hash=hashes[session.id][layout.REPLAY],
             files=hashes[session.id],

@@ -24,13 +24,13 @@ from sessions_app.models import EntryRow, Session
 from sessions_app.render.offline import render_entries, stylesheet
 from sessions_app.transcript import LoadedEntry
 
-# A browser cannot open a page of any size. The replay holds what is left out here.
+# Limits that keep the page small enough for a browser. The replay holds what is left out.
 MAX_ENTRIES = 10_000
 MAX_TEXT_CHARS = 200_000
 
 
 def page(tree: Sequence[SessionTotals], spool: Spool) -> Iterator[str]:
-    sessions = {account.session_id: placeholder_page(account) for account in tree}
+    sessions = {totals.session_id: _unsaved_session(totals) for totals in tree}
     for session in sessions.values():
         parent = sessions.get(session.parent_id or "")
         session.depth = parent.depth + 1 if parent else 0
@@ -39,27 +39,27 @@ def page(tree: Sequence[SessionTotals], spool: Spool) -> Iterator[str]:
         "top": tree[0],
         "title": title_of(tree[0]),
         "sessions": list(sessions.values()),
-        "cost": sum(account.cost_usd or 0 for account in tree),
-        "unpriced": any(account.unpriced_calls for account in tree),
+        "cost": sum(totals.cost_usd or 0 for totals in tree),
+        "unpriced": any(totals.unpriced_calls for totals in tree),
         "style": mark_safe(style),
         "style_hash": base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     }
     yield render_to_string("bundles/page/opening.html", context)
-    for account in tree:
-        yield from _section(account, sessions, spool)
+    for totals in tree:
+        yield from _section(totals, sessions, spool)
     yield "</main></div></body></html>\n"
 
 
-def placeholder_page(account: SessionTotals) -> Session:
-    """An unsaved row that holds only what the bundle does, for the dashboard's templates."""
-    described, tokens = account.description, account.tokens
+def _unsaved_session(totals: SessionTotals) -> Session:
+    """An unsaved Session with only the exported values, for the dashboard's templates."""
+    described, tokens = totals.description, totals.tokens
     return Session(
-        id=account.session_id,
+        id=totals.session_id,
         parent_id=described.parent_id,
         parent_call=hashed(described.parent_call_id or ""),
         parent_guessed=described.parent_guessed,
         agent=described.agent,
-        title=title_of(account),
+        title=title_of(totals),
         subagent_type=described.subagent_type or "",
         cwd=described.cwd or "",
         branch=described.branch,
@@ -68,36 +68,36 @@ def placeholder_page(account: SessionTotals) -> Session:
         status=described.status,
         reason=described.reason,
         activity=Activity.IDLE if described.activity == Activity.IDLE else None,
-        tool_calls=len(account.tool_calls),
+        tool_calls=len(totals.tool_calls),
         input_tokens=tokens.input,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
         output_tokens=tokens.output,
-        cost_usd=account.cost_usd,
-        unpriced_calls=account.unpriced_calls,
-        entry_count=account.entry_count,
-        copied_count=account.copied_count,
+        cost_usd=totals.cost_usd,
+        unpriced_calls=totals.unpriced_calls,
+        entry_count=totals.entry_count,
+        copied_count=totals.copied_count,
     )
 
 
-def _section(account: SessionTotals, sessions: dict[str, Session], spool: Spool) -> Iterator[str]:
-    session = sessions[account.session_id]
+def _section(totals: SessionTotals, sessions: dict[str, Session], spool: Spool) -> Iterator[str]:
+    session = sessions[totals.session_id]
     children = [each for each in sessions.values() if each.parent_id == session.id]
     context = {
-        "account": account,
+        "account": totals,
         "session": session,
         "parent": sessions.get(session.parent_id or ""),
-        "files": [] if account.privacy == "hashes" else sorted(account.files.items()),
+        "files": [] if totals.privacy == "hashes" else sorted(totals.files.items()),
         "checks": [
-            (check, one_line(command_of(check, account)), result_of(check))
-            for check in account.checks
+            (check, one_line(command_of(check, totals)), result_of(check))
+            for check in totals.checks
         ],
-        "models": sorted(account.models),
+        "models": sorted(totals.models),
     }
     yield render_to_string("bundles/page/session.html", context)
     prefix = f"s-{session.id}-"
     entries = (each for each in spool.replay(session.id) if isinstance(each, events.EntryEvent))
-    if (left_out := account.entry_count - MAX_ENTRIES) > 0:
+    if (left_out := totals.entry_count - MAX_ENTRIES) > 0:
         opening = _loaded(session.id, islice(entries, MAX_ENTRIES // 2), spool)
         yield from render_entries(session, opening, children, prefix)
         notice = '<p class="notice warn">{} entries are left out here. REPLAY.jsonl holds them.</p>'

@@ -13,24 +13,24 @@ from sessions_app.readers import registry
 _SPEAKERS = {"prompt": "User", "reply": "Assistant"}
 
 
-def document(account: SessionTotals, spool: Spool) -> Iterator[str]:
-    for block in _blocks(account, spool):
+def document(totals: SessionTotals, spool: Spool) -> Iterator[str]:
+    for block in _blocks(totals, spool):
         yield f"{block}\n\n"
 
 
-def _blocks(account: SessionTotals, spool: Spool) -> Iterator[str]:
-    described = account.description
-    yield f"# {inline(title_of(account))}"
+def _blocks(totals: SessionTotals, spool: Spool) -> Iterator[str]:
+    described = totals.description
+    yield f"# {inline(title_of(totals))}"
     facts = (
         inline(registry.agent_label(described.agent)),
-        code(account.session_id),
+        code(totals.session_id),
         described.parent_id and f"subagent of {code(described.parent_id)}",
         described.started_at,
         f"{described.status} (a snapshot)" if described.snapshot else described.status,
-        f"privacy: {account.privacy}",
+        f"privacy: {totals.privacy}",
     )
     yield " · ".join(filter(None, facts))
-    for event in spool.replay(account.session_id):
+    for event in spool.replay(totals.session_id):
         match event:
             case events.MessageEvent(kind="prompt" | "reply"):
                 yield f"## {_SPEAKERS[event.kind]}{_marks(event)}"
@@ -39,7 +39,7 @@ def _blocks(account: SessionTotals, spool: Spool) -> Iterator[str]:
                 yield f"**{event.kind.capitalize()}**{_marks(event)}"
                 yield quote(event.entry().text)
             case events.ToolCallEvent():
-                yield from _call(event, spool.answer(account.session_id, event), described.cwd)
+                yield from _call(event, spool.answer(totals.session_id, event), described.cwd)
             case events.ToolOutput(id=None):
                 yield fenced(event.entry().text)
             case events.SubagentLink():

@@ -1,4 +1,4 @@
-"""Put an export's files into a zip or into folders. A failure leaves what was there."""
+"""Write an export's files to a zip or to folders. A failure leaves an earlier export intact."""
 
 import io
 import stat
@@ -15,7 +15,7 @@ from sessions_app.bundles.imports.package import write_file
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
 
-_DRAFT_PREFIX = ".draft-"
+_STAGING_PREFIX = ".draft-"
 _CHUNK_BYTES = 2**18
 
 
@@ -36,7 +36,7 @@ class _Sink(io.RawIOBase):
 
 
 def zip_chunks(files: Files) -> Generator[bytes, None, None]:
-    """A chunk may be empty: one is given for each that is read."""
+    """The zip's bytes. One chunk, possibly empty, is yielded for each chunk that is read."""
     sink = _Sink()
     with closing(files), zipfile.ZipFile(sink, "w") as archive:
         for name, chunks in _zip_members(files):
@@ -65,34 +65,34 @@ def _zip_members(files: Files) -> Iterator[tuple[str, Iterable[bytes]]]:
 
 def write_zip(files: Files, path: Path) -> None:
     if path.is_dir():
-        raise UserError(f"{path} is a folder. Name a zip file that is not one, or leave out .zip.")
+        raise UserError(f"{path} is a folder. Choose another name for the zip, or leave out .zip.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT_PREFIX) as drafts:
-        write_file(Path(drafts, path.name), zip_chunks(files))
-        Path(drafts, path.name).replace(path)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_STAGING_PREFIX) as staging:
+        write_file(Path(staging, path.name), zip_chunks(files))
+        Path(staging, path.name).replace(path)
 
 
-def write_folders(files: Files, folder: Path, drafts_in: Path | None = None) -> None:
+def write_folders(files: Files, folder: Path, staging_in: Path | None = None) -> None:
     """Files of other names in the sessions' folders stay."""
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder, or a file that ends in .zip.")
     folder.mkdir(parents=True, exist_ok=True)
-    drafts = tempfile.TemporaryDirectory(dir=drafts_in or folder, prefix=_DRAFT_PREFIX)
-    with closing(files), drafts:
+    staging = tempfile.TemporaryDirectory(dir=staging_in or folder, prefix=_STAGING_PREFIX)
+    with closing(files), staging:
         for file in files:
-            write_file(Path(drafts.name, file.session_id, file.name), file.chunks)
-        for draft in list(Path(drafts.name).iterdir()):
-            _put_in_place(draft, folder / draft.name)
+            write_file(Path(staging.name, file.session_id, file.name), file.chunks)
+        for staged in list(Path(staging.name).iterdir()):
+            _put_in_place(staged, folder / staged.name)
 
 
-def _put_in_place(draft: Path, target: Path) -> None:
+def _put_in_place(staged: Path, target: Path) -> None:
     if target.is_symlink():
         raise UserError(f"{target} is a link, and an export does not write through one.")
     if not target.exists():
-        draft.rename(target)
+        staged.rename(target)
         return
     for name in layout.FILE_NAMES:
-        if (draft / name).exists():
-            (draft / name).replace(target / name)
+        if (staged / name).exists():
+            (staged / name).replace(target / name)
         else:
             (target / name).unlink(missing_ok=True)

@@ -26,21 +26,21 @@ _RECORDED = (
 )
 
 
-def recorded_patch(account: SessionTotals, spool: Spool) -> Iterator[str]:
+def recorded_patch(totals: SessionTotals, spool: Spool) -> Iterator[str]:
     yield _RECORDED
-    for event in spool.replay(account.session_id):
+    for event in spool.replay(totals.session_id):
         if isinstance(event, events.ToolCallEvent) and not event.copied:
-            answer = spool.answer(account.session_id, event)
+            answer = spool.answer(totals.session_id, event)
             for change in applied(event, answer):
-                path = relative_path(change.path, account.description.cwd)
+                path = relative_path(change.path, totals.description.cwd)
                 yield _file_patch(change, path, existed=bool(answer and answer.overwrote))
 
 
 def _file_patch(change: FileEdit, path: str, existed: bool) -> str:
     def side(prefix: str, absent: bool) -> str:
         name = f"{prefix}/{path.lstrip('/')}"
-        spelt = name if name.isprintable() else json.dumps(name, ensure_ascii=False)
-        return "/dev/null" if absent else spelt
+        quoted = name if name.isprintable() else json.dumps(name, ensure_ascii=False)
+        return "/dev/null" if absent else quoted
 
     old, new = (
         side("a", change.action == "create" and not existed),

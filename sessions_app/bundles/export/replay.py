@@ -50,29 +50,29 @@ def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Descr
 
 
 class Replay:
-    """One session's events, in order. Reading them fills its account."""
+    """One session's events, in order. Iterating adds them to its totals."""
 
     def __init__(
-        self, session: Session, children: Sequence[Session], account: SessionTotals, masker: Masker
+        self, session: Session, children: Sequence[Session], totals: SessionTotals, masker: Masker
     ) -> None:
-        self._session, self._account, self._masker = session, account, masker
+        self._session, self._totals, self._masker = session, totals, masker
         self._unlinked = list(children)
-        self._awaited: dict[int, int | None] = {}  # the times of unanswered calls, by seq
+        self._unanswered: dict[int, int | None] = {}  # the times of unanswered calls, by seq
         self._time = session.started_at
 
     def __iter__(self) -> Iterator[events.ReplayEvent]:
         for event in self._events():
-            self._account.add(event)
-            yield _withheld(event) if self._account.privacy == "hashes" else event
+            self._totals.add(event)
+            yield _withheld(event) if self._totals.privacy == "hashes" else event
 
     def _events(self) -> Iterator[events.ReplayEvent]:
-        session, described = self._session, self._account.description
+        session, described = self._session, self._totals.description
         yield events.ReplayHeader(
             replay_version=1,
             producer=PRODUCER,
-            created_at=described.updated_at,  # not the present: a session exports to the same bytes
+            created_at=described.updated_at,  # not the current time, so exports are reproducible
             bundle_version=FORMAT_VERSION,
-            privacy=self._account.privacy,
+            privacy=self._totals.privacy,
         )
         yield events.SessionStart(
             t=described.started_at,
@@ -91,8 +91,8 @@ class Replay:
         yield from map(self._model_call, model_calls)
         for child in self._unlinked:
             yield self._link(child, None)
-        self._account.close()
-        yield from _ending(self._account)
+        self._totals.close()
+        yield from _ending(self._totals)
 
     def _entry_events(self, row: EntryRow, recorded: Entry) -> Iterator[events.ReplayEvent]:
         entry = self._masker.entry(recorded)
@@ -128,7 +128,7 @@ class Replay:
 
     def _call(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
         tool = entry.tool or Tool("")
-        self._awaited[row.seq] = row.time
+        self._unanswered[row.seq] = row.time
         yield (events.CopiedCall if common["copied"] else events.ToolCallEvent)(
             id=_call_id(row.seq),
             step_id=f"step-{row.seq}",
@@ -149,9 +149,9 @@ class Replay:
     def _result(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
         output = events.Output(entry.text, None, not row.failed)
         output_hash = value_hash(output)
-        call = row.pair if row.pair in self._awaited else None
+        call = row.pair if row.pair in self._unanswered else None
         if call is not None:
-            called_at = self._awaited.pop(call)
+            called_at = self._unanswered.pop(call)
             if call >= self._session.copied_count:
                 yield events.ToolResult(
                     t=common["t"],
@@ -207,21 +207,21 @@ def _parent_call_id(child: Session) -> str | None:
     return None if seq is None else _call_id(seq)
 
 
-def _ending(account: SessionTotals) -> Iterator[events.ReplayEvent]:
-    described = account.description
-    if account.checks:  # to v1, an empty list would be a pass
+def _ending(totals: SessionTotals) -> Iterator[events.ReplayEvent]:
+    described = totals.description
+    if totals.checks:  # v1 would count an empty list as a pass
         yield events.Verification(
             t=described.updated_at,
-            commands=[check.command for check in account.checks],
-            exit_codes=[check.exit_code for check in account.checks],
+            commands=[check.command for check in totals.checks],
+            exit_codes=[check.exit_code for check in totals.checks],
             verification_delta=None,
         )
     yield events.SessionEnd(
         t=described.updated_at,
         status=_outcome(described),
         confidence=None,
-        total_tool_calls=len(account.tool_calls),
-        total_latency_ms=sum(call.latency_ms or 0 for call in account.tool_calls),
+        total_tool_calls=len(totals.tool_calls),
+        total_latency_ms=sum(call.latency_ms or 0 for call in totals.tool_calls),
         snapshot=described.snapshot,
     )
 

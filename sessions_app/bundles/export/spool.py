@@ -33,7 +33,7 @@ class Spool:
         self._file.close()
 
     def record(self, session_id: str, replay: Iterable[events.ReplayEvent]) -> Iterator[bytes]:
-        """The replay's lines."""
+        """Store a replay's events, yielding each as a line."""
         for event in replay:
             line = canonical(event) + b"\n"
             _check_limits(session_id, line)

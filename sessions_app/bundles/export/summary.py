@@ -1,4 +1,4 @@
-"""PR_SUMMARY.md, from the transcript alone. It says what is recorded, and where nothing is."""
+"""PR_SUMMARY.md, made from the transcript alone. What is not recorded is stated as unknown."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -36,17 +36,17 @@ def summarize(tree: Sequence[SessionTotals]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def title_of(account: SessionTotals) -> str:
+def title_of(totals: SessionTotals) -> str:
     """A title that is a whole prompt is cut down to its first sentence."""
-    title = account.description.title or f"Session {account.session_id}"
+    title = totals.description.title or f"Session {totals.session_id}"
     if len(title) <= _TITLE_CHARS:
         return title
     sentence, *rest = _SENTENCE_END.split(title[:_TITLE_CHARS])
     return sentence if rest else (sentence.rpartition(" ")[0] or sentence) + " …"
 
 
-def command_of(check: Check, account: SessionTotals) -> str:
-    return check.command.removeprefix(f"cd {account.description.cwd} && ")
+def command_of(check: Check, totals: SessionTotals) -> str:
+    return check.command.removeprefix(f"cd {totals.description.cwd} && ")
 
 
 def result_of(check: Check) -> str:
@@ -91,8 +91,8 @@ def _outcome(top: SessionTotals) -> Iterator[str]:
 
 def _files(tree: Sequence[SessionTotals]) -> Iterator[str]:
     files: dict[str, ChangedFile] = {}
-    for account in tree:
-        for path, change in account.files.items():
+    for totals in tree:
+        for path, change in totals.files.items():
             total = files.setdefault(path, ChangedFile(action=change.action))
             total.added, total.removed = total.added + change.added, total.removed + change.removed
             total.overwrote |= change.overwrote
@@ -102,24 +102,24 @@ def _files(tree: Sequence[SessionTotals]) -> Iterator[str]:
     added = sum(change.added for change in files.values())
     overwrote = any(change.overwrote for change in files.values())
     removed = at_least(sum(change.removed for change in files.values()), overwrote)
-    whose = ", subagents' too" if any(account.files for account in tree[1:]) else ""
+    whose = ", subagents' too" if any(totals.files for totals in tree[1:]) else ""
     yield (
         f"{counted(len(files), 'file')}, +{added} -{removed}, summed over the recorded edits"
         f"{whose}. Changes made by shell commands are not counted."
     )
     if tree[0].privacy != "hashes":
-        notes = {"create": ", new or rewritten", "delete": ", deleted"}
+        suffixes = {"create": ", new or rewritten", "delete": ", deleted"}
         yield _listed(
             [
                 f"{code(path)} +{change.added} -{at_least(change.removed, change.overwrote)}"
-                f"{', overwritten' if change.overwrote else notes.get(change.action, '')}"
+                f"{', overwritten' if change.overwrote else suffixes.get(change.action, '')}"
                 for path, change in sorted(files.items())
             ]
         )
 
 
 def _verification(tree: Sequence[SessionTotals]) -> Iterator[str]:
-    runs = [(check, account) for account in tree for check in account.checks]
+    runs = [(check, totals) for totals in tree for check in totals.checks]
     if not runs:
         yield "Nothing was verified: no test or lint command was found in the transcript."
         return
@@ -132,30 +132,30 @@ def _verification(tree: Sequence[SessionTotals]) -> Iterator[str]:
     )
     yield _listed(
         [
-            f"{code(command_of(check, account))} → {result_of(check)}"
-            + ("" if account is tree[0] else " (in a subagent)")
-            for check, account in runs[-_MAX_CHECKS:]
+            f"{code(command_of(check, totals))} → {result_of(check)}"
+            + ("" if totals is tree[0] else " (in a subagent)")
+            for check, totals in runs[-_MAX_CHECKS:]
         ]
     )
-    if max(account.last_change_at for account in tree) > runs[-1][0].time:
+    if max(totals.last_change_at for totals in tree) > runs[-1][0].time:
         yield "Files were edited after the last of these."
 
 
 def _subagents(tree: Sequence[SessionTotals]) -> Iterator[str]:
     depths, lines = {tree[0].session_id: -1}, []
-    for account in tree[1 : _MAX_LISTED + 1]:
-        described = account.description
-        depths[account.session_id] = depth = depths[described.parent_id or ""] + 1
+    for totals in tree[1 : _MAX_LISTED + 1]:
+        described = totals.description
+        depths[totals.session_id] = depth = depths[described.parent_id or ""] + 1
         figures = (
             inline(registry.agent_label(described.agent)),
             inline(described.subagent_type or ""),
-            _status(account).lower(),
-            counted(len(account.tool_calls), "tool call"),
-            _dollars([account]),
+            _status(totals).lower(),
+            counted(len(totals.tool_calls), "tool call"),
+            _dollars([totals]),
             "guessed link" if described.parent_guessed else "",
-            code(account.session_id),
+            code(totals.session_id),
         )
-        title = f"**{inline(title_of(account))}**"
+        title = f"**{inline(title_of(totals))}**"
         lines.append(f"{'  ' * depth}- {title}: {', '.join(filter(None, figures))}")
     if len(tree) - 1 > len(lines):
         lines.append(f"- and {len(tree) - 1 - len(lines)} more")
@@ -163,7 +163,7 @@ def _subagents(tree: Sequence[SessionTotals]) -> Iterator[str]:
 
 
 def _cost(tree: Sequence[SessionTotals]) -> Iterator[str]:
-    if not any(account.cost_usd is not None or account.unpriced_calls for account in tree):
+    if not any(totals.cost_usd is not None or totals.unpriced_calls for totals in tree):
         yield "Unknown: the transcript records no token usage."
         return
     groups = {"This session": tree[:1], "With subagents": tree} if tree[1:] else {"Total": tree}
@@ -171,12 +171,12 @@ def _cost(tree: Sequence[SessionTotals]) -> Iterator[str]:
         "| | Input tokens | Cache read | Cache write | Output tokens | Estimated cost |",
         "|---|--:|--:|--:|--:|--:|",
     ]
-    for label, accounts in groups.items():
+    for label, group in groups.items():
         sums = (
-            f"{sum(getattr(account.tokens, name) for account in accounts):,}"
+            f"{sum(getattr(totals.tokens, name) for totals in group):,}"
             for name in ("input", "cache_read", "cache_write", "output")
         )
-        rows.append(f"| {' | '.join((label, *sums, _dollars(accounts)))} |")
+        rows.append(f"| {' | '.join((label, *sums, _dollars(group)))} |")
     yield "\n".join(rows)
 
 
@@ -197,17 +197,17 @@ def _facts(top: SessionTotals) -> Iterator[str]:
     yield _listed([f"{name}: {value}" for name, value in facts.items() if value])
 
 
-def _status(account: SessionTotals) -> str:
-    described = account.description
+def _status(totals: SessionTotals) -> str:
+    described = totals.description
     return statuses.status_style(described.status, described.activity or described.reason).word
 
 
-def _dollars(accounts: Sequence[SessionTotals]) -> str:
-    priced = [account.cost_usd for account in accounts if account.cost_usd is not None]
+def _dollars(group: Sequence[SessionTotals]) -> str:
+    priced = [totals.cost_usd for totals in group if totals.cost_usd is not None]
     if not priced:
         return "unpriced"
     amount = f"${sum(priced):,.2f}" if sum(priced) >= 0.1 else f"${sum(priced):.4f}"
-    unpriced = sum(account.unpriced_calls for account in accounts)
+    unpriced = sum(totals.unpriced_calls for totals in group)
     return f"{amount} and {counted(unpriced, 'unpriced call')}" if unpriced else amount
 
 

@@ -1,4 +1,4 @@
-"""What a session's events add up to: the facts of its receipt and its summary."""
+"""The totals of a session's events, for its receipt and its summary."""
 
 import posixpath
 from collections import Counter
@@ -35,7 +35,7 @@ class ChangedFile:
 
 @dataclass
 class SessionTotals:
-    """Copied history counts for nothing. At `hashes`, it holds no text, command or path."""
+    """Copied history is not counted. At the `hashes` level it holds no text, command or path."""
 
     session_id: str
     description: events.Description
@@ -55,7 +55,7 @@ class SessionTotals:
     tokens: Tokens = field(default_factory=Tokens)
     cost_usd: float | None = None
     unpriced_calls: int = 0
-    _awaited: dict[str, events.ToolCallEvent] = field(default_factory=dict)
+    _unanswered: dict[str, events.ToolCallEvent] = field(default_factory=dict)
     _latency: int | None = None
 
     def add(self, event: events.ReplayEvent) -> None:
@@ -68,19 +68,19 @@ class SessionTotals:
             case events.MessageEvent() if not event.abandoned:
                 self._add_message(event)
             case events.ToolCallEvent():
-                self._awaited[event.id] = event
+                self._unanswered[event.id] = event
             case events.ToolResult():
                 self._latency = event.latency_ms
-            case events.ToolOutput(id=str(call_id)) if call_id in self._awaited:
-                self._add_call(self._awaited.pop(call_id), event)
+            case events.ToolOutput(id=str(call_id)) if call_id in self._unanswered:
+                self._add_call(self._unanswered.pop(call_id), event)
             case events.ModelCallEvent():
-                self._add_spend(event)
+                self._add_model_call(event)
 
     def close(self) -> None:
         """Calls without a result come last: v1 pairs the others with the replay by order."""
-        for call in self._awaited.values():
+        for call in self._unanswered.values():
             self._add_call(call, None)
-        self._awaited.clear()
+        self._unanswered.clear()
 
     def _add_message(self, message: events.MessageEvent) -> None:
         text = "" if self.privacy == "hashes" else (message.text or "").strip()[: QUOTED_CHARS + 1]
@@ -140,7 +140,7 @@ class SessionTotals:
         self.last_change_at = time
         return SideEffect("file_modified", None if withheld else path, added, removed)
 
-    def _add_spend(self, call: events.ModelCallEvent) -> None:
+    def _add_model_call(self, call: events.ModelCallEvent) -> None:
         if call.model:
             self.models[call.model] += 1
         self.tokens.input += call.input_tokens

@@ -1,8 +1,8 @@
-"""Import a package: verified first, and then all of it or none.
+"""Verify a package, then import all of it or none.
 
-The sessions' folders are copied aside, and one rename moves them all to INCOMING, where the
-reader already counts them; an empty one there stands for a removal. They are then moved into
-place one by one, which the next start or import completes if this one is cut short.
+The sessions' folders are copied to a staging folder, and one rename moves them all to INCOMING,
+where the reader already sees them. An empty folder there means that the session is removed. They
+are then moved into place one by one; if that is interrupted, the next start or import finishes it.
 """
 
 import posixpath
@@ -20,7 +20,7 @@ from sessions_app.bundle_format import layout
 from sessions_app.bundle_format.hashing import file_hash
 from sessions_app.bundle_format.receipt import Receipt
 from sessions_app.bundles.imports.package import DamagedPackage, Package, write_file
-from sessions_app.bundles.imports.verify import Verified, verify
+from sessions_app.bundles.imports.verify import VerifiedSession, verify
 from sessions_app.core import marks, paths
 from sessions_app.core.errors import Conflict, NewerFormat, UserError
 from sessions_app.core.text import counted
@@ -67,8 +67,8 @@ class ImportResult:
     def all_warnings(self, shown: Iterable[tuple[str, str]]) -> list[str]:
         """`shown` has the id of each top session, and where the index now takes it from."""
         shadowed = [each for each, held_in in shown if self.own and held_in != "import"]
-        notes = [f"{each} is here already, and that copy is the one shown" for each in shadowed]
-        return [*notes, *self.warnings]
+        warnings = [f"{each} is here already, and that copy is the one shown" for each in shadowed]
+        return [*warnings, *self.warnings]
 
 
 def import_package(package: Package) -> ImportResult:
@@ -104,12 +104,12 @@ def finish_interrupted_import() -> None:
             _move_into_place()
 
 
-def _check_ids(sessions: list[Verified]) -> None:
+def _check_ids(sessions: list[VerifiedSession]) -> None:
     parents: dict[str, str | None] = {}
     for each in sessions:
         if not re.match(layout.ID_PATTERN, each.session_id):
             raise DamagedPackage(
-                each.folder, f"{each.session_id[:200]!r} is not usable as a session's id"
+                each.folder, f"{each.session_id[:200]!r} is not a valid session id"
             )
         if each.session_id in parents:
             raise DamagedPackage(
@@ -125,16 +125,19 @@ def _check_ids(sessions: list[Verified]) -> None:
             )
 
 
-def _add_own(package: Package, sessions: list[Verified]) -> ImportChanges:
+def _add_own(package: Package, sessions: list[VerifiedSession]) -> ImportChanges:
     imports = paths.imports()
     ids = {each.session_id for each in sessions}
     dropped = _earlier_descendants(ids) - ids
-    changed = [each for each in sessions if not _is_at(imports / each.session_id, each)]
+    changed = [each for each in sessions if not _matches(imports / each.session_id, each)]
     if not (changed or dropped):
         return ImportChanges()
     replaced = [each for each in changed if (imports / each.session_id).exists()]
-    _check_no_text_is_lost(replaced)
-    with _copied_aside(package, changed) as copies:
+    hashed = {
+        each.session_id for each in changed if each.receipt and each.receipt.privacy == "hashes"
+    }
+    _check_no_text_is_lost(hashed | (_earlier_descendants(hashed) & dropped))
+    with _staged(package, changed) as copies:
         for session_id in dropped:
             (copies / session_id).mkdir()
         imports.mkdir(mode=0o700, exist_ok=True)
@@ -143,12 +146,13 @@ def _add_own(package: Package, sessions: list[Verified]) -> ImportChanges:
     return ImportChanges(len(changed) - len(replaced), len(replaced), len(dropped))
 
 
-def _check_no_text_is_lost(replacements: list[Verified]) -> None:
-    for each in replacements:
-        if each.receipt and each.receipt.privacy == "hashes" and _has_text(each.session_id):
+def _check_no_text_is_lost(session_ids: set[str]) -> None:
+    """A bundle of hashes must not replace or remove an import that can be read."""
+    for session_id in sorted(session_ids):
+        if (paths.imports() / session_id).exists() and _has_text(session_id):
             raise Conflict(
                 f"Nothing was imported: this bundle holds only hashes, and would replace the "
-                f"readable import of {each.session_id}. To replace it, delete that session first."
+                f"readable import of {session_id}. To replace it, delete that session first."
             )
 
 
@@ -159,20 +163,20 @@ def _has_text(session_id: str) -> bool:
     return True  # with a damaged receipt, its replay may still be readable
 
 
-def _add_foreign(package: Package, sessions: list[Verified]) -> ImportChanges:
-    """They join the home's other OpenAgents bundles, which are never replaced."""
-    new = [each for each in sessions if not _is_at(paths.bundles() / each.session_id, each)]
+def _add_foreign(package: Package, sessions: list[VerifiedSession]) -> ImportChanges:
+    """Add another program's bundles to the home's OpenAgents bundles, replacing none."""
+    new = [each for each in sessions if not _matches(paths.bundles() / each.session_id, each)]
     for each in new:
         if (target := paths.bundles() / each.session_id).exists():
             raise Conflict(f"Nothing was imported: {target} already holds another bundle.")
-    with _copied_aside(package, new) as copies:
+    with _staged(package, new) as copies:
         paths.bundles().mkdir(mode=0o700, exist_ok=True)
         for each in new:
             (copies / each.session_id).rename(paths.bundles() / each.session_id)
     return ImportChanges(added=len(new))
 
 
-def _foreign_id(session: Verified) -> str:
+def _foreign_id(session: VerifiedSession) -> str:
     replay = paths.bundles() / session.session_id / layout.REPLAY
     for source in registry.reader(_FOREIGN_READER).locate(paths.bundles(), replay):
         if isinstance(source, base.Source):
@@ -181,7 +185,7 @@ def _foreign_id(session: Verified) -> str:
 
 
 @contextmanager
-def _copied_aside(package: Package, sessions: list[Verified]) -> Iterator[Path]:
+def _staged(package: Package, sessions: list[VerifiedSession]) -> Iterator[Path]:
     copies = paths.data_directory() / "importing"
     shutil.rmtree(copies, ignore_errors=True)  # left by an import that was killed
     copies.mkdir(mode=0o700)
@@ -190,7 +194,7 @@ def _copied_aside(package: Package, sessions: list[Verified]) -> Iterator[Path]:
             for name in each.hashes:
                 chunks = package.chunks(posixpath.join(each.folder, name))
                 write_file(copies / each.session_id / name, chunks)
-            if not _is_at(copies / each.session_id, each):
+            if not _matches(copies / each.session_id, each):
                 raise DamagedPackage(each.folder, "it changed while it was being imported")
         yield copies
     finally:
@@ -212,7 +216,7 @@ def _move_into_place() -> None:
     incoming.rmdir()
 
 
-def _is_at(folder: Path, session: Verified) -> bool:
+def _matches(folder: Path, session: VerifiedSession) -> bool:
     return all(
         (folder / name).is_file() and file_hash(folder / name) == stated
         for name, stated in session.hashes.items()

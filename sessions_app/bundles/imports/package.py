@@ -1,4 +1,4 @@
-"""A zip or a folder that claims to hold bundles. Nothing in it is trusted."""
+"""Read a zip or a folder of bundles, within limits. Nothing in it is trusted."""
 
 import os
 import stat
@@ -27,7 +27,7 @@ _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, N
 
 
 class DamagedPackage(UserError):
-    """One file of a package is not what it should be."""
+    """A file in a package is missing, malformed or changed."""
 
     def __init__(self, name: str, fault: object) -> None:
         super().__init__(f"{name}: {fault}")
@@ -131,7 +131,7 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[str, int]]:
         name = member.orig_filename
         parts = name.removesuffix("/").removeprefix("./").split("/")
         if name != "./" and ({"", ".", ".."} & set(parts) or {"\\", ":", "\0"} & set(name)):
-            raise DamagedPackage(name, "this path leaves the bundle")
+            raise DamagedPackage(name, "unsafe path (absolute, or contains `..`, `\\` or `:`)")
         if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
             raise DamagedPackage(name, "a link or a device is not allowed in a bundle")
         if member.flag_bits & _ENCRYPTED or member.compress_type not in _METHODS:
@@ -164,7 +164,7 @@ def _child_ids(package: Package, receipt: str) -> list[str]:
     with suppress(KeyError, DamagedPackage, msgspec.DecodeError, ValueError, RecursionError):
         parent = msgspec.json.decode(package.receipt(receipt), type=_Parent)
         return [child.session_id for child in parent.children]
-    return []  # verifying says what is wrong with it
+    return []  # verify() reports what is wrong with it
 
 
 def _files_below(folder: Path, base: Path) -> Iterator[tuple[str, int]]:
@@ -191,7 +191,7 @@ def _limited(files: Iterable[tuple[str, int]]) -> dict[str, int]:
     total = 0
     for name, size in files:
         if name in sizes:
-            raise DamagedPackage(name, "the zip holds it twice")
+            raise DamagedPackage(name, "duplicate name in the zip")
         sizes[name], total = size, total + size
         if len(sizes) > layout.MAX_FILES:
             raise TooLarge(f"The bundle has more files than the limit of {layout.MAX_FILES:,}.")

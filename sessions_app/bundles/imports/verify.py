@@ -1,4 +1,4 @@
-"""Check that a package's files agree with each other. That says nothing of who made them."""
+"""Check that a package's files are consistent. That does not prove who made them."""
 
 import posixpath
 import re
@@ -20,10 +20,10 @@ from sessions_app.core.errors import NewerFormat, TooLarge
 from sessions_app.core.records import milliseconds
 from sessions_app.redaction.privacy import Privacy
 
-_FINDER_LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|\.DS_Store$)")
+_FINDER_FILES = re.compile(r"(?:^|/)(?:__MACOSX/|\.DS_Store$)")
 _MAX_SEQ_GAP = 10_000  # reading a session takes time for its gaps too
 _HASH_CHARS = len("sha256:") + 64
-_OWN_MARK = re.compile(rb'"producer": ?"sessionyard"|"bundle_version"')
+_OWN_MARKER = re.compile(rb'"producer": ?"sessionyard"|"bundle_version"')
 
 
 @dataclass
@@ -37,24 +37,25 @@ class Lineage:
 
 
 @dataclass
-class Verified:
-    """One session's folder."""
+class VerifiedSession:
+    """One session's folder in a package."""
 
     session_id: str
     folder: str
     hashes: dict[str, str]  # by file name
-    receipt: Lineage | None = None  # None: another program's bundle
+    receipt: Lineage | None = None  # None for a bundle that another program wrote
 
 
 @dataclass
 class VerificationReport:
-    sessions: list[Verified] = field(default_factory=list)
+    sessions: list[VerifiedSession] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     children: int = 0  # named by the receipts so far
 
     @contextmanager
-    def noting(self, name: str) -> Iterator[None]:
+    def catching(self, name: str) -> Iterator[None]:
+        """Record an error raised in the block as a problem with the file `name`."""
         try:
             yield
         except (DamagedPackage, NewerFormat) as problem:
@@ -67,14 +68,14 @@ def verify(package: Package) -> VerificationReport:
     report = VerificationReport()
     names: dict[str, set[str]] = defaultdict(set)
     for path in package.sizes:
-        if _FINDER_LITTER.search(path):
+        if _FINDER_FILES.search(path):
             report.warnings.append(f"{path}: left by the Finder, and ignored")
         else:
             names[posixpath.dirname(path)].add(posixpath.basename(path))
     folders = sorted(folder for folder in names if names[folder] & {REPLAY, RECEIPT, SUMMARY})
     own = {folder for folder in folders if _is_own(package, folder, names[folder])}
     for folder in folders:
-        with report.noting(posixpath.join(folder, RECEIPT)):
+        with report.catching(posixpath.join(folder, RECEIPT)):
             check = _check_own if folder in own else _check_foreign
             check(package, folder, names[folder], report)
     _check_tree(package, set(folders), report)
@@ -82,9 +83,9 @@ def verify(package: Package) -> VerificationReport:
         if layout.PAGE in names[folder] and folder in map(posixpath.dirname, own):
             names[folder].remove(layout.PAGE)
             _check_top_page(package, posixpath.join(folder, layout.PAGE), report)
-        strays = [posixpath.join(folder, name) for name in sorted(names[folder])]
+        extra_files = [posixpath.join(folder, name) for name in sorted(names[folder])]
         found = report.problems if own else report.warnings
-        found += [f"{path}: not a part of the bundle" for path in strays]
+        found += [f"{path}: not a part of the bundle" for path in extra_files]
     if not folders:
         report.problems.append(f"No bundle was found: there is no {REPLAY} and no {RECEIPT}.")
     return report
@@ -92,24 +93,30 @@ def verify(package: Package) -> VerificationReport:
 
 def _check_top_page(package: Package, name: str, report: VerificationReport) -> None:
     """A zip has a copy of the top session's page beside the sessions' folders."""
-    with report.noting(name):
+    with report.catching(name):
         pages = {each.hashes.get(layout.PAGE) for each in report.sessions}
         if bytes_hash(package.chunks(name)) not in pages:
             raise DamagedPackage(name, "changed; it is not a copy of the top session's page")
 
 
 def _is_own(package: Package, folder: str, names: set[str]) -> bool:
-    """Any one sign will do, so that damage cannot make it pass for a bundle with fewer hashes."""
+    """Whether Sessionyard wrote this bundle.
+
+    Any one marker is enough, so that damage cannot get it checked by the weaker rules for other
+    programs' bundles.
+    """
     if names & {layout.PAGE, layout.TRAJECTORY, layout.PATCH}:
         return True
     with suppress(DamagedPackage):
-        if RECEIPT in names and _OWN_MARK.search(package.receipt(posixpath.join(folder, RECEIPT))):
+        if RECEIPT in names and _OWN_MARKER.search(
+            package.receipt(posixpath.join(folder, RECEIPT))
+        ):
             return True
     with suppress(DamagedPackage):
         header = (
             next(package.lines(posixpath.join(folder, REPLAY)), b"") if REPLAY in names else b""
         )
-        return bool(_OWN_MARK.search(header))
+        return bool(_OWN_MARKER.search(header))
     return False
 
 
@@ -120,18 +127,18 @@ def _check_own(package: Package, folder: str, names: set[str], report: Verificat
     if RECEIPT not in names:
         raise DamagedPackage(path(RECEIPT), "missing")
     content = package.receipt(path(RECEIPT))
-    receipt = _sound_receipt(path(RECEIPT), content)
+    receipt = _valid_receipt(path(RECEIPT), content)
     hashes = {**receipt.files, RECEIPT: bytes_hash([content])}
     report.children += len(receipt.children)
     if report.children > layout.MAX_FILES:
         raise TooLarge(f"The receipts name more sessions than the limit of {layout.MAX_FILES:,}.")
     lineage = Lineage(receipt.parent_id, receipt.top_session_id, receipt.children, receipt.privacy)
-    report.sessions.append(Verified(receipt.session_id, folder, hashes, lineage))
+    report.sessions.append(VerifiedSession(receipt.session_id, folder, hashes, lineage))
     report.problems += [
         f"{path(name)}: not a part of the bundle" for name in sorted(names - hashes.keys())
     ]
     for name, stated in receipt.files.items():
-        with report.noting(path(name)):
+        with report.catching(path(name)):
             if name not in names:
                 raise DamagedPackage(path(name), "missing")
             if bytes_hash(package.chunks(path(name))) != stated:
@@ -139,15 +146,15 @@ def _check_own(package: Package, folder: str, names: set[str], report: Verificat
                     path(name), "changed; it does not match its hash in the receipt"
                 )
             if name == REPLAY:
-                claims = verify_replay.check_replay(
+                facts = verify_replay.check_replay(
                     path(name), _own_events(package, path(name), receipt)
                 )
                 verify_replay.check_receipt(
-                    path(RECEIPT), verify_replay.decode_object(content), claims
+                    path(RECEIPT), verify_replay.decode_object(content), facts
                 )
 
 
-def _sound_receipt(name: str, content: bytes) -> Receipt:
+def _valid_receipt(name: str, content: bytes) -> Receipt:
     members = verify_replay.decode_object(content)
     version = members.get("bundle_version")
     if isinstance(version, int) and version > layout.FORMAT_VERSION:
@@ -157,9 +164,9 @@ def _sound_receipt(name: str, content: bytes) -> Receipt:
         raise DamagedPackage(name, "changed; it does not match its own hash")
     listed = receipt.files.keys()
     if not {REPLAY, SUMMARY} <= listed <= set(layout.FILE_NAMES) - {RECEIPT}:
-        raise DamagedPackage(name, "its files are not those of a bundle")
+        raise DamagedPackage(name, "its list of files is incomplete or has unknown names")
     if any(len(each) > _HASH_CHARS for each in _stated_hashes(receipt)):
-        raise DamagedPackage(name, "it states a hash that is too long to be one")
+        raise DamagedPackage(name, "a hash in it is too long")
     if {receipt.replay_hash, receipt.trajectory_hash} != {receipt.files[REPLAY]}:
         raise DamagedPackage(name, f"its hashes of {REPLAY} differ from each other")
     return receipt
@@ -170,7 +177,7 @@ def _stated_hashes(receipt: Receipt) -> list[str]:
 
 
 def _own_events(package: Package, name: str, receipt: Receipt) -> Iterator[tuple[int, Json]]:
-    """Our events must be whole, typed and in order, so that an import loses none of them."""
+    """A replay's events, checked for type and order so that an import loses none of them."""
     last_seq, event = -1, None
     for number, members in verify_replay.read_replay(package, name):
         try:
@@ -190,11 +197,11 @@ def _check_event(event: events.ReplayEvent, number: int, last_seq: int, receipt:
     if isinstance(event, events.SessionStart) and event.session.parent_id != receipt.parent_id:
         raise ValueError("parent_id differs from that in the receipt")
     if isinstance(event, events.EntryEvent) and event.seq <= last_seq:
-        raise ValueError("seq does not rise")
+        raise ValueError("seq does not increase")
     if isinstance(event, events.EntryEvent) and event.seq > 2 * number + _MAX_SEQ_GAP:
         raise ValueError("seq is far past the number of events")
     if isinstance(event, events.EntryEvent) and not event.undated and not milliseconds(event.t):
-        raise ValueError("t is not a time")
+        raise ValueError("t is not a valid time")
 
 
 def _check_foreign(
@@ -203,37 +210,41 @@ def _check_foreign(
     replay, receipt = posixpath.join(folder, REPLAY), posixpath.join(folder, RECEIPT)
     if REPLAY not in names:
         raise DamagedPackage(replay, "missing")
-    claims = verify_replay.check_replay(replay, verify_replay.read_replay(package, replay))
+    facts = verify_replay.check_replay(replay, verify_replay.read_replay(package, replay))
     if RECEIPT in names:
         verify_replay.check_receipt(
-            receipt, verify_replay.decode_object(package.receipt(receipt)), claims
+            receipt, verify_replay.decode_object(package.receipt(receipt)), facts
         )
     else:
         report.warnings.append(f"{replay}: there is only a replay, and no {RECEIPT} to compare")
-    if not claims.ended:
+    if not facts.ended:
         report.warnings.append(f"{replay}: there is no SessionEnd; the session had not finished")
     hashes = {
         name: bytes_hash(package.chunks(posixpath.join(folder, name)))
         for name in sorted(names & {REPLAY, RECEIPT, SUMMARY})
     }
-    report.sessions.append(Verified(str(claims.session_id), folder, hashes))
+    report.sessions.append(VerifiedSession(str(facts.session_id), folder, hashes))
 
 
 def _check_tree(package: Package, folders: set[str], report: VerificationReport) -> None:
-    sound = {each.folder: each for each in report.sessions}
-    claimed = set()
+    verified = {each.folder: each for each in report.sessions}
+    named_children = set()
     for parent in report.sessions:
         for child in parent.receipt.children if parent.receipt else ():
             folder = posixpath.join(posixpath.dirname(parent.folder), child.session_id)
-            name, found = posixpath.join(folder, RECEIPT), sound.get(folder)
-            claimed.add(folder)
+            name, found = posixpath.join(folder, RECEIPT), verified.get(folder)
+            named_children.add(folder)
             if folder not in folders:
                 report.problems.append(f"{name}: missing; it is a child of {parent.session_id}")
             elif found and not _is_child(found, child.receipt_hash, parent.session_id):
                 report.problems.append(f"{name}: it is not the one that its parent's receipt names")
     for each in report.sessions:
         receipt = each.receipt
-        if not receipt or receipt.top_session_id == each.session_id or each.folder in claimed:
+        if (
+            not receipt
+            or receipt.top_session_id == each.session_id
+            or each.folder in named_children
+        ):
             continue
         parent_folder = posixpath.join(posixpath.dirname(each.folder), receipt.parent_id or "")
         if each.folder == package.chosen:
@@ -241,10 +252,10 @@ def _check_tree(package: Package, folders: set[str], report: VerificationReport)
         elif parent_folder not in folders:
             name = posixpath.join(parent_folder, RECEIPT)
             report.problems.append(f"{name}: missing; it is the parent of {each.session_id}")
-        elif parent_folder in sound:
+        elif parent_folder in verified:
             report.problems.append(f"{each.folder}: its parent's receipt does not name it")
 
 
-def _is_child(found: Verified, receipt_hash: str, parent_id: str) -> bool:
+def _is_child(found: VerifiedSession, receipt_hash: str, parent_id: str) -> bool:
     is_below = found.receipt is not None and found.receipt.parent_id == parent_id
     return is_below and found.hashes[RECEIPT] == receipt_hash

@@ -19,7 +19,7 @@ _BRIEF_CHARS = 200
 
 @dataclass
 class ReplayFacts:
-    """What a replay says that its receipt must say too, in a form of bounded size."""
+    """The values in a replay that its receipt must match, in a form of bounded size."""
 
     session_id: object = None
     params_hashes: list[object] = field(default_factory=list)
@@ -45,7 +45,7 @@ def read_replay(package: Package, name: str) -> Iterator[tuple[int, Json]]:
 
 
 def check_replay(name: str, events: Iterable[tuple[int, Json]]) -> ReplayFacts:
-    claims = ReplayFacts()
+    facts = ReplayFacts()
     for position, (number, event) in enumerate(events):
         kind = event.get("event", event.get("type"))  # one draft of v1 says `type`
         if position == 0 and (kind != "ReplayHeader" or event.get("replay_version") != 1):
@@ -54,15 +54,15 @@ def check_replay(name: str, events: Iterable[tuple[int, Json]]) -> ReplayFacts:
             stated = event.get(f"{member}_hash")
             if stated and member in event and not _is_hash_of(event[member], stated):
                 raise DamagedPackage(name, f"line {number}: {member} does not match {member}_hash")
-        _note(claims, kind, event)
-        if max(len(claims.commands), len(claims.exit_codes)) > MAX_CHECKS:
+        _add_event(facts, kind, event)
+        if max(len(facts.commands), len(facts.exit_codes)) > MAX_CHECKS:
             raise DamagedPackage(name, f"past the limit of {MAX_CHECKS:,} test and lint commands")
-    if claims.session_id is None:
+    if facts.session_id is None:
         raise DamagedPackage(name, "it has no SessionStart")
-    return claims
+    return facts
 
 
-def check_receipt(name: str, receipt: Json, claims: ReplayFacts) -> None:
+def check_receipt(name: str, receipt: Json, facts: ReplayFacts) -> None:
     stated = receipt.get("canonical_json_sha256")
     if stated is not None and stated != own_hash(receipt):
         raise DamagedPackage(name, "it does not match its own hash, canonical_json_sha256")
@@ -70,30 +70,30 @@ def check_receipt(name: str, receipt: Json, claims: ReplayFacts) -> None:
     outputs = [_brief(call["output_hash"]) for call in calls if call.get("output_hash") is not None]
     params = [_brief(call.get("params_hash")) for call in calls]
     agrees = {
-        "session_id": _brief(receipt.get("session_id")) == claims.session_id,
-        "output_hash": outputs == claims.output_hashes,
-        "params_hash": sorted(map(str, params)) == sorted(map(str, claims.params_hashes)),
-        "verification": _agrees_on_verification(receipt.get("verification"), claims),
+        "session_id": _brief(receipt.get("session_id")) == facts.session_id,
+        "output_hash": outputs == facts.output_hashes,
+        "params_hash": sorted(map(str, params)) == sorted(map(str, facts.params_hashes)),
+        "verification": _agrees_on_verification(receipt.get("verification"), facts),
     }
     for member, same in agrees.items():
         if not same:
             raise DamagedPackage(name, f"{member} differs from that in REPLAY.jsonl")
 
 
-def _note(claims: ReplayFacts, kind: object, event: Json) -> None:
+def _add_event(facts: ReplayFacts, kind: object, event: Json) -> None:
     if kind == "SessionStart":
-        claims.session_id = _brief(event.get("session_id"))
+        facts.session_id = _brief(event.get("session_id"))
     elif kind == "ToolCall":
-        claims.params_hashes.append(_brief(event.get("params_hash")))
+        facts.params_hashes.append(_brief(event.get("params_hash")))
     elif kind == "ToolResult":
-        claims.output_hashes.append(_brief(event.get("output_hash")))
+        facts.output_hashes.append(_brief(event.get("output_hash")))
     elif kind == "Verification":
-        claims.commands += _listed(event.get("commands", [event.get("command")]))
-        claims.exit_codes += _listed(event.get("exit_codes", [event.get("exit_code")]))
-    claims.ended |= kind == "SessionEnd"
+        facts.commands += _listed(event.get("commands", [event.get("command")]))
+        facts.exit_codes += _listed(event.get("exit_codes", [event.get("exit_code")]))
+    facts.ended |= kind == "SessionEnd"
 
 
-def _agrees_on_verification(verification: object, claims: ReplayFacts) -> bool:
+def _agrees_on_verification(verification: object, facts: ReplayFacts) -> bool:
     """A replay may verify several times, of which the receipt holds the last."""
     if isinstance(verification, dict):
         commands = _listed(verification.get("commands_run"))
@@ -101,22 +101,22 @@ def _agrees_on_verification(verification: object, claims: ReplayFacts) -> bool:
     else:
         commands = [_brief(each.get("command")) for each in objects(verification)]
         codes = [_brief(each.get("exit_code")) for each in objects(verification)]
-    first = len(claims.commands) - len(commands)
-    return (commands, codes) == (claims.commands[first:], claims.exit_codes[first:])
+    first = len(facts.commands) - len(commands)
+    return (commands, codes) == (facts.commands[first:], facts.exit_codes[first:])
 
 
 def _is_hash_of(value: object, stated: object) -> bool:
     # Rust spells the exponent of a float as msgspec does, and Python otherwise.
-    as_rust_spells_it = bytes_hash([msgspec.json.encode(value, order="sorted")])
-    return stated == as_rust_spells_it or stated == value_hash(value)
+    rust_hash = bytes_hash([msgspec.json.encode(value, order="sorted")])
+    return stated == rust_hash or stated == value_hash(value)
 
 
 def _brief(value: object) -> object:
-    """A large value's hash stands in for it, so that claims do not add up to the whole replay."""
+    """A large value is replaced by its hash, to bound the memory that ReplayFacts takes."""
     is_large = isinstance(value, dict | list) or len(str(value)) > _BRIEF_CHARS
     return value_hash(value) if is_large else value
 
 
 def _listed(value: object) -> list[object]:
-    """One past the limit is enough to refuse it."""
+    """A list's first MAX_CHECKS + 1 items, which is enough to see that it is past the limit."""
     return list(map(_brief, value[: MAX_CHECKS + 1])) if isinstance(value, list) else []

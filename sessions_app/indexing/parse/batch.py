@@ -1,4 +1,4 @@
-"""What the writer asks of a worker, and what it gets back. Both cross a pipe as msgpack."""
+"""The jobs that the writer sends to a worker and the batches it gets back, both as msgpack."""
 
 from enum import Enum, auto
 
@@ -42,7 +42,7 @@ class Verdict(Enum):
 
 
 class CopyComparison(Struct):
-    """What to do with the copy that is held, and what the offered copy lacks of it."""
+    """What to do with the archive, and what the other copy lacks compared with it."""
 
     verdict: Verdict
     lacks_entries: bool = False
@@ -101,7 +101,7 @@ class ChildLink(Struct, array_like=True):
 
 
 class RecordSummary(Struct, omit_defaults=True):
-    """What a run of records says of their session. `merge` adds a later run."""
+    """What consecutive records say about their session. `merge` adds later ones."""
 
     facts: Facts = field(default_factory=Facts)
     title: Title | None = None
@@ -113,52 +113,52 @@ class RecordSummary(Struct, omit_defaults=True):
     updated_at: int | None = None
     model: str = ""
     doing: str = ""
-    retrying: bool = False  # `doing` tells of a failed model request
+    retrying: bool = False  # `doing` describes a failed model request
 
-    def learn(self, facts: Facts) -> None:
+    def add_facts(self, facts: Facts) -> None:
         for name in Facts.__struct_fields__:
             if (value := getattr(facts, name)) is not None:
                 setattr(self.facts, name, value)
 
-    def offer_title(self, title: Title) -> None:
+    def add_title(self, title: Title) -> None:
         if title.text and (self.title is None or title.rank >= self.title.rank):
             self.title = title
 
-    def saw(self, time: int | None) -> None:
+    def add_time(self, time: int | None) -> None:
         if time and (self.started_at is None or time < self.started_at):
             self.started_at = time
         if time and (self.updated_at is None or time > self.updated_at):
             self.updated_at = time
 
     def merge(self, later: "RecordSummary") -> None:
-        self.learn(later.facts)
+        self.add_facts(later.facts)
         if later.title:
-            self.offer_title(later.title)
+            self.add_title(later.title)
         if not self.first_prompt:
             self.first_prompt, self.prompt_key = later.first_prompt, later.prompt_key
         self.prompted_at = max(self.prompted_at, later.prompted_at)
         self.has_conversation |= later.has_conversation
-        self.saw(later.started_at)
-        self.saw(later.updated_at)
+        self.add_time(later.started_at)
+        self.add_time(later.updated_at)
         self.model = later.model or self.model
         if later.doing:
             self.doing, self.retrying = later.doing, later.retrying
 
 
 class SessionDelta(Struct):
-    """One session's share of a batch."""
+    """The changes that a batch makes to one session."""
 
     key: str
     summary: RecordSummary
     steps: list[PendingEntry | PendingModelCall | PendingAbandon | PendingRemoval] = []
-    claims: list[ChildLink] = []
+    child_links: list[ChildLink] = []
     driven: DrivenSession | None = None
-    announcements: list[JournalEvent] = []
+    events: list[JournalEvent] = []
 
 
 class Batch(Struct, kw_only=True):
-    portions: list[SessionDelta] = []  # the source's own session comes first
-    captions: list[Title] = []
+    deltas: list[SessionDelta] = []  # the source's own session comes first
+    external_titles: list[Title] = []
     archive_size: int = 0
     cursor: Json = {}
     state: bytes = b""

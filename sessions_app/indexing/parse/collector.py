@@ -38,8 +38,8 @@ class Collector:
             self.state = msgspec.msgpack.decode(state, type=type(self.state))
         self.own = SessionDelta(key, RecordSummary())
         self.portions = {key: self.own}
-        self.inline_records: dict[tuple[int, int], str] = {}  # by place: the subagent's key
-        self.captions: list[items.Title] = []
+        self.inline_records: dict[tuple[int, int], str] = {}  # (frame, start) -> the subagent's key
+        self.external_titles: list[items.Title] = []
         self.unknown_types: Counter[str] = Counter()
         self.record_count = 0
         self.skipped_lines = 0
@@ -54,8 +54,8 @@ class Collector:
     def finish(self) -> None:
         for item in self.reader.finish(self.state):
             self._add(self.own, item, 0, 0)
-        for portion in self.portions.values():
-            portion.summary.doing = one_line(portion.summary.doing)
+        for delta in self.portions.values():
+            delta.summary.doing = one_line(delta.summary.doing)
 
     def _add_record(self, record: Json, frame: int, start: int) -> bool:
         try:
@@ -64,60 +64,60 @@ class Collector:
         except (*SHAPE_ERRORS, msgspec.ValidationError):
             return False
         self.record_count += 1
-        portion = self.own
+        delta = self.own
         for item in found:
             if isinstance(item, items.InlineSession):
-                portion = self.portions.setdefault(
-                    item.key, SessionDelta(item.key, RecordSummary())
-                )
-                if portion is not self.own:
+                delta = self.portions.setdefault(item.key, SessionDelta(item.key, RecordSummary()))
+                if delta is not self.own:
                     self.inline_records[frame, start] = item.key
             else:
-                self._add(portion, item, frame, start)
+                self._add(delta, item, frame, start)
         return True
 
-    def _add(self, portion: SessionDelta, item: items.Item, frame: int, start: int) -> None:
-        summary = portion.summary
+    def _add(self, delta: SessionDelta, item: items.Item, frame: int, start: int) -> None:
+        summary = delta.summary
         match item:
             case Entry():
                 for entry in without_quoted_context(item):
-                    _add_entry(portion, entry, frame, start, None)
+                    _add_entry(delta, entry, frame, start, None)
             case items.Usage():
-                portion.steps.append(
+                delta.steps.append(
                     PendingModelCall(hashed(item.key) or 0, hashed(item.origin), item)
                 )
                 summary.model = item.model or summary.model
             case items.Facts():
-                summary.learn(item)
-                summary.saw(item.time)
+                summary.add_facts(item)
+                summary.add_time(item.time)
             case items.Title(entry_key=""):
-                summary.offer_title(items.Title(one_line(item.text), item.rank))
+                summary.add_title(items.Title(one_line(item.text), item.rank))
             case items.Title():
-                self.captions.append(items.Title(one_line(item.text), item.rank, item.entry_key))
+                self.external_titles.append(
+                    items.Title(one_line(item.text), item.rank, item.entry_key)
+                )
             case items.SubagentSpawn():
                 child = item.key and session_id(self.reader.name, item.key)
                 prompt_key, time = hashed(item.name or item.prompt.strip()), summary.updated_at or 0
                 call, description = hashed(item.call_id), one_line(item.description)
-                portion.claims.append(
+                delta.child_links.append(
                     ChildLink(call, child, prompt_key, time, description, item.cancelled)
                 )
             case items.AbandonMessage():
-                portion.steps.append(PendingAbandon(hashed(item.message), item.onward))
+                delta.steps.append(PendingAbandon(hashed(item.message), item.onward))
             case items.RemoveEntry():
-                portion.steps.append(PendingRemoval(hashed(item.key)))
+                delta.steps.append(PendingRemoval(hashed(item.key)))
             case items.UnknownRecord():
                 self.unknown_types[one_line(item.type)] += 1
             case items.PositionedEntry():
                 for offset, entry in enumerate(without_quoted_context(item.entry)):
-                    _add_entry(portion, entry, frame, start, item.position + offset)
+                    _add_entry(delta, entry, frame, start, item.position + offset)
             case items.JournalEvent():
-                portion.announcements.append(item)
+                delta.events.append(item)
             case items.DrivenSession():
-                portion.driven = item
+                delta.driven = item
 
 
 def _checked(item: items.Item) -> items.Item:
-    """The item, if the record gave each field a value of its type."""
+    """The item, after validating its fields' types and ranges."""
     checked: items.Item = msgspec.convert(msgspec.to_builtins(item), type(item))
     if not 0 <= (getattr(checked, "time", None) or 0) < LATEST_TIME:
         raise ValueError("time out of range")
@@ -136,10 +136,10 @@ def _checked(item: items.Item) -> items.Item:
 
 
 def _add_entry(
-    portion: SessionDelta, entry: Entry, frame: int, start: int, place: int | None
+    delta: SessionDelta, entry: Entry, frame: int, start: int, position: int | None
 ) -> None:
-    summary, tool = portion.summary, entry.tool
-    summary.saw(entry.time)
+    summary, tool = delta.summary, entry.tool
+    summary.add_time(entry.time)
     summary.has_conversation |= entry.kind in _CONVERSATION
     touches = list(map(_touch, entry.changes))
     if entry.kind in _CONVERSATION:
@@ -148,8 +148,8 @@ def _add_entry(
         summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
         touches += map(PendingFileTouch, tool.paths)
         if delegated := hashed(call_key(tool)):
-            claim = ChildLink(hashed(entry.call_id), "", delegated, summary.updated_at or 0)
-            portion.claims.append(claim)
+            child_link = ChildLink(hashed(entry.call_id), "", delegated, summary.updated_at or 0)
+            delta.child_links.append(child_link)
     elif entry.kind is Kind.REPLY:
         summary.doing = entry.text
     elif entry.kind is Kind.ERROR and model_errors.explain(entry.text):
@@ -160,7 +160,7 @@ def _add_entry(
         if not summary.first_prompt:
             summary.first_prompt = one_line(entry.text)
             summary.prompt_key = hashed(entry.text.strip())
-    portion.steps.append(
+    delta.steps.append(
         PendingEntry(
             kind=int(entry.kind),
             time=entry.time,
@@ -174,7 +174,7 @@ def _add_entry(
             overwrote=entry.overwrote,
             text=indexed_text(entry),
             touches=touches,
-            position=place,
+            position=position,
         )
     )
 

@@ -17,16 +17,16 @@ from sessions_app.readers.base import session_id
 
 _CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.THINKING, Kind.CALL, Kind.RESULT)
 
-# What makes an entry the same one in two copies. Its text is no part of that, so it can be edited.
+# Identifies an entry across copies. It excludes the text, so an edited entry is still the same one.
 _Identity = tuple[object, ...]
-_Place = tuple[int, int]  # of a record: its frame's offset, and its own in that frame
+_Location = tuple[int, int]  # a record's frame offset, and its offset within the frame
 
 
 class _Entry(NamedTuple):
     time: int
     length: int
     digest: int
-    place: _Place
+    location: _Location
 
 
 class _Outline(NamedTuple):
@@ -37,18 +37,21 @@ class _Outline(NamedTuple):
 
 
 def compare(held: Path, offered: Path, preferred: bool, deleted: Collection[str]) -> CopyComparison:
-    """Decide which copy to show: the one that is held, the one that is offered, or their union.
+    """Decide whether to keep the archive (`held`), replace it with `offered`, or merge them.
 
-    The offered copy replaces the held one if it lacks none of its entries. If it only lacks
-    entries (a cut file, a stub, an older copy), the held one is kept. If each has entries of its
-    own and the offered ones are later, the session went on in a cut file, and they are merged.
-    Otherwise the fuller one wins. The exception is a session that its agent shortened on purpose
-    (see Reader.revised_at), which is followed.
+    Entries are matched by identity, not by text, so a word masked in place is not a difference. The
+    first rule that applies decides:
+    - The agent shortened the session on purpose (see Reader.revised_at): replace.
+    - The offered copy lacks nothing: replace, if it adds entries or is `preferred`.
+    - It only lacks entries, like a truncated file, a stub or an older copy: keep.
+    - Each has entries of its own, and the offered ones are later: the session was continued in a
+      truncated file, so merge.
+    - They are different conversations: the one with more entries wins.
 
-    `preferred` says that the offered copy wins a tie. The `deleted` sessions do not count.
+    `preferred` says that the offered copy wins a tie. The `deleted` sessions are ignored.
     """
     if preferred and _line_digests(held) == _line_digests(offered) and frames.is_intact(held):
-        return CopyComparison(Verdict.MERGE)  # of no records, but the cursor is the offered copy's
+        return CopyComparison(Verdict.MERGE)  # adds no records, but takes over the cursor
     old = _outline(held, deleted, {})
     new = _outline(offered, deleted, old.entries)
     lacking, added = old.entries.keys() - new.entries, new.entries.keys() - old.entries
@@ -76,46 +79,49 @@ def merge(held: Path, offered: Path, partial: bool, deleted: Collection[str]) ->
     `partial` records that the source now holds less than the archive.
     """
     known_lines = set(_line_digests(held))
-    known_places: set[_Place] = set()
+    known_locations: set[_Location] = set()
     if partial:
         old, new = _outline(held, deleted, {}).entries, _outline(offered, deleted, {}).entries
-        known_places = {new[each].place for each in new.keys() & old}
-        known_places -= {new[each].place for each in new.keys() - old}
+        known_locations = {new[each].location for each in new.keys() & old}
+        known_locations -= {new[each].location for each in new.keys() - old}
     lines, cursor = [], {}
     for read in _reads(offered):
         cursor = read.cursor
         lines += [
             line
-            for place, line in _placed_lines(read)
-            if place not in known_places and xxh3_64_intdigest(line) not in known_lines
+            for location, line in _located_lines(read)
+            if location not in known_locations and xxh3_64_intdigest(line) not in known_lines
         ]
     if ends := [read.end for read in _reads(held)]:
         frames.append(held, frames.read_header(held), ends[-1], lines, cursor, 0, partial)
 
 
 def write_without(path: Path, deleted: Collection[str]) -> Path | None:
-    """Write a draft of an archive without the records of the deleted sessions that lie in it.
+    """Copy an archive without the records of its deleted inline subagents.
 
-    Returns the draft's path, or None if the archive has no such records.
+    Returns the temporary copy's path, or None if the archive has no such records.
     """
-    draft, size, dropped = frames.draft_path(path), 0, False
+    temporary, size, dropped = frames.temporary_path(path), 0, False
     for read, collector, _ in _collected(path):
         lines = []
-        for place, line in _placed_lines(read):
-            key = collector.inline_records.get(place)
+        for location, line in _located_lines(read):
+            key = collector.inline_records.get(location)
             if key and session_id(collector.reader.name, key) in deleted:
                 dropped = True
             else:
                 lines.append(line)
         header = frames.read_header(path)
-        _, size = frames.append(draft, header, size, lines, read.cursor, read.skipped, read.partial)
+        _, size = frames.append(
+            temporary, header, size, lines, read.cursor, read.skipped, read.partial
+        )
     if dropped:
-        return draft
-    draft.unlink(missing_ok=True)
+        return temporary
+    temporary.unlink(missing_ok=True)
     return None
 
 
 def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Entry]) -> _Outline:
+    """The conversation entries of an archive, and which of them lost text since `earlier`."""
     entries: dict[_Identity, _Entry] = {}
     edited: dict[_Identity, bool] = {}
     by_key: dict[tuple[str, int | None], _Identity] = {}
@@ -124,13 +130,12 @@ def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Ent
     for read, collector, parsed in _collected(path):
         damaged |= read.damaged
         revised_at = max([revised_at, *map(collector.reader.revised_at, parsed)])
-        for session, portion in collector.portions.items():
+        for session, delta in collector.portions.items():
             if session_id(collector.reader.name, session) in deleted:
                 continue
-            for step in portion.steps:
-                if isinstance(
-                    step, PendingEntry | PendingRemoval
-                ):  # a later entry takes its key's place
+            for step in delta.steps:
+                # A later entry replaces an earlier one with the same key.
+                if isinstance(step, PendingEntry | PendingRemoval):
                     entries.pop(by_key.pop((session, step.key), ()), None)
                 if not isinstance(step, PendingEntry) or step.kind not in _CONVERSATION:
                     continue
@@ -140,8 +145,8 @@ def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Ent
                     identity = (*identity, seen[identity])
                 else:
                     by_key[session, step.key] = identity
-                digest, place = xxh3_64_intdigest(step.text), (step.frame, step.start)
-                entries[identity] = _Entry(step.time or 0, len(step.text), digest, place)
+                digest, location = xxh3_64_intdigest(step.text), (step.frame, step.start)
+                entries[identity] = _Entry(step.time or 0, len(step.text), digest, location)
                 edited[identity] = identity in earlier and _loses_text(earlier[identity], step.text)
     return _Outline(entries, {each for each in entries if edited[each]}, damaged, revised_at)
 
@@ -153,7 +158,7 @@ def _loses_text(earlier: _Entry, text: bytes) -> bool:
 
 
 def _collected(path: Path) -> Iterator[tuple[frames.StoredRead, Collector, list[Json]]]:
-    """Each read of an archive with what its reader makes of it, and its records."""
+    """Each read of an archive, with the collector that has parsed it and its records."""
     collector = None
     for read in _reads(path):
         if collector is None:
@@ -165,8 +170,8 @@ def _collected(path: Path) -> Iterator[tuple[frames.StoredRead, Collector, list[
             collector.add_frame(frame, decoded)
             parsed += filter(None, decoded)
         yield read, collector, parsed
-        for portion in collector.portions.values():
-            portion.steps.clear()
+        for delta in collector.portions.values():
+            delta.steps.clear()
 
 
 def _reads(path: Path) -> Iterator[frames.StoredRead]:
@@ -175,7 +180,7 @@ def _reads(path: Path) -> Iterator[frames.StoredRead]:
         yield from frames.stored_reads(path, 0)
 
 
-def _placed_lines(read: frames.StoredRead) -> Iterator[tuple[_Place, bytes]]:
+def _located_lines(read: frames.StoredRead) -> Iterator[tuple[_Location, bytes]]:
     for frame in read.frames:
         start = 0
         for line in frame.lines:
@@ -184,4 +189,4 @@ def _placed_lines(read: frames.StoredRead) -> Iterator[tuple[_Place, bytes]]:
 
 
 def _line_digests(path: Path) -> list[int]:
-    return [xxh3_64_intdigest(line) for read in _reads(path) for _, line in _placed_lines(read)]
+    return [xxh3_64_intdigest(line) for read in _reads(path) for _, line in _located_lines(read)]

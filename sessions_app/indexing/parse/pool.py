@@ -22,7 +22,7 @@ _decode = msgspec.msgpack.Decoder(Batch).decode
 
 
 class _Worker:
-    """Its jobs wait in its pipe, so that it never waits for this process between two."""
+    """A worker process. Jobs queue up in its pipe, so it never idles between two of them."""
 
     def __init__(self, answers: "SimpleQueue[tuple[_Worker, bytes]]") -> None:
         self.jobs: deque[Job] = deque()
@@ -42,7 +42,7 @@ class _Worker:
         assert self.process.stdin
         self.jobs.append(job)
         self.bytes_ahead += _size(job)
-        with suppress(BrokenPipeError):  # the listener tells of its end
+        with suppress(BrokenPipeError):  # the listener reports the worker's death
             worker.send(self.process.stdin, job)
 
     def oldest_job(self) -> Job:
@@ -101,11 +101,11 @@ class WorkerPool:
         self.source_ids.remove(job.id)
         if message:
             return job, _decode(message)
-        for blameless in sender.jobs:
-            self.submit(blameless)
+        for unstarted in sender.jobs:
+            self.submit(unstarted)
         return job, Batch(error=f"The index worker ended with status {sender.process.returncode}")
 
 
 def _size(job: Job) -> int:
-    """About how much it will read."""
+    """An estimate of the bytes that a job will read."""
     return min(max(job.source.size, _LEAST_JOB_BYTES), job.budget) if job.source else job.budget

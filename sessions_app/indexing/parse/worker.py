@@ -11,7 +11,7 @@ from typing import IO
 
 import msgspec
 
-from sessions_app.archive.frames import Frame, append, draft_path, stored_reads
+from sessions_app.archive.frames import Frame, append, stored_reads, temporary_path
 from sessions_app.core import paths, records
 from sessions_app.core.entries import Json
 from sessions_app.core.errors import UserError
@@ -25,10 +25,9 @@ logger = logging.getLogger(__name__)
 
 
 def run(job: Job) -> Batch:
+    handlers = {JobKind.READ: _read, JobKind.COMPARE: _compare, JobKind.PROBE: _probe}
     try:
-        return {JobKind.READ: _read, JobKind.COMPARE: _compare, JobKind.PROBE: _probe}[job.task](
-            job
-        )
+        return handlers[job.task](job)
     except OSError as error:
         return Batch(error=error.strerror or str(error))
     except (UnreadableSource, UserError) as error:
@@ -51,8 +50,8 @@ def _read(job: Job) -> Batch:
     if job.source and batch.archive_size == job.archive_size and not batch.restart:
         _fetch(job, path, collector, batch)
     collector.finish()
-    batch.portions = list(collector.portions.values())
-    batch.captions = collector.captions
+    batch.deltas = list(collector.portions.values())
+    batch.external_titles = collector.external_titles
     batch.state = msgspec.msgpack.encode(collector.state)
     batch.record_count = collector.record_count
     batch.skipped_lines += collector.skipped_lines
@@ -99,25 +98,25 @@ def _fetch(job: Job, path: Path, collector: Collector, batch: Batch) -> None:
 
 
 def _compare(job: Job) -> Batch:
-    """Archive the whole source as a draft, and weigh that against its archive.
+    """Archive the whole source into a temporary file, and compare that with its archive.
 
-    The draft is left for the writer if it is to replace the archive.
+    The temporary file is left for the writer if it is to replace the archive.
     """
     path = paths.data_directory() / job.archive
-    draft, size = draft_path(path), 0
-    draft.unlink(missing_ok=True)
+    temporary, size = temporary_path(path), 0
+    temporary.unlink(missing_ok=True)
     for fetched in _fetch_all(job):
         lines, _ = _decoded(fetched.lines)
         try:
-            _, size = append(draft, job.header, size, lines, fetched.cursor, fetched.skipped)
+            _, size = append(temporary, job.header, size, lines, fetched.cursor, fetched.skipped)
         except OSError as error:
-            draft.unlink(missing_ok=True)
-            return Batch(storage_error=f"{draft}: {error.strerror}")
-    comparison = copies.compare(path, draft, job.preferred, job.deleted)
+            temporary.unlink(missing_ok=True)
+            return Batch(storage_error=f"{temporary}: {error.strerror}")
+    comparison = copies.compare(path, temporary, job.preferred, job.deleted)
     if comparison.verdict is Verdict.MERGE:
-        copies.merge(path, draft, comparison.lacks_entries, job.deleted)
+        copies.merge(path, temporary, comparison.lacks_entries, job.deleted)
     if comparison.verdict is not Verdict.REPLACE:
-        draft.unlink()
+        temporary.unlink()
     return Batch(comparison=comparison)
 
 
@@ -126,8 +125,8 @@ def _probe(job: Job) -> Batch:
     for fetched in _fetch_all(job):
         lines, parsed = _decoded(fetched.lines)
         collector.add_frame(Frame(0, lines), parsed)
-        for portion in collector.portions.values():
-            portion.steps.clear()
+        for delta in collector.portions.values():
+            delta.steps.clear()
     return Batch(prompted_at=collector.own.summary.prompted_at)
 
 

@@ -1,4 +1,4 @@
-"""The sources that wait to be read: those being written to now, then the rest, newest first."""
+"""The queue of sources to read: those being written to now, then the rest, newest first."""
 
 import heapq
 

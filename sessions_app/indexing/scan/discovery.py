@@ -1,4 +1,4 @@
-"""Which stores there are, which sources they hold, and which of several copies is read."""
+"""Find the stores, and the transcript files in them."""
 
 import logging
 import os
@@ -31,12 +31,6 @@ class Store(NamedTuple):
     def tier(self) -> int:
         """A session's local copy comes first, then an extra store's, then an import."""
         return 0 if self.reader == registry.IMPORT else 1 if self.label else 2
-
-    def watched(self) -> list[tuple[Path, bool]]:
-        """Folders, and whether all below each is watched too."""
-        reader = registry.reader(self.reader)
-        alone = [(folder, False) for folder in reader.watched_alone(self.root)]
-        return alone + [(folder, True) for folder in reader.watched(self.root)]
 
 
 class Candidate(NamedTuple):
@@ -81,7 +75,7 @@ def project_stores(directories: Iterable[str]) -> list[Store]:
 
 
 class StoreCatalog:
-    """The sources that were last seen, by the id that each would be indexed under."""
+    """The files that the last scan found, by source id."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -98,14 +92,24 @@ class StoreCatalog:
         return any(str(path) in copies for copies in self._found[store].values())
 
     def scan(self, store: Store) -> set[str]:
-        """Look at the whole store. Return the ids that it has, or had."""
+        """Scan a whole store. Return the source ids that it has now or had before."""
         before = set(self._found.get(store, ()))
         self._found[store], self.problems[store] = defaultdict(dict), []
         self.unidentified[store].clear()
-        return before | self._take(store, registry.reader(store.reader).discover, store.root)
+        return before | self._collect(store, registry.reader(store.reader).discover, store.root)
 
     def locate(self, store: Store, changed: Path) -> set[str]:
-        return self._take(store, registry.reader(store.reader).locate, store.root, changed)
+        return self._collect(store, registry.reader(store.reader).locate, store.root, changed)
+
+    def watched_folders(self, store: Store) -> list[tuple[Path, bool]]:
+        """The folders to watch, each with whether to watch it recursively."""
+        reader = registry.reader(store.reader)
+        try:
+            alone = [(folder, False) for folder in reader.watched_alone(store.root)]
+            return alone + [(folder, True) for folder in reader.watched(store.root)]
+        except Exception as error:
+            self.report_failure(store, str(store.root), error)
+            return []
 
     def copies(self, source_id: str) -> list[Candidate]:
         """The files that hold one session, best first."""
@@ -117,12 +121,12 @@ class StoreCatalog:
         ]
         return sorted(candidates, key=_precedence, reverse=True)
 
-    def has_trouble_with(self, path: str) -> bool:
-        """A file in a place that cannot be read just now is not gone."""
+    def is_unreadable(self, path: str) -> bool:
+        """Whether a file is in a location that cannot be read now, and so may still exist."""
         problems = (problem for found in self.problems.values() for problem in found)
         return any(Path(path).is_relative_to(problem.path) for problem in problems)
 
-    def places(self) -> list[StoreLocation]:
+    def locations(self) -> list[StoreLocation]:
         return [
             StoreLocation(
                 *store,
@@ -133,16 +137,16 @@ class StoreCatalog:
             for store in self._found
         ]
 
-    def _take(
-        self, store: Store, look: Callable[..., Iterable[Source | Problem]], *where: Path
+    def _collect(
+        self, store: Store, find: Callable[..., Iterable[Source | Problem]], *where: Path
     ) -> set[str]:
         source_ids = set()
         try:
-            for found in look(*where):
+            for found in find(*where):
                 if isinstance(found, Source):
                     found = self._identified(store, found)
                 if isinstance(found, Problem):
-                    self._note(store, found)
+                    self._add_problem(store, found)
                 elif found.key:
                     source_id = _source_id(store, found)
                     self._found[store][source_id][found.path] = found
@@ -151,20 +155,20 @@ class StoreCatalog:
                 else:
                     self.unidentified[store].add(found.path)
         except (OSError, UnreadableSource, UserError) as error:
-            self._note(store, Problem(str(where[-1]), str(error)))
+            self._add_problem(store, Problem(str(where[-1]), str(error)))
         except Exception as error:
-            self.note_failure(store, str(where[-1]), error)
+            self.report_failure(store, str(where[-1]), error)
         return source_ids
 
-    def note_failure(self, store: Store, place: str, error: Exception) -> None:
-        """Report a reader's bug on Sources. It costs only that place."""
+    def report_failure(self, store: Store, place: str, error: Exception) -> None:
+        """Log a reader's exception and show it on Sources. Other locations are unaffected."""
         problem = Problem(place, f"The reader failed: {error!r}")
         if problem not in self._logged:
             self._logged.add(problem)
-            logger.error("Looking at %s failed", place, exc_info=error)
-        self._note(store, problem)
+            logger.error("Scanning %s failed", place, exc_info=error)
+        self._add_problem(store, problem)
 
-    def _note(self, store: Store, problem: Problem) -> None:
+    def _add_problem(self, store: Store, problem: Problem) -> None:
         if problem not in self.problems[store]:
             self.problems[store].append(problem)
 

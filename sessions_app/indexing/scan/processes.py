@@ -11,41 +11,41 @@ from sessions_app.readers import registry
 from sessions_app.readers.base import OwningProcess, session_id
 
 
-def refresh(ledger: SessionUpdater, catalogue: StoreCatalog, live: bool) -> None:
-    """Ask the readers, and settle each session whose process came, went or changed."""
+def refresh(updater: SessionUpdater, catalog: StoreCatalog, live: bool) -> None:
+    """Ask the readers, and recompute each session whose process started, exited or changed."""
     found: dict[str, OwningProcess] = {}
-    for store in catalogue.stores:
+    for store in catalog.stores:
         if store.label:
             continue  # its pids are another machine's
         reader = registry.reader(store.reader)
         try:
             if reader.leaves_signs(store.root):
-                ledger.signalling.add(store.reader)
-            presences = list(reader.presences(store.root))
+                updater.agents_with_pid_files.add(store.reader)
+            reported = list(reader.presences(store.root))
         except Exception as error:
-            catalogue.note_failure(store, f"{store.root} (running processes)", error)
+            catalog.report_failure(store, f"{store.root} (running processes)", error)
             continue
-        for presence in presences:
-            store_id = session_id(store.reader, presence.key)
-            if presence.alive and not _is_ours(presence.pid):
-                found[store_id] = presence
-            elif not presence.alive:
-                found.setdefault(store_id, presence)
-    before, ledger.presences = ledger.presences, found
-    for store_id, presence in before.items():
-        # It was seen to go, so an unfinished turn need not be waited for.
-        found.setdefault(store_id, _exited(presence) if presence.alive else presence)
-    moved = [store_id for store_id in found if before.get(store_id) != found[store_id]]
-    if moved:
-        ledger.settle_where(
-            "store_id IN (SELECT value FROM json_each(?))", json_array(moved), live=live
+        for process in reported:
+            store_id = session_id(store.reader, process.key)
+            if process.alive and not _is_ours(process.pid):
+                found[store_id] = process
+            elif not process.alive:
+                found.setdefault(store_id, process)
+    before, updater.processes = updater.processes, found
+    for store_id, process in before.items():
+        # The process is known to have exited, so an unfinished turn ends without a timeout.
+        found.setdefault(store_id, _exited(process) if process.alive else process)
+    changed_ids = [store_id for store_id in found if before.get(store_id) != found[store_id]]
+    if changed_ids:
+        updater.recompute_where(
+            "store_id IN (SELECT value FROM json_each(?))", json_array(changed_ids), live=live
         )
 
 
-def _exited(presence: OwningProcess) -> OwningProcess:
-    evidence = f"process {presence.pid} left it"
+def _exited(process: OwningProcess) -> OwningProcess:
+    evidence = f"process {process.pid} left it"
     return OwningProcess(
-        key=presence.key, pid=presence.pid, started=0, evidence=evidence, alive=False
+        key=process.key, pid=process.pid, started=0, evidence=evidence, alive=False
     )
 
 

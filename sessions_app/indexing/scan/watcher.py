@@ -11,11 +11,11 @@ logger = logging.getLogger(__name__)
 
 
 class Watcher:
-    """Watches a fixed set of places; the indexer makes a new one when the set changes."""
+    """Watches a fixed set of folders; the scheduler makes a new one when the set changes."""
 
     def __init__(
         self,
-        places: list[Path],
+        folders: list[Path],
         recursive: bool,
         on_changes: Callable[[set[Path]], None],
         on_ready: Callable[[], None],
@@ -23,16 +23,16 @@ class Watcher:
         self.failure = ""
         self._on_changes, self._on_ready = on_changes, on_ready
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._watch, args=(places, recursive), daemon=True)
+        self._thread = threading.Thread(target=self._watch, args=(folders, recursive), daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stop.set()
         self._thread.join()
 
-    def _watch(self, places: list[Path], recursive: bool) -> None:
+    def _watch(self, folders: list[Path], recursive: bool) -> None:
         events = watchfiles.watch(
-            *places,
+            *folders,
             watch_filter=None,
             debounce=100,
             step=80,  # each step wakes the thread: a shorter one is most of the idle CPU
@@ -45,7 +45,7 @@ class Watcher:
         try:
             for count, changes in enumerate(events):
                 if count == 0:
-                    self._on_ready()  # what changed before the watches stood needs a scan
+                    self._on_ready()  # changes made before the watches were set up need a scan
                 if changes:
                     self._on_changes({Path(path) for _, path in changes})
         except (OSError, RuntimeError) as error:

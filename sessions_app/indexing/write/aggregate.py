@@ -1,4 +1,4 @@
-"""What the writer remembers of a session; its row's visible columns follow from this."""
+"""The running summary of a session's records, from which its columns are derived."""
 
 import msgspec
 from msgspec import Struct, field
@@ -12,11 +12,11 @@ class SessionAggregate(Struct, omit_defaults=True):
     store: RecordSummary = field(default_factory=RecordSummary)
     journal: RecordSummary = field(default_factory=RecordSummary)
     driven: DrivenSession | None = None
-    caption: Title | None = None
+    external_title: Title | None = None
     native_id: str = ""
     folder: str = ""  # of its source
     modified: int = 0  # its source's time, for a session whose records have none
-    next_seq: int = 0  # for the store's next entry; a journal may have taken later places
+    next_seq: int = 0  # for the store's next entry; the journal may have used later numbers
     priced_calls: int = 0
     all_shared: bool = False  # each of its model calls is in another session too
 
@@ -30,8 +30,8 @@ _decode = msgspec.msgpack.Decoder(SessionAggregate).decode
 
 
 def load_aggregate(session: Session) -> SessionAggregate:
-    return _decode(session.notes) if session.notes else SessionAggregate()
+    return _decode(session.aggregate) if session.aggregate else SessionAggregate()
 
 
-def store_aggregate(session: Session, notes: SessionAggregate) -> None:
-    session.notes = msgspec.msgpack.encode(notes)
+def store_aggregate(session: Session, aggregate: SessionAggregate) -> None:
+    session.aggregate = msgspec.msgpack.encode(aggregate)

@@ -28,7 +28,7 @@ _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
 
 
 class CacheLost(Exception):
-    """The index is gone or damaged, or has to be built again for another reason."""
+    """The index is missing or damaged, or has to be rebuilt for another reason."""
 
 
 class Database:
@@ -70,19 +70,19 @@ class Database:
         self._connection.executemany(sql, rows)
 
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """Many rows to a statement: each statement hands the interpreter to another thread."""
+        """Insert many rows per statement, since each statement releases the GIL."""
         one_row, rows = f"({','.join('?' * len(columns))})", iter(rows)
         while some := list(islice(rows, _ROWS_PER_INSERT)):
-            places = ",".join([one_row] * len(some))
+            placeholders = ",".join([one_row] * len(some))
             self._connection.execute(
-                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {places}",
+                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {placeholders}",
                 [value for row in some for value in row],
             )
 
-    def rest(self) -> None:
-        """Give back the memory and the log that a backlog needed."""
+    def checkpoint(self) -> None:
+        """Release the memory and shrink the write-ahead log after a backlog."""
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
-        self.remember("rested_at", clock.now())  # the next write is what shortens the log
+        self.set_setting("checkpointed_at", clock.now())  # the next write is what shortens the log
         self.run("PRAGMA shrink_memory")
 
     def column(self, sql: str, *values: object) -> list[Any]:
@@ -96,8 +96,8 @@ class Database:
         table = _table(model)
         found = []
         for row in map(list, self.run(f"{table.select} WHERE {where}", *values)):
-            for place in table.json_places:
-                row[place] = row[place] and msgspec.json.decode(row[place])
+            for position in table.json_positions:
+                row[position] = row[position] and msgspec.json.decode(row[position])
             found.append(model(*row))
         return found
 
@@ -107,9 +107,9 @@ class Database:
     def save(self, instance: models.Model) -> None:
         table = _table(type(instance))
         row = list(table.values(instance))
-        for place in table.json_places:
-            if row[place] is not None:
-                row[place] = msgspec.json.encode(row[place]).decode()
+        for position in table.json_positions:
+            if row[position] is not None:
+                row[position] = msgspec.json.encode(row[position]).decode()
         inserted = self.run(table.replace, *row)
         if instance.pk is None:
             instance.pk = inserted.lastrowid
@@ -118,7 +118,7 @@ class Database:
         found = self.first(IndexSetting, "name = ?", name)
         return found and found.value["value"]
 
-    def remember(self, name: str, value: object) -> None:
+    def set_setting(self, name: str, value: object) -> None:
         self.save(IndexSetting(name, {"value": value}))
 
 
@@ -141,8 +141,14 @@ def discard() -> None:
         Path(f"{paths.database()}{suffix}").unlink(missing_ok=True)
 
 
+def is_intact() -> bool:
+    """Run SQLite's integrity check on a new connection, which has no cached pages."""
+    with closing(sqlite3.connect(paths.database())) as fresh:
+        return bool(fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+
+
 def is_damage(error: BaseException) -> bool:
-    """Whether the file is at fault, rather than the disk or the query."""
+    """Whether the error means that the file is corrupt, rather than a disk or query error."""
     codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
     return isinstance(error, CacheLost) or _code(error) in codes
 
@@ -164,7 +170,7 @@ class _Table:
         self.select = f"SELECT {columns} FROM {name}"
         self.replace = f"REPLACE INTO {name} ({columns}) VALUES ({', '.join('?' * len(fields))})"
         self.values: attrgetter[tuple[object, ...]] = attrgetter(*(f.attname for f in fields))
-        self.json_places = [n for n, f in enumerate(fields) if isinstance(f, models.JSONField)]
+        self.json_positions = [n for n, f in enumerate(fields) if isinstance(f, models.JSONField)]
         self.blanks = {
             f.attname: None if f.null or f.primary_key else _BLANKS.get(f.get_internal_type(), 0)
             for f in fields
@@ -180,7 +186,7 @@ def _models() -> list[type[models.Model]]:
     return list(apps.get_app_config("sessions_app").get_models())
 
 
-def _schema_mark() -> int:
+def _schema_checksum() -> int:
     shapes = [(_table(model).select, model._meta.indexes) for model in _models()]
     return zlib.crc32(repr((CACHE_VERSION, shapes)).encode()) >> 1
 
@@ -188,7 +194,7 @@ def _schema_mark() -> int:
 def is_current() -> bool:
     try:
         with closing(sqlite3.connect(paths.database(), timeout=30)) as existing:
-            return bool(existing.execute("PRAGMA user_version").fetchone()[0] == _schema_mark())
+            return bool(existing.execute("PRAGMA user_version").fetchone()[0] == _schema_checksum())
     except sqlite3.DatabaseError as error:
         if is_damage(error):
             return False
@@ -202,11 +208,11 @@ def _create() -> None:
     for model in _models():
         editor.create_model(model)
     statements = [*editor.collected_sql, *(f"{each};" for each in editor.deferred_sql)]
-    # Events are numbered on from the clock, so no cursor from an earlier cache is taken for ours.
+    # Event numbers start at the current time, so a cursor from an earlier index is never valid.
     first_event = clock.now()
     with closing(sqlite3.connect(paths.database(), isolation_level=None)) as new:
         new.executescript(
             f"PRAGMA page_size=8192; PRAGMA journal_mode=WAL; BEGIN; {' '.join(statements)}"
             f"INSERT INTO sqlite_sequence VALUES ('event', {first_event});"
-            f"PRAGMA user_version={_schema_mark()}; COMMIT"
+            f"PRAGMA user_version={_schema_checksum()}; COMMIT"
         )

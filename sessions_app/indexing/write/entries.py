@@ -1,4 +1,4 @@
-"""Write a portion's entries: number them, replace restated ones, pair calls with results."""
+"""Write a session's entries: number them, replace updated ones, pair calls with results."""
 
 import posixpath
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ from sessions_app.indexing.write.fulltext import FullText
 from sessions_app.models import Session, SourceRow
 from sessions_app.readers.registry import JOURNAL
 
-_PAIRING_REACH = 5000  # entries between a call and its result
+_PAIRING_DISTANCE = 5000  # entries between a call and its result
 
 
 class EntryValues(Struct, gc=False):
@@ -61,20 +61,19 @@ def unindex(fulltext: FullText, loader: RecordLoader, source: SourceRow, row: En
     try:
         entry = loader.entry(source.archive, source.reader, row.frame, row.start, row.part)
     except ArchiveDamaged:
-        fulltext.note_stale_words()
+        fulltext.flag_stale_words()
         return
     fulltext.remove(source.reader, row.kind, row.id, indexed_text(entry))
 
 
 class EntryWriter:
     def __init__(
-        self, fulltext: FullText, source: SourceRow, session: Session, notes: SessionAggregate
+        self, fulltext: FullText, source: SourceRow, session: Session, aggregate: SessionAggregate
     ) -> None:
         self.database, self.fulltext = fulltext.database, fulltext
-        self.source, self.session, self.notes = source, session, notes
-        self.spends: list[
-            tuple[int, PendingModelCall]
-        ] = []  # each with the entry count at that point
+        self.source, self.session, self.aggregate = source, session, aggregate
+        # Each with the number of entries that precede it.
+        self.pending_calls: list[tuple[int, PendingModelCall]] = []
         self._loader = RecordLoader()
         self._unsaved: dict[int, EntryValues] = {}
         self._by_key: dict[int, EntryValues] = {}
@@ -84,28 +83,29 @@ class EntryWriter:
         self._taken: set[int] = set()
         self._last_id = self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'entry'")
 
-    def write(self, portion: SessionDelta) -> None:
-        if not portion.steps:
+    def write(self, delta: SessionDelta) -> None:
+        if not delta.steps:
             return
         self.session.revision += 1
-        self._load_restated(portion)
-        for step in portion.steps:
+        self._load_replaced(delta)
+        for step in delta.steps:
             if isinstance(step, PendingEntry):
                 self._add(step)
             elif isinstance(step, PendingModelCall):
-                self.spends.append((self.notes.next_seq, step))
+                self.pending_calls.append((self.aggregate.next_seq, step))
             elif isinstance(step, PendingRemoval):
-                self._retract(step)
+                self._apply_removal(step)
             else:
                 self._abandon(step)
         self._save()
         self._save_touches()
 
-    def _load_restated(self, portion: SessionDelta) -> None:
+    def _load_replaced(self, delta: SessionDelta) -> None:
+        """Load the stored rows that this delta replaces or removes, and the numbers in use."""
         if not self.session.entry_count:
             return
         keys = json_array(
-            step.key for step in portion.steps if isinstance(step, PendingEntry | PendingRemoval)
+            step.key for step in delta.steps if isinstance(step, PendingEntry | PendingRemoval)
         )
         where = (
             "INDEXED BY entry_by_key WHERE session_id = ? AND source_id = ?"
@@ -113,29 +113,31 @@ class EntryWriter:
         )
         rows = find_rows(self.database, where, self.session.row, self.source.row, keys)
         self._by_key = {row.key: row for row in rows if row.key is not None}
-        if self.session.entry_count > self.notes.next_seq:  # a journal has taken later places
+        if self.session.entry_count > self.aggregate.next_seq:  # the journal has used later numbers
             later = "SELECT seq FROM entry WHERE session_id = ? AND seq >= ?"
-            self._taken = set(self.database.column(later, self.session.row, self.notes.next_seq))
+            self._taken = set(
+                self.database.column(later, self.session.row, self.aggregate.next_seq)
+            )
 
-    def _add(self, draft: PendingEntry) -> None:
-        old = self._remove(draft.key)
+    def _add(self, pending: PendingEntry) -> None:
+        old = self._remove(pending.key)
         self._last_id = (self._last_id or 0) + 1
-        seq = old.seq if old else self._place(draft.position)
+        seq = old.seq if old else self._assign_seq(pending.position)
         row = EntryValues(
-            self._last_id, self.session.row, seq, draft.kind, draft.time, self.source.row,
-            draft.frame, draft.start, draft.part, draft.key, draft.message, draft.call,
-            old.pair if old else None, draft.failed, False, self.session.revision,
+            self._last_id, self.session.row, seq, pending.kind, pending.time, self.source.row,
+            pending.frame, pending.start, pending.part, pending.key, pending.message, pending.call,
+            old.pair if old else None, pending.failed, False, self.session.revision,
         )  # fmt: skip
         self._unsaved[seq] = row
-        self.fulltext.add(self.source.reader, row.kind, row.id, draft.text)
+        self.fulltext.add(self.source.reader, row.kind, row.id, pending.text)
         if row.key is not None:
             self._by_key[row.key] = row
         if row.kind == Kind.CALL:
-            self._add_call(row, old, draft)
+            self._add_call(row, old, pending)
         elif row.kind == Kind.RESULT:
-            self._add_result(row, draft)
-        elif draft.touches:
-            self._touches[seq] = (row.time, draft.touches)
+            self._add_result(row, pending)
+        elif pending.touches:
+            self._touches[seq] = (row.time, pending.touches)
 
     def _remove(self, key: int | None) -> EntryValues | None:
         old = None if key is None else self._by_key.pop(key, None)
@@ -150,71 +152,82 @@ class EntryWriter:
             self.session.tool_calls -= 1
         return old
 
-    def _retract(self, retract: PendingRemoval) -> None:
-        if old := self._remove(retract.key):
+    def _apply_removal(self, removal: PendingRemoval) -> None:
+        if old := self._remove(removal.key):
             self._touches[old.seq] = (None, [])
             if old.revision < self.session.revision:
-                self.session.epoch += 1  # open pages show it
+                self.session.epoch += 1  # open pages may show it, and must reload
 
-    def _place(self, wanted: int | None) -> int:
+    def _assign_seq(self, wanted: int | None) -> int:
+        """Choose a new entry's `seq`, its position in the session.
+
+        Two sources write to a driven session, and either may be read first. The agent's store
+        numbers its entries consecutively from `next_seq`. The journal adds what the store lacks,
+        such as a reply that was cut off, at the position (`wanted`) that it had then. The store's
+        entries skip those positions, so both orders give the same result. If the position is
+        already in use the entry goes to the end: entries are never renumbered, because links and
+        open pages refer to them by number.
+
+        An imported entry also names its position, and the next entry follows it.
+        """
         if wanted is None:
-            seq = self.notes.next_seq
+            seq = self.aggregate.next_seq
             while seq in self._taken:
                 seq += 1
-            self.notes.next_seq = seq + 1
-        elif wanted < self.notes.next_seq or wanted in self._taken:
+            self.aggregate.next_seq = seq + 1
+        elif wanted < self.aggregate.next_seq or wanted in self._taken:
             seq = self.session.entry_count
             self._taken.add(seq)
         else:
             seq = wanted
             self._taken.add(seq)
             if self.source.reader != JOURNAL:
-                self.notes.next_seq = seq + 1
+                self.aggregate.next_seq = seq + 1
         self.session.entry_count = max(self.session.entry_count, seq + 1)
         return seq
 
-    def _add_call(self, row: EntryValues, old: EntryValues | None, draft: PendingEntry) -> None:
+    def _add_call(self, row: EntryValues, old: EntryValues | None, pending: PendingEntry) -> None:
         if row.call is not None:
             self._calls[row.call] = row
         if row.seq >= self.session.copied_count:
             self.session.tool_calls += 1
         if old and old.pair is not None:
-            row.failed |= old.failed  # its result has had the last word, on its files too
-        elif draft.touches or old:
-            self._touches[row.seq] = (row.time, draft.touches)
+            row.failed |= old.failed  # keep the failure flag and files from the stored result
+        elif pending.touches or old:
+            self._touches[row.seq] = (row.time, pending.touches)
 
-    def _add_result(self, row: EntryValues, draft: PendingEntry) -> None:
+    def _add_result(self, row: EntryValues, pending: PendingEntry) -> None:
         call = None if row.call is None else self._calls.get(row.call) or self._stored_call(row)
         if call:
             row.pair, call.pair = call.seq, row.seq
             call.failed, call.revision = row.failed, row.revision
             self._unsaved[call.seq] = call
-            if draft.overwrote:
+            if pending.overwrote:
                 self._overwriting_calls.add(call.seq)
-        if row.failed or draft.touches:
+        if row.failed or pending.touches:
             owner = call or row
-            self._touches[owner.seq] = (owner.time, [] if row.failed else draft.touches)
+            self._touches[owner.seq] = (owner.time, [] if row.failed else pending.touches)
 
     def _stored_call(self, result: EntryValues) -> EntryValues | None:
         where = (
             "INDEXED BY entry_by_seq WHERE session_id = ? AND seq BETWEEN ? AND ?"
             " AND kind = ? AND call = ? ORDER BY seq DESC LIMIT 1"
         )
-        reach = (result.seq - _PAIRING_REACH, result.seq)
+        reach = (result.seq - _PAIRING_DISTANCE, result.seq)
         rows = find_rows(self.database, where, self.session.row, *reach, Kind.CALL, result.call)
         return next(iter(rows), None)
 
-    def _abandon(self, drop: PendingAbandon) -> None:
+    def _abandon(self, abandon: PendingAbandon) -> None:
         self._save()
         session = self.session
         first = "(SELECT min(seq) FROM entry WHERE session_id = ?1 AND message = ?2)"
         dropped = self.database.column(
             "UPDATE entry SET abandoned = 1, revision = ?3 WHERE session_id = ?1 AND source_id = ?4"
-            f" AND NOT abandoned AND {f'seq >= {first}' if drop.onward else 'message = ?2'}"
+            f" AND NOT abandoned AND {f'seq >= {first}' if abandon.onward else 'message = ?2'}"
             " RETURNING seq",
-            *(session.row, drop.message, session.revision, self.source.row),
+            *(session.row, abandon.message, session.revision, self.source.row),
         )
-        # Rows held here may be saved again.
+        # Update the rows cached in memory too, or saving them again would undo this.
         seqs = set(dropped)
         for row in (*self._calls.values(), *self._by_key.values()) if seqs else ():
             row.abandoned |= row.seq in seqs
@@ -228,7 +241,7 @@ class EntryWriter:
     def _save_touches(self) -> None:
         if not (self._touches or self._overwriting_calls):
             return
-        session, cwd = self.session, self.notes.store.facts.cwd or self.session.cwd
+        session, cwd = self.session, self.aggregate.store.facts.cwd or self.session.cwd
         self.database.run(
             "DELETE FROM file_touch"
             " WHERE session_id = ? AND seq IN (SELECT value FROM json_each(?))",

@@ -20,11 +20,11 @@ def table_name(reader: str, prose: bool) -> str:
 
 
 class FullText:
-    """Changes are held until the commit, since other statements make FTS5 write a segment."""
+    """Changes are buffered until the commit, since other statements make FTS5 flush a segment."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.held_bytes = 0
+        self.buffered_bytes = 0
         self._tables = set(database.column("SELECT name FROM sqlite_master"))
         self._added: dict[tuple[str, bool], dict[int, bytes]] = defaultdict(dict)
         self._removed: dict[tuple[str, bool], dict[int, bytes]] = defaultdict(dict)
@@ -35,19 +35,19 @@ class FullText:
 
     def add(self, reader: str, kind: int, row_id: int, text: bytes) -> None:
         self._added[reader, kind in PROSE_KINDS][row_id] = text
-        self.held_bytes += len(text)
+        self.buffered_bytes += len(text)
 
     def withdraw(self, reader: str, kind: int, row_id: int) -> bool:
-        """Take back an addition that is still held."""
+        """Cancel an addition that is still buffered. Return whether there was one."""
         return self._added[reader, kind in PROSE_KINDS].pop(row_id, None) is not None
 
     def remove(self, reader: str, kind: int, row_id: int, text: bytes) -> None:
         self._removed[reader, kind in PROSE_KINDS][row_id] = text
-        self.held_bytes += len(text)
+        self.buffered_bytes += len(text)
 
-    def note_stale_words(self) -> None:
-        """A row's text is lost, so its words stay behind. They lead to no entry."""
-        self.database.remember(STALE_WORDS, True)
+    def flag_stale_words(self) -> None:
+        """Record that a row's text is lost, so its words stay in the index. They match nothing."""
+        self.database.set_setting(STALE_WORDS, True)
 
     def set_title(self, session_row: int, title: str) -> None:
         self.database.run(f"DELETE FROM {TITLES} WHERE rowid = ?", session_row)
@@ -63,12 +63,12 @@ class FullText:
         for (reader, prose), rows in self._added.items():
             table = self._table(reader, prose)
             self.database.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows.items())
-        self.discard_held()
+        self.discard_buffered()
 
-    def discard_held(self) -> None:
+    def discard_buffered(self) -> None:
         self._added.clear()
         self._removed.clear()
-        self.held_bytes = 0
+        self.buffered_bytes = 0
 
     def drop(self, reader: str) -> None:
         for prose in (True, False):

@@ -11,21 +11,21 @@ from sessions_app.models import Session
 MAX_DEPTH = 100
 
 
-def link(database: Database, session: Session, notes: SessionAggregate) -> None:
-    """Set the session's parent, root and depth. One in a cycle, or too deep, stands as a root."""
-    parent, call, guessed = _parent(database, session, notes)
-    if parent and not _may_descend(database, session, parent):
+def link(database: Database, session: Session, aggregate: SessionAggregate) -> None:
+    """Set the session's parent, root and depth. One in a cycle, or too deep, becomes a root."""
+    parent, call, guessed = _parent(database, session, aggregate)
+    if parent and not _is_valid_parent(database, session, parent):
         parent, call, guessed = None, None, False
     session.parent_id = parent.id if parent else None
     session.root_id = parent.root_id if parent else session.id
     session.depth = parent.depth + 1 if parent else 0
     session.parent_call, session.parent_guessed = call, guessed
-    session.parent_guessed |= bool(parent and notes.store.facts.parent_guessed)
+    session.parent_guessed |= bool(parent and aggregate.store.facts.parent_guessed)
 
 
-def add_child_links(database: Database, session: Session, claims: list[ChildLink]) -> None:
+def add_child_links(database: Database, session: Session, child_links: list[ChildLink]) -> None:
     columns = ("session_id", *ChildLink.__struct_fields__)
-    database.insert("spawn", columns, ((session.row, *astuple(each)) for each in claims))
+    database.insert("child_link", columns, ((session.row, *astuple(each)) for each in child_links))
 
 
 def description(database: Database, session: Session) -> str:
@@ -33,87 +33,102 @@ def description(database: Database, session: Session) -> str:
     if session.parent_call is None:
         return ""
     found: str | None = database.value(
-        "SELECT max(description) FROM spawn"
+        "SELECT max(description) FROM child_link"
         " WHERE session_id = (SELECT row FROM session WHERE id = ?) AND call = ?",
         *(session.parent_id, session.parent_call),
     )
     return found or ""
 
 
-def dependants(database: Database, session: Session, claims: list[ChildLink]) -> list[int]:
-    """The sessions whose link may change with this one and its new claims."""
+def dependants(database: Database, session: Session, child_links: list[ChildLink]) -> list[int]:
+    """The rows of the sessions whose parent may change with this one and its new links."""
     return database.column(
         "SELECT row FROM session WHERE row != ?1 AND (parent_id = ?2 OR parent_ref IN (?2, ?3)"
         " OR store_id IN (SELECT value FROM json_each(?4))"
         " OR prompt_key IN (SELECT value FROM json_each(?5)))",
         *(session.row, session.id, session.store_id),
-        json_array(claim.child for claim in claims if claim.child),
-        json_array(claim.prompt_key for claim in claims if claim.prompt_key),
+        json_array(child_link.child for child_link in child_links if child_link.child),
+        json_array(child_link.prompt_key for child_link in child_links if child_link.prompt_key),
     )
 
 
 def _parent(
-    database: Database, session: Session, notes: SessionAggregate
+    database: Database, session: Session, aggregate: SessionAggregate
 ) -> tuple[Session | None, int | None, bool]:
+    """The session's parent, the call that started it, and whether that is a guess.
+
+    The evidence, strongest first: a link to the child's id; the parent and call that the child
+    names itself; a link to its name; a link with its first prompt. The last is a guess if the child
+    names no parent.
+
+    A link by id can disagree with the parent that the child names. It wins if it comes from a
+    subagent, since a nested child may know only its root. Otherwise it is taken for a fork's copy
+    of the link, and the named parent wins.
+    """
     named = None
     if session.parent_ref:
         named = database.first(
             Session, "(id = ?1 OR store_id = ?1) AND visible", session.parent_ref
         )
-    if not notes.is_subagent:
-        return named, _delegating_call(database, session, notes, named), False
-    call = hashed(notes.store.facts.call_id or "")
-    claims = _claims(database, session, "child", session.store_id)
-    # A fork holds a copy of the claim. Only a subagent's claim beats the parent that was named:
-    # a nested child may know no more than its root.
-    claims.sort(key=lambda claim: (claim[0] != named, not claim[0].parent_ref))
-    if claims and (named in (None, claims[0][0]) or claims[0][0].parent_ref):
-        return claims[0][0], call or claims[0][1], False
+    if not aggregate.is_subagent:
+        return named, _delegating_call(database, session, aggregate, named), False
+    call = hashed(aggregate.store.facts.call_id or "")
+    by_id = _linking_sessions(database, session, "child", session.store_id)
+    if by_id:
+        parent, linked_call = min(
+            by_id, key=lambda each: (each[0] != named, not each[0].parent_ref)
+        )
+        if named in (None, parent) or parent.parent_ref:
+            return parent, call or linked_call, False
     if named and call:
         return named, call, False
-    if notes.store.facts.spawn_name:
-        # The name is told only once the child runs, so its claim may be the younger of the two.
-        by_name = _claims(database, session, "prompt_key", session.prompt_key, earlier_first=False)
+    if aggregate.store.facts.spawn_name:
+        # The name is recorded once the child runs, so the link may be later than the child's start.
+        by_name = _linking_sessions(
+            database, session, "prompt_key", session.prompt_key, earlier_first=False
+        )
         return (*by_name[0], False) if by_name else (None, None, False)
-    for claimant, claimed_call in _claims(database, session, "prompt_key", session.prompt_key):
-        if claimant == named:
-            return named, claimed_call, False
-        if not session.parent_ref and load_aggregate(claimant).folder == notes.folder:
-            return claimant, claimed_call, True
+    for candidate, linked_call in _linking_sessions(
+        database, session, "prompt_key", session.prompt_key
+    ):
+        if candidate == named:
+            return named, linked_call, False
+        if not session.parent_ref and load_aggregate(candidate).folder == aggregate.folder:
+            return candidate, linked_call, True
     return named, None, False
 
 
 def _delegating_call(
-    database: Database, session: Session, notes: SessionAggregate, parent: Session | None
+    database: Database, session: Session, aggregate: SessionAggregate, parent: Session | None
 ) -> int | None:
     """The parent's latest call with this title. A child that the user started has none."""
-    if not (parent and notes.driven and notes.driven.details["opened"].get("by_agent")):
+    if not (parent and aggregate.driven and aggregate.driven.details["opened"].get("by_agent")):
         return None
     call: int | None = database.value(
-        "SELECT call FROM spawn WHERE session_id = ?1 AND prompt_key = ?2"
+        "SELECT call FROM child_link WHERE session_id = ?1 AND prompt_key = ?2"
         " ORDER BY time > ?3, abs(time - ?3), call",
-        *(parent.row, hashed(title_key(notes.driven.title)), session.started_at),
+        *(parent.row, hashed(title_key(aggregate.driven.title)), session.started_at),
     )
     return call
 
 
-def _claims(
+def _linking_sessions(
     database: Database, session: Session, column: str, value: object, earlier_first: bool = True
 ) -> list[tuple[Session, int | None]]:
-    """Claimants with their calls: the nearest to the session's start first."""
-    claims = database.run(
-        f"SELECT session_id, call FROM spawn WHERE {column} = ?1 AND session_id != ?2"
+    """The sessions with a matching link, and their calls: nearest to the child's start first."""
+    child_links = database.run(
+        f"SELECT session_id, call FROM child_link WHERE {column} = ?1 AND session_id != ?2"
         " ORDER BY ?4 AND time > ?3, abs(time - ?3), call LIMIT 20",
         *(value, session.row, session.started_at, earlier_first),
     ).fetchall()
     return [
-        (claimant, call)
-        for row, call in claims
-        for claimant in database.find(Session, "row = ? AND visible", row)
+        (candidate, call)
+        for row, call in child_links
+        for candidate in database.find(Session, "row = ? AND visible", row)
     ]
 
 
-def _may_descend(database: Database, session: Session, parent: Session) -> bool:
+def _is_valid_parent(database: Database, session: Session, parent: Session) -> bool:
     ancestor = parent.id
     for _ in range(MAX_DEPTH):
         if ancestor == session.id:

@@ -31,28 +31,30 @@ def add_calls(
     database: Database,
     prices: Prices,
     session: Session,
-    notes: SessionAggregate,
-    spends: list[tuple[int, PendingModelCall]],
+    aggregate: SessionAggregate,
+    pending_calls: list[tuple[int, PendingModelCall]],
 ) -> bool:
-    """Store the calls and move the totals by them. True if ownership must be settled anew."""
-    latest = {spend.key: (position, spend) for position, spend in spends}
+    """Store the calls and update the totals. True if shared calls must be assigned again."""
+    latest = {call.key: (position, call) for position, call in pending_calls}
     if not latest:
         return False
     scope = (session.row, json_array(latest))
-    _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
+    _adjust_totals(session, aggregate, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
     database.run("DELETE FROM model_call WHERE session_id = ?" + _WITH_KEYS, *scope)
-    fallback_time = notes.store.started_at or notes.modified
+    fallback_time = aggregate.store.started_at or aggregate.modified
     rows = (
-        _row(prices, session, position, spend, fallback_time) for position, spend in latest.values()
+        _row(prices, session, position, call, fallback_time) for position, call in latest.values()
     )
     database.insert("model_call", _COLUMNS, rows)
-    _move_totals(session, notes, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), 1)
+    _adjust_totals(session, aggregate, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), 1)
     shared = database.value(
         "SELECT 1 FROM model_call INDEXED BY model_call_by_origin"
         " WHERE origin IN (SELECT value FROM json_each(?)) AND session_id != ?",
-        *(json_array(spend.origin for _, spend in latest.values()), session.row),
+        *(json_array(call.origin for _, call in latest.values()), session.row),
     )
-    return bool(shared or notes.all_shared or any(spend.usage.copied for _, spend in spends))
+    return bool(
+        shared or aggregate.all_shared or any(call.usage.copied for _, call in pending_calls)
+    )
 
 
 def sessions_sharing_calls(database: Database, session_row: int) -> set[int]:
@@ -87,8 +89,8 @@ def assign_shared_calls(database: Database, session_rows: Iterable[int]) -> list
     for _, row, origin, time, marked, _ in calls:
         if not marked and len(holders.get(origin, ())) < 2:
             first_own_call[row] = min(time, first_own_call.get(row, time))
-    seniority = {each.row: _seniority(each, first_own_call.get(each.row, 0)) for each in sessions}
-    owners = {origin: min(rows, key=seniority.__getitem__) for origin, rows in holders.items()}
+    order = {each.row: _ownership_order(each, first_own_call.get(each.row, 0)) for each in sessions}
+    owners = {origin: min(rows, key=order.__getitem__) for origin, rows in holders.items()}
     database.run_many(
         "UPDATE model_call SET copied = NOT copied WHERE id = ?",
         (
@@ -98,9 +100,9 @@ def assign_shared_calls(database: Database, session_rows: Iterable[int]) -> list
         ),
     )
     for session in sessions:
-        notes = load_aggregate(session)
-        notes.all_shared = len(sessions) > 1 and session.row not in first_own_call
-        recount(database, session, notes)
+        aggregate = load_aggregate(session)
+        aggregate.all_shared = len(sessions) > 1 and session.row not in first_own_call
+        recount(database, session, aggregate)
     return sessions
 
 
@@ -117,12 +119,12 @@ def reprice(database: Database, prices: Prices) -> None:
             recount(database, session, load_aggregate(session))
 
 
-def recount(database: Database, session: Session, notes: SessionAggregate) -> None:
+def recount(database: Database, session: Session, aggregate: SessionAggregate) -> None:
     """Add up the session's own figures from its rows, and save it."""
     for name in (*_TOKENS, "unpriced_calls"):
         setattr(session, name, 0)
-    session.cost_usd, notes.priced_calls = None, 0
-    _move_totals(session, notes, database.run(_SUMS, session.row).fetchone(), 1)
+    session.cost_usd, aggregate.priced_calls = None, 0
+    _adjust_totals(session, aggregate, database.run(_SUMS, session.row).fetchone(), 1)
     copied = "SELECT coalesce(max(position), 0) FROM model_call WHERE session_id = ? AND copied"
     session.copied_count = database.value(copied, session.row)
     session.tool_calls = database.value(
@@ -130,23 +132,23 @@ def recount(database: Database, session: Session, notes: SessionAggregate) -> No
         *(session.row, session.copied_count, Kind.CALL),
     )
     count_files(database, session)
-    store_aggregate(session, notes)
+    store_aggregate(session, aggregate)
     database.save(session)
 
 
-def _seniority(session: Session, first_own_call: int) -> tuple[bool, int, int, int, str]:
-    """Where nothing marks the copy, the original is the one that went its own way first."""
+def _ownership_order(session: Session, first_own_call: int) -> tuple[bool, int, int, int, str]:
+    """Sort key for the owner of a shared call: not a fork, then oldest, then first to diverge."""
     store = load_aggregate(session).store
     created = store.facts.created or 0
     return bool(store.facts.fork), created, store.started_at or 0, first_own_call, session.store_id
 
 
 def _row(
-    prices: Prices, session: Session, position: int, spend: PendingModelCall, fallback_time: int
+    prices: Prices, session: Session, position: int, call: PendingModelCall, fallback_time: int
 ) -> tuple[object, ...]:
-    usage = spend.usage
+    usage = call.usage
     return (
-        session.row, spend.key, spend.origin, position, usage.copied, usage.copied, usage.model,
+        session.row, call.key, call.origin, position, usage.copied, usage.copied, usage.model,
         usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
         usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
         *(getattr(usage, name) for name in _TERMS),
@@ -160,13 +162,13 @@ def _cost(prices: Prices, usage: Usage) -> float | None:
     return None if cost is None else round(cost, _COST_DIGITS)
 
 
-def _move_totals(
-    session: Session, notes: SessionAggregate, sums: tuple[int, ...], sign: int
+def _adjust_totals(
+    session: Session, aggregate: SessionAggregate, sums: tuple[int, ...], sign: int
 ) -> None:
     *tokens, cost, priced, unpriced = sums
     for name, count in zip(_TOKENS, tokens, strict=True):
         setattr(session, name, getattr(session, name) + sign * count)
     session.unpriced_calls += sign * unpriced
-    notes.priced_calls += sign * priced
+    aggregate.priced_calls += sign * priced
     total = round((session.cost_usd or 0) + sign * cost, _COST_DIGITS)
-    session.cost_usd = total if notes.priced_calls else None
+    session.cost_usd = total if aggregate.priced_calls else None

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-# Where tools put a repository's worktrees, so that the path still tells once the folder is gone.
+# Worktrees inside or beside their repository, whose path still identifies it once they are gone.
 _BESIDE_REPOSITORY = re.compile(
     r"[/\\]\.(?:claude|qwen|gemini)[/\\]worktrees[/\\]|(?:[/\\]\.|(?<=[^/\\])\.)worktrees[/\\]"
 )
-# These lie in a tool's own folder, and tell only the repository's name.
+# Worktrees in a tool's own folder, whose path contains only the repository's name.
 _NAMING_REPOSITORY = re.compile(
     r"/sessionyard/worktrees/([^/]+)-[0-9a-f]{20}(?:/|$)"
     r"|/\.codex/worktrees/[^/]+/([^/]+)"
@@ -20,7 +20,7 @@ _NAMING_REPOSITORY = re.compile(
 
 @lru_cache(maxsize=4096)
 def project_path(cwd: str) -> str:
-    """The repository's path; or only its name, if that is all that a lost worktree's path tells."""
+    """The repository's path, or only its name if a deleted worktree's path gives no more."""
     if not os.path.isdir(cwd):  # noqa: PTH112 (Path.is_dir raises on a folder that is closed to us)
         if named := _NAMING_REPOSITORY.search(cwd.replace("\\", "/")):
             return "".join(named.groups(""))

@@ -1,4 +1,4 @@
-"""Settle a session's row from its notes, and record the events that follow from the change."""
+"""Recompute a session's derived columns, and record the events that follow from a change."""
 
 from copy import copy
 from hashlib import sha256
@@ -31,6 +31,7 @@ from sessions_app.models import Event, Session
 from sessions_app.readers.base import OwningProcess
 
 KEPT_EVENTS = 20_000
+_PRUNE_EVERY = 500  # events
 _STATUS_EVENTS: dict[str, str] = {
     Status.ACTIVE: EventType.SESSION_RESUMED,
     Status.COMPLETED: EventType.SESSION_COMPLETED,
@@ -45,12 +46,13 @@ class SessionUpdater:
         self.serving = serving
         self.since = since  # what happened before this moment is backlog, and sends no events
         self.marks = marks.load()
-        self.presences: dict[str, OwningProcess] = {}  # by store_id
-        self.signalling: set[str] = set()  # agents whose running processes always show
+        self.processes: dict[str, OwningProcess] = {}  # by store_id
+        self.agents_with_pid_files: set[str] = set()  # a running process of these is always seen
         self.directories: dict[str, str] = {}  # that sessions ran in, by their SHA-256
         self.cleared: dict[str, str] = {}  # the statuses of sessions that are being read again
         self._changed: set[str] = set()
-        self._announced = False
+        self._has_new_events = False
+        self._events_until_pruning = 0
 
     def new_session(self, session_id: str) -> Session:
         session = _blank_session(session_id)
@@ -58,43 +60,54 @@ class SessionUpdater:
         self.database.save(session)
         return session
 
-    def settle(
+    def recompute(
         self,
         session: Session,
-        notes: SessionAggregate,
-        claims: list[ChildLink] | None = None,
+        aggregate: SessionAggregate,
+        child_links: list[ChildLink] | None = None,
         live: bool = True,
         changed: bool = False,
     ) -> None:
-        """Derive and save the session's row, then those of the sessions that depend on it."""
+        """Derive the session's row from its aggregate, and save it if anything changed.
+
+        The order matters: the parent link needs the times and the prompt key, and the title and the
+        status both need the link. If something that children inherit has changed, or `child_links`
+        may adopt a child, those sessions are recomputed too. The recursion ends at the rows that
+        come out the same.
+
+        `live` sends events, and is false for old history. `changed` forces the save, for a caller
+        that has changed columns itself.
+        """
         before = copy(session)
-        self._describe(session, notes)
-        links.link(self.database, session, notes)
-        session.title = self.marks.names.get(session.id) or _title(self.database, session, notes)
-        steered_here = self._update_status(session, notes)
-        store_aggregate(session, notes)
+        self._describe(session, aggregate)
+        links.link(self.database, session, aggregate)
+        session.title = self.marks.names.get(session.id) or _title(
+            self.database, session, aggregate
+        )
+        from_journal = self._update_status(session, aggregate)
+        store_aggregate(session, aggregate)
         if not changed and column_values(session) == column_values(before):
             return
         self.database.save(session)
-        self.touch(session)
+        self.mark_changed(session)
         if session.title != before.title:
             self.fulltext.set_title(session.row, session.title)
         if live and session.visible:
-            self._announce_change(before, session, steered_here)
-        if claims or _as_parent(session) != _as_parent(before):
-            for row in links.dependants(self.database, session, claims or []):
-                self.settle_where("row = ?", row, live=live)
+            self._emit_change_events(before, session, from_journal)
+        if child_links or _as_parent(session) != _as_parent(before):
+            for row in links.dependants(self.database, session, child_links or []):
+                self.recompute_where("row = ?", row, live=live)
 
-    def settle_where(
+    def recompute_where(
         self, where: str, *values: object, live: bool = True, changed: bool = False
     ) -> None:
         for row in self.database.column(f"SELECT row FROM session WHERE {where}", *values):
-            # Fetched one by one: settling a parent may change the rows that follow.
+            # Fetched one by one: recomputing a parent may change the rows that follow.
             for session in self.database.find(Session, "row = ?", row):
-                self.settle(session, load_aggregate(session), live=live, changed=changed)
+                self.recompute(session, load_aggregate(session), live=live, changed=changed)
 
     def apply_marks(self) -> None:
-        """Read the marks file again, and settle the sessions whose name or star has changed."""
+        """Reload the marks file, and recompute the sessions whose name or star has changed."""
         self.database.begin()
         self.marks = marks.load()
         current = {
@@ -102,61 +115,68 @@ class SessionUpdater:
             for session_id in {*self.marks.names, *self.marks.stars}
         }
         applied = self.database.setting("marks") or {}
-        if moved := [each for each in applied | current if applied.get(each) != current.get(each)]:
-            self.settle_where("id IN (SELECT value FROM json_each(?))", json_array(moved))
-            self.database.remember("marks", current)
+        if changed_ids := [
+            each for each in applied | current if applied.get(each) != current.get(each)
+        ]:
+            self.recompute_where("id IN (SELECT value FROM json_each(?))", json_array(changed_ids))
+            self.database.set_setting("marks", current)
 
-    def store_reader(self, session_id: str) -> str:
-        """The reader of a driven session's agent, if it has one."""
-        session = self.database.first(Session, "id = ?", session_id)
-        driven = session and load_aggregate(session).driven
-        return driven.reader if driven else ""
-
-    def note_directories(self, *directories: str) -> None:
+    def add_directories(self, *directories: str) -> None:
         for directory in filter(None, directories):
             self.directories[sha256(directory.encode()).hexdigest()] = directory
 
-    def touch(self, session: Session) -> None:
+    def mark_changed(self, session: Session) -> None:
         self._changed.update((session.id, session.root_id))
 
-    def announce(self, event_type: str, session_id: str, data: Json, time: int = 0) -> None:
+    def emit_event(self, event_type: str, session_id: str, data: Json, time: int = 0) -> None:
         if self.serving:
             self.database.save(Event(None, event_type, session_id, time or clock.now(), data))
-            self._announced = True
+            self._has_new_events = True
+            self._events_until_pruning -= 1
 
     def commit(self) -> None:
         self.fulltext.flush()
-        if self._announced:
-            newest = "(SELECT max(seq) FROM event)"
-            self.database.run(f"DELETE FROM event WHERE seq <= {newest} - ?", KEPT_EVENTS)
+        if self._events_until_pruning < 0:
+            self._prune_events()
         self.database.commit()
-        if self._changed or self._announced:
+        if self._changed or self._has_new_events:
             hub.publish(self._changed)
-        self._changed, self._announced = set(), False
+        self._changed, self._has_new_events = set(), False
 
-    def _describe(self, session: Session, notes: SessionAggregate) -> None:
-        store, facts, driven = notes.store, notes.store.facts, notes.driven
+    def _prune_events(self) -> None:
+        """Drop the oldest text chunks first, so that streaming cannot push out other events."""
+        self._events_until_pruning = _PRUNE_EVERY
+        is_chunk = "json_type(data, '$.text_chunk') IS NOT NULL"
+        newest = "(SELECT max(seq) FROM event)"
+        self.database.run(
+            f"DELETE FROM event WHERE seq <= {newest} - ? AND {is_chunk}", KEPT_EVENTS
+        )
+        last_dropped = "(SELECT seq FROM event ORDER BY seq DESC LIMIT 1 OFFSET ?)"
+        self.database.run(f"DELETE FROM event WHERE seq <= {last_dropped}", 2 * KEPT_EVENTS)
+
+    def _describe(self, session: Session, aggregate: SessionAggregate) -> None:
+        store, facts, driven = aggregate.store, aggregate.store.facts, aggregate.driven
         shown = store.has_conversation if facts.hidden is None else not facts.hidden
         session.visible = bool(driven) or (shown and session.parent_ref not in self.marks.deleted)
         session.starred = session.id in self.marks.stars
         session.agent_version = facts.agent_version or ""
-        session.model = store.model or notes.journal.model
+        session.model = store.model or aggregate.journal.model
         known_by = hashed(facts.spawn_name or "") or store.prompt_key
-        session.prompt_key = known_by if notes.is_subagent else None
-        session.native_id = facts.native_id or notes.native_id or None
-        session.kind = facts.kind or ("subagent" if notes.is_subagent else "session")
+        session.prompt_key = known_by if aggregate.is_subagent else None
+        session.native_id = facts.native_id or aggregate.native_id or None
+        session.kind = facts.kind or ("subagent" if aggregate.is_subagent else "session")
         session.subagent_type = facts.subagent_type or ""
         session.cwd = facts.cwd or self.directories.get(facts.cwd_hash or "", "")
         session.branch, session.base_commit = facts.branch or None, facts.base_commit or None
-        session.started_at = store.started_at or notes.modified
-        session.updated_at = store.updated_at or notes.modified
+        session.started_at = store.started_at or aggregate.modified
+        session.updated_at = store.updated_at or aggregate.modified
         if driven:
-            _describe_driven(session, notes)
+            _describe_driven(session, aggregate)
         session.project_path = (
             (driven and driven.project_path) or facts.project_path or self._project(session)
         )
         session.project = project_name(session.project_path)
-        self.note_directories(session.cwd, session.project_path)
+        self.add_directories(session.cwd, session.project_path)
 
     def _project(self, session: Session) -> str:
         """A subagent belongs to its parent's project, even once their worktree is gone."""
@@ -166,30 +186,32 @@ class SessionUpdater:
         )
         return inherited or project_path(session.cwd)
 
-    def _update_status(self, session: Session, notes: SessionAggregate) -> bool:
-        """Return whether the status comes from the session's journal."""
-        presence = self.presences.get(session.store_id)
-        found = resolve_status(self._evidence(session, notes, presence), clock.now())
-        _set_status(session, found, notes.driven)
-        # Some agents tell of a retry only in their store.
-        store_is_newer = (notes.store.updated_at or 0) >= session.updated_at
-        if session.is_mid_turn and (not session.doing or (notes.store.retrying and store_is_newer)):
-            session.doing = notes.store.doing
-        session.process = msgspec.to_builtins(presence) if presence and presence.alive else None
+    def _update_status(self, session: Session, aggregate: SessionAggregate) -> bool:
+        """Set the status columns. Return whether the status comes from the journal."""
+        owner = self.processes.get(session.store_id)
+        found = resolve_status(self._evidence(session, aggregate, owner), clock.now())
+        _set_status(session, found, aggregate.driven)
+        # Some agents record a retry only in their store.
+        store_is_newer = (aggregate.store.updated_at or 0) >= session.updated_at
+        if session.is_mid_turn and (
+            not session.doing or (aggregate.store.retrying and store_is_newer)
+        ):
+            session.doing = aggregate.store.doing
+        session.process = msgspec.to_builtins(owner) if owner and owner.alive else None
         return found.from_journal
 
     def _evidence(
-        self, session: Session, notes: SessionAggregate, presence: OwningProcess | None
+        self, session: Session, aggregate: SessionAggregate, owner: OwningProcess | None
     ) -> Evidence:
-        facts, driven = notes.store.facts, notes.driven
+        facts, driven = aggregate.store.facts, aggregate.driven
         journal = stated = process = parent = None
         if driven:
             journal = JournalEvidence(_recorded_status(driven), driven.updated_at, self.serving)
         if facts.status:
             stated = ResolvedStatus(facts.status, facts.evidence or "", reason=facts.reason)
-        if presence:
-            activity = Activity(presence.activity) if presence.activity else None
-            process = ProcessEvidence(presence.alive, presence.evidence, activity)
+        if owner:
+            activity = Activity(owner.activity) if owner.activity else None
+            process = ProcessEvidence(owner.alive, owner.evidence, activity)
         if above := session.parent_id and self.database.first(Session, "id = ?", session.parent_id):
             prompted_at = load_aggregate(above).store.prompted_at
             parent = ParentEvidence(above.status, above.reason, prompted_at, bool(above.driven))
@@ -200,24 +222,24 @@ class SessionUpdater:
             turn="cancelled" if parent and self._was_stopped(session, facts.turn) else facts.turn,
             is_copy=session.held_in in ("archive", "import"),
             parent=parent,
-            prompted_at=notes.store.prompted_at,
+            prompted_at=aggregate.store.prompted_at,
             updated_at=session.updated_at,
-            agent_has_pid_files=session.agent in self.signalling,
+            agent_has_pid_files=session.agent in self.agents_with_pid_files,
         )
 
     def _was_stopped(self, subagent: Session, turn: Turn | None) -> bool:
         """Whether a subagent's failure was only the cancelling of the call that started it."""
-        claim = "SELECT 1 FROM spawn WHERE child = ? AND cancelled"
-        return turn == "error" and bool(self.database.value(claim, subagent.store_id))
+        cancelled = "SELECT 1 FROM child_link WHERE child = ? AND cancelled"
+        return turn == "error" and bool(self.database.value(cancelled, subagent.store_id))
 
-    def _announce_change(self, before: Session, session: Session, steered_here: bool) -> None:
+    def _emit_change_events(self, before: Session, session: Session, from_journal: bool) -> None:
         data = {"status": session.status, "activity": session.activity, "reason": session.reason}
         previous = before.status if before.visible else self.cleared.pop(session.id, "")
-        if not previous and not steered_here:
-            self.announce(EventType.SESSION_STARTED, session.id, {"parent_id": session.parent_id})
-        self.announce(EventType.SESSION_UPDATED, session.id, data)
-        if session.status != (previous or Status.ACTIVE) and not steered_here:
-            self.announce(_STATUS_EVENTS[session.status], session.id, data)
+        if not previous and not from_journal:
+            self.emit_event(EventType.SESSION_STARTED, session.id, {"parent_id": session.parent_id})
+        self.emit_event(EventType.SESSION_UPDATED, session.id, data)
+        if session.status != (previous or Status.ACTIVE) and not from_journal:
+            self.emit_event(_STATUS_EVENTS[session.status], session.id, data)
 
 
 def session_from_journal(
@@ -230,9 +252,9 @@ def session_from_journal(
         session.parent_id, session.depth = driven.parent_id, driven.details["opened"]["depth"]
         session.project_path = driven.project_path
         session.project = project_name(driven.project_path)
-    notes = load_aggregate(session)
-    notes.driven = driven
-    _describe_driven(session, notes)
+    aggregate = load_aggregate(session)
+    aggregate.driven = driven
+    _describe_driven(session, aggregate)
     _set_status(session, _recorded_status(driven), driven)
     return session
 
@@ -257,18 +279,28 @@ def _set_status(session: Session, found: ResolvedStatus, driven: DrivenSession |
     session.doing = running.doing if running else ""
 
 
-def _title(database: Database, session: Session, notes: SessionAggregate) -> str:
-    titles = (notes.store.title, notes.caption, notes.journal.title)
+def _title(database: Database, session: Session, aggregate: SessionAggregate) -> str:
+    titles = (aggregate.store.title, aggregate.external_title, aggregate.journal.title)
     offered = [title for title in titles if title and title.rank > 0]
     if offered:
         return max(offered, key=lambda title: title.rank).text
-    stand_in = notes.store.title.text if notes.store.title else ""
-    given = one_line(notes.driven.title) if notes.driven else links.description(database, session)
-    return given or notes.store.first_prompt or notes.journal.first_prompt or stand_in or "Untitled"
+    placeholder = aggregate.store.title.text if aggregate.store.title else ""
+    given = (
+        one_line(aggregate.driven.title)
+        if aggregate.driven
+        else links.description(database, session)
+    )
+    return (
+        given
+        or aggregate.store.first_prompt
+        or aggregate.journal.first_prompt
+        or placeholder
+        or "Untitled"
+    )
 
 
-def _describe_driven(session: Session, notes: SessionAggregate) -> None:
-    driven = notes.driven
+def _describe_driven(session: Session, aggregate: SessionAggregate) -> None:
+    driven = aggregate.driven
     assert driven is not None
     session.agent, session.kind, session.driven = driven.agent, driven.kind, driven.details
     session.native_id = driven.native_id or session.native_id
@@ -277,11 +309,11 @@ def _describe_driven(session: Session, notes: SessionAggregate) -> None:
     session.base_commit = driven.base_commit or session.base_commit
     session.subagent_type = driven.subagent_type
     session.parent_ref = driven.parent_id or ""
-    session.started_at = min(driven.started_at, notes.store.started_at or driven.started_at)
-    session.updated_at = max(driven.updated_at, notes.store.updated_at or 0)
+    session.started_at = min(driven.started_at, aggregate.store.started_at or driven.started_at)
+    session.updated_at = max(driven.updated_at, aggregate.store.updated_at or 0)
 
 
 def _as_parent(session: Session) -> tuple[object, ...]:
-    """What its children derive something from."""
+    """The columns that a session's children depend on."""
     place = (session.visible, session.root_id, session.depth, session.project_path)
     return (*place, session.status, session.reason)

@@ -22,111 +22,114 @@ from sessions_app.readers.registry import IMPORT, JOURNAL
 
 
 class Writer:
-    def __init__(self, ledger: SessionUpdater, prices: Prices) -> None:
-        self.ledger, self.database, self.prices = ledger, ledger.database, prices
-        self.hosting_deleted: set[str] = set()  # sources with a deleted subagent's records
-        self.displaced: list[str] = []  # sources that must be read again
+    def __init__(self, updater: SessionUpdater, prices: Prices) -> None:
+        self.updater, self.database, self.prices = updater, updater.database, prices
+        self.with_deleted_subagents: set[str] = set()  # sources with a deleted subagent's records
+        self.to_reread: list[str] = []  # sources that must be read again
 
     def apply(self, source: SourceRow, job: Job, batch: Batch) -> None:
         _advance(source, job, batch)
         self.database.save(source)
-        for portion in batch.portions:
-            if source.reader == JOURNAL and portion.key != source.key:
-                self._apply_subagent_text(source, portion)
+        for delta in batch.deltas:
+            if source.reader == JOURNAL and delta.key != source.key:
+                self._apply_subagent_text(source, delta)
             elif source.reader == JOURNAL:
-                self._apply_journal(source, portion)
+                self._apply_journal(source, delta)
             else:
-                self._apply_store(source, job, portion)
-        for title in batch.captions:
-            self._add_caption(source, title)
+                self._apply_store(source, job, delta)
+        for title in batch.external_titles:
+            self._add_external_title(source, title)
 
-    def _apply_store(self, source: SourceRow, job: Job, portion: SessionDelta) -> None:
-        own = portion.key == source.key
-        store_id = source.id if own else session_id(source.reader, portion.key)
-        if store_id in self.ledger.marks.deleted:
-            self.hosting_deleted.add(source.id)
+    def _apply_store(self, source: SourceRow, job: Job, delta: SessionDelta) -> None:
+        own = delta.key == source.key
+        store_id = source.id if own else session_id(source.reader, delta.key)
+        if store_id in self.updater.marks.deleted:
+            self.with_deleted_subagents.add(source.id)
             return
         session = self.database.first(Session, "store_id = ?1 OR id = ?1", store_id)
-        session = session or self.ledger.new_session(store_id)
-        notes = load_aggregate(session)
-        notes.store.merge(portion.summary)
-        notes.native_id = source.native_id if own else portion.key
-        notes.folder = str(PurePath(source.path).parent)
-        notes.modified = job.source.modified if job.source else notes.modified
-        facts = notes.store.facts
+        session = session or self.updater.new_session(store_id)
+        aggregate = load_aggregate(session)
+        aggregate.store.merge(delta.summary)
+        aggregate.native_id = source.native_id if own else delta.key
+        aggregate.folder = str(PurePath(source.path).parent)
+        aggregate.modified = job.source.modified if job.source else aggregate.modified
+        facts = aggregate.store.facts
         parent = facts.parent_key and session_id(source.reader, facts.parent_key)
         session.source_id = source.row
         session.agent = facts.agent or source.reader
         session.parent_ref = facts.parent_id or parent or ""
         session.held_in, session.store_label = held_in(source), source.label
-        self._take_caption(notes, portion)
-        live = max(notes.store.updated_at or 0, notes.modified) >= self.ledger.since
-        self._write(source, session, notes, portion, live)
+        self._apply_external_title(aggregate, delta)
+        live = max(aggregate.store.updated_at or 0, aggregate.modified) >= self.updater.since
+        self._write(source, session, aggregate, delta, live)
 
-    def _apply_journal(self, source: SourceRow, portion: SessionDelta) -> None:
+    def _apply_journal(self, source: SourceRow, delta: SessionDelta) -> None:
         session = self.database.first(Session, "id = ?", source.key)
-        if not (session or portion.driven):
+        if not (session or delta.driven):
             return
-        session = session or self.ledger.new_session(source.key)
-        notes = load_aggregate(session)
-        notes.journal.merge(portion.summary)
-        driven = notes.driven = portion.driven or notes.driven
+        session = session or self.updater.new_session(source.key)
+        aggregate = load_aggregate(session)
+        aggregate.journal.merge(delta.summary)
+        driven = aggregate.driven = delta.driven or aggregate.driven
         session.held_in = session.held_in or "local"
         if driven and driven.reader and driven.native_id:
-            self._adopt(session, session_id(driven.reader, driven.native_id))
-        for event in portion.announcements:
-            if event.time >= self.ledger.since:
-                self.ledger.announce(event.type, session.id, event.data, event.time)
-        live = bool(driven and driven.updated_at >= self.ledger.since)
-        self._write(source, session, notes, portion, live)
+            self._attach_transcript(session, session_id(driven.reader, driven.native_id))
+        for event in delta.events:
+            if event.time >= self.updater.since:
+                self.updater.emit_event(event.type, session.id, event.data, event.time)
+        live = bool(driven and driven.updated_at >= self.updater.since)
+        self._write(source, session, aggregate, delta, live)
 
-    def _apply_subagent_text(self, source: SourceRow, portion: SessionDelta) -> None:
+    def _apply_subagent_text(self, source: SourceRow, delta: SessionDelta) -> None:
         """Add what a stopped native subagent had streamed, which only its host's journal has."""
-        if portion.key not in self.ledger.marks.deleted:
-            session = self.database.first(Session, "id = ?", portion.key)
-            session = session or self.ledger.new_session(portion.key)
-            notes = load_aggregate(session)
-            notes.journal.merge(portion.summary)
-            live = (portion.summary.updated_at or 0) >= self.ledger.since
-            self._write(source, session, notes, portion, live)
+        if delta.key not in self.updater.marks.deleted:
+            if delta.key not in source.subagent_ids:
+                source.subagent_ids.append(delta.key)
+                self.database.save(source)
+            session = self.database.first(Session, "id = ?", delta.key)
+            session = session or self.updater.new_session(delta.key)
+            aggregate = load_aggregate(session)
+            aggregate.journal.merge(delta.summary)
+            live = (delta.summary.updated_at or 0) >= self.updater.since
+            self._write(source, session, aggregate, delta, live)
 
-    def _adopt(self, session: Session, store_id: str) -> None:
-        """Make the agent's own session this one. It may have been indexed by itself already."""
+    def _attach_transcript(self, session: Session, store_id: str) -> None:
+        """Attach the agent's transcript to a driven session, undoing any separate indexing."""
         if session.store_id == store_id:
             return
         session.store_id = store_id
         for source in self.database.find(SourceRow, "id = ?", store_id):
-            removal.clear_source(self.ledger, source)
-            self.displaced.append(source.id)
+            removal.clear_source(self.updater, source)
+            self.to_reread.append(source.id)
 
     def _write(
         self,
         source: SourceRow,
         session: Session,
-        notes: SessionAggregate,
-        portion: SessionDelta,
+        aggregate: SessionAggregate,
+        delta: SessionDelta,
         live: bool,
     ) -> None:
-        links.add_child_links(self.database, session, portion.claims)
-        entries = EntryWriter(self.ledger.fulltext, source, session, notes)
-        entries.write(portion)
-        contested = model_calls.add_calls(
-            self.database, self.prices, session, notes, entries.spends
+        links.add_child_links(self.database, session, delta.child_links)
+        entries = EntryWriter(self.updater.fulltext, source, session, aggregate)
+        entries.write(delta)
+        has_shared_calls = model_calls.add_calls(
+            self.database, self.prices, session, aggregate, entries.pending_calls
         )
-        self.ledger.settle(session, notes, portion.claims, live, changed=True)
-        if contested:
+        self.updater.recompute(session, aggregate, delta.child_links, live, changed=True)
+        if has_shared_calls:
             for sharer in model_calls.assign_shared_calls(self.database, [session.row]):
-                self.ledger.touch(sharer)
+                self.updater.mark_changed(sharer)
 
-    def _take_caption(self, notes: SessionAggregate, portion: SessionDelta) -> None:
-        if not self.database.value("SELECT 1 FROM caption"):
+    def _apply_external_title(self, aggregate: SessionAggregate, delta: SessionDelta) -> None:
+        if not self.database.value("SELECT 1 FROM external_title"):
             return
-        keys = json_array(step.key for step in portion.steps if isinstance(step, PendingEntry))
+        keys = json_array(step.key for step in delta.steps if isinstance(step, PendingEntry))
         where = "entry_key IN (SELECT value FROM json_each(?)) ORDER BY id"
-        for caption in self.database.find(ExternalTitle, where, keys):
-            notes.caption = Title(caption.text, caption.rank)
+        for external_title in self.database.find(ExternalTitle, where, keys):
+            aggregate.external_title = Title(external_title.text, external_title.rank)
 
-    def _add_caption(self, source: SourceRow, title: Title) -> None:
+    def _add_external_title(self, source: SourceRow, title: Title) -> None:
         key, folder = hashed(title.entry_key), f"{PurePath(source.path).parent}/"
         self.database.save(
             blank(
@@ -139,9 +142,9 @@ class Writer:
             " AND EXISTS (SELECT 1 FROM entry WHERE session_id = session.row AND key = ?2)",
             *(folder, key),
         ):
-            notes = load_aggregate(session)
-            notes.caption = Title(title.text, title.rank)
-            self.ledger.settle(session, notes, live=False)
+            aggregate = load_aggregate(session)
+            aggregate.external_title = Title(title.text, title.rank)
+            self.updater.recompute(session, aggregate, live=False)
 
 
 def held_in(source: SourceRow) -> str:

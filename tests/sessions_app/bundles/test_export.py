@@ -61,8 +61,8 @@ def test_the_replay_is_canonical_v1_with_real_hashes(top):
     ]
 
 
-def test_the_receipt_covers_the_files_the_children_and_the_spend(top, out, shop):
-    sealed, session = receipt(top), find_session(shop.id)
+def test_the_receipt_has_the_hashes_of_the_files_and_the_children(top, out):
+    sealed = receipt(top)
     (child,) = sealed["children"]
 
     assert sealed["files"] == {
@@ -71,6 +71,11 @@ def test_the_receipt_covers_the_files_the_children_and_the_spend(top, out, shop)
     assert child["receipt_hash"] == sha256(
         (out / child["session_id"] / "RECEIPT.json").read_bytes()
     )
+
+
+def test_the_receipt_has_the_usage_the_checks_and_the_edits(top, shop):
+    sealed, session = receipt(top), find_session(shop.id)
+
     assert sealed["tokens"] == {"input": 50, "cache_read": 500, "cache_write": 100, "output": 25}
     assert (sealed["models"], sealed["cost_usd"]) == (["claude-sonnet-4-5"], session.cost_usd)
     assert sealed["verification"]["commands_run"] == ["pytest -q", "pytest -q"]
@@ -171,7 +176,7 @@ def test_a_failed_export_leaves_the_earlier_one(shop, top, out, monkeypatch):
     assert files(out) == before
 
 
-def test_a_kept_bundle_is_the_three_files_and_verifies_alone(shop, top):
+def test_a_saved_bundle_has_three_files_and_verifies_alone(shop, top):
     save_bundle(top.name)
 
     kept = paths.bundles() / top.name

@@ -59,6 +59,7 @@ def test_a_download_on_a_full_disk_says_so(yard):
     assert answer.status_code == 507 and "File too large" in answer.json()["error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "opening", "unit"),
     [

@@ -59,7 +59,10 @@ def assert_round_trip(yard, indexed, out, privacy):
     assert {session.held_in for session in Session.objects.all()} == {"import"}
 
 
-@pytest.mark.parametrize("privacy", ["full", "redacted", "hashes"])
+@pytest.mark.parametrize(
+    "privacy",
+    ["full", *(pytest.param(each, marks=pytest.mark.slow) for each in ("redacted", "hashes"))],
+)
 def test_awkward_stores_survive_a_round_trip(yard, indexed, out, privacy):
     for home in (*FIXTURES.glob("cases/*/home"), FIXTURES / "samples/home"):
         yard.copy_home(home)
@@ -67,6 +70,7 @@ def test_awkward_stores_survive_a_round_trip(yard, indexed, out, privacy):
     assert_round_trip(yard, indexed, out, privacy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("privacy", ["full", "redacted", "hashes"])
 def test_real_stores_survive_a_round_trip(yard, indexed, out, shared, privacy):
     for store in ("recorded", "published"):
@@ -110,6 +114,24 @@ def test_hashes_never_replace_a_readable_import(shop, top, out, yard, indexed):
         add(hashes)
 
     assert files(paths.imports()) == files(out)
+
+
+def test_hashes_never_remove_a_readable_subagent(shop, top, yard, indexed):
+    child = find_session(receipt(top)["children"][0]["session_id"])
+    readable = export(child, yard.folder / "child").parent
+    hashes = export(shop, yard.folder / "hashes", "hashes").parent
+    shutil.rmtree(shop.path.with_suffix(""))
+    shutil.rmtree(paths.root())
+    indexed()
+    hashes_without_child = export(shop, yard.folder / "alone", "hashes").parent
+    empty_home(yard)
+    add(hashes)
+    add(readable)
+
+    with pytest.raises(Conflict, match="would replace the readable import"):
+        add(hashes_without_child)
+
+    assert files(paths.imports() / child.id) == files(readable / child.id)
 
 
 def test_an_import_says_what_it_replaced_and_removed(top, out, later, yard):
@@ -158,6 +180,7 @@ from sessions_app.bundles.imports.package import open_package
 """
 
 
+@pytest.mark.slow
 def test_a_killed_import_is_all_or_nothing(shop, out, later, yard, indexed):
     outcomes = []
     for point in (3, 10, 11, 14, 19, 24, 28):
@@ -209,7 +232,7 @@ def test_an_import_by_a_newer_version_is_left_untouched(top, out, later):
     assert receipt(paths.imports() / top.name)["bundle_version"] == 2
 
 
-def test_an_import_lifts_a_deletion(top, out, yard, indexed):
+def test_an_import_undoes_a_deletion(top, out, yard, indexed):
     empty_home(yard)
     paths.prepare()
     with marks.editing() as edited:

@@ -75,7 +75,7 @@ def test_an_upload_is_verified_and_then_shown_read_only(top, out, yard):
     assert len(server.sessions()) == 3
 
 
-def test_a_download_that_is_given_up_leaves_no_file_open(yard):
+def test_an_abandoned_download_leaves_no_file_open(yard):
     require(Path("/proc/self/fd").exists(), "open files are looked up in /proc")
     session = Transcript(yard.home, start=START).prompt("Print")
     for number in range(120):  # more than the socket's buffers hold, also when compressed

@@ -43,7 +43,7 @@ def test_a_long_title_is_cut_at_the_end_of_a_sentence(yard, indexed):
     assert summary_markdown(find_session(session.id)).startswith(f"# {sentence}\n")
 
 
-def test_nothing_is_invented(yard, indexed):
+def test_the_summary_states_what_is_not_recorded(yard, indexed):
     session = Transcript(yard.home, start=START, model="nobody-prices-this").prompt("Fix it")
     session.bash("cat pytest.ini").reply("All tests pass.")
     indexed()
@@ -63,7 +63,7 @@ def test_nothing_is_invented(yard, indexed):
         ("pytest > log &", "", "left running"),
     ],
 )
-def test_no_error_is_not_taken_for_a_pass(yard, indexed, command, output, result):
+def test_a_missing_exit_code_is_not_reported_as_passed(yard, indexed, command, output, result):
     session = Transcript(yard.home, start=START).prompt("Fix it").bash(command, output)
     indexed()
 
@@ -114,7 +114,7 @@ def test_test_and_lint_commands_are_recognised(command):
         "test -f setup.py",
     ],
 )
-def test_a_mention_of_a_test_tool_is_no_check(command):
+def test_mentioning_a_test_tool_does_not_count_as_running_it(command):
     assert not checks.is_check(command)
 
 

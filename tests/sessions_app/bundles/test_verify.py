@@ -43,7 +43,7 @@ def test_any_changed_byte_fails_and_names_its_file(top, out):
     ("old", "new"),
     [(b"}\n", b"}\n\n"), (b"\n  ", b"\n \t"), (b'"signature": null', b'"signature": "sig:x"')],
 )
-def test_a_receipt_is_covered_to_the_byte(top, out, old, new):
+def test_any_change_to_a_receipt_fails(top, out, old, new):
     path = top / "RECEIPT.json"
     path.write_bytes(new.join(path.read_bytes().rsplit(old, 1)))
 
@@ -150,8 +150,8 @@ def test_the_command_exits_1_and_prints_no_escape(top, out, yard):
 
 
 @pytest.mark.parametrize("name", ["../up", "/absolute", "a/../../up", "a\\..\\up", "C:/x"])
-def test_a_path_that_leaves_the_bundle_is_refused(tmp_path, name):
-    with pytest.raises(UserError, match="leaves the bundle"):
+def test_an_unsafe_path_is_refused(tmp_path, name):
+    with pytest.raises(UserError, match="unsafe path"):
         problems(zipped(tmp_path / "b.zip", {name: b"x"}))
 
 
@@ -203,7 +203,7 @@ def test_a_huge_gap_in_the_entries_is_refused(top, out):
     assert "seq is far past" in problems(out)[0]
 
 
-def test_what_is_no_bundle_is_said_to_be_none(tmp_path):
+def test_a_path_that_is_not_a_bundle_is_refused(tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.zip").write_text("notes")
 

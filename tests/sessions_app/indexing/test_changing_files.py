@@ -3,6 +3,8 @@
 import os
 import shutil
 
+import pytest
+
 from sessions_app.readers.files import MAX_LINE_BYTES
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
@@ -29,7 +31,7 @@ def test_a_server_keeps_what_a_file_loses_and_follows_it_when_it_is_edited(yard)
     assert texts(server, session) == ["Other", "Damson"]
 
 
-def test_a_store_that_appears_moves_and_is_made_anew_is_followed(yard):
+def test_a_store_that_appears_moves_and_is_recreated_is_followed(yard):
     server = yard.serve()
     session = Transcript(yard.home).prompt("One")
     [listed] = until(server.sessions)
@@ -46,7 +48,7 @@ def test_a_store_that_appears_moves_and_is_made_anew_is_followed(yard):
     until(lambda: len(server.sessions()) == 2)
 
 
-def test_loops_and_things_that_are_no_files_cost_nothing_else(yard):
+def test_symlink_loops_and_special_files_are_skipped(yard):
     session = Transcript(yard.home).prompt("Fine")
     folder = session.path.parent
     (folder / "loop.jsonl").symlink_to("loop.jsonl")
@@ -63,6 +65,7 @@ def test_loops_and_things_that_are_no_files_cost_nothing_else(yard):
     assert [each["title"] for each in yard.json("session", "list")] == ["Fine"]
 
 
+@pytest.mark.slow
 def test_a_line_of_15_mb_is_read_and_one_past_the_limit_is_counted(yard):
     session = Transcript(yard.home).prompt("Start").bash("cat", "x " * 7_500_000 + "damson")
     session.bash("cat", "y" * MAX_LINE_BYTES).reply("Medlar")

@@ -120,7 +120,7 @@ def disk_full_at(monkeypatch):
     return starts
 
 
-def test_without_room_to_rewrite_the_index_that_is_put_off(yard, indexed, disk_full_at):
+def test_compaction_is_postponed_on_a_full_disk(yard, indexed, disk_full_at):
     doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
     indexed()
     disk_full_at.append("VACUUM")
@@ -135,7 +135,7 @@ def test_without_room_to_rewrite_the_index_that_is_put_off(yard, indexed, disk_f
     assert b"anthophyll" not in held_bytes(yard)
 
 
-def test_without_room_to_remove_the_rows_that_is_said_and_done_later(yard, indexed, disk_full_at):
+def test_a_delete_on_a_full_disk_is_reported_and_finished_later(yard, indexed, disk_full_at):
     doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
     indexed()
     disk_full_at.append("DELETE FROM entry")

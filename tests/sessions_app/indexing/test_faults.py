@@ -31,6 +31,7 @@ def archived_bytes(yard):
     return sum(path.stat().st_size for path in yard.own.glob("archive/*/*"))
 
 
+@pytest.mark.slow
 def test_being_killed_while_indexing_and_archiving_changes_no_result(yard):
     write_history(yard.home, sessions=6, kilobytes=3000)
     expected, whole = totals(yard), archived_bytes(yard)
@@ -47,6 +48,7 @@ def test_being_killed_while_indexing_and_archiving_changes_no_result(yard):
     assert totals(yard)[1] == expected[1] and len(expected[1]) == 6
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_costs_one_read_until_the_next_scan(yard):
     write_history(yard.home, sessions=12, kilobytes=1500)
 
@@ -62,7 +64,7 @@ def test_a_worker_that_dies_costs_one_read_until_the_next_scan(yard):
     assert len(totals(yard)[1]) == 12
 
 
-def test_a_torn_or_damaged_archive_is_mended_from_the_transcript(yard):
+def test_a_torn_or_damaged_archive_is_repaired_from_the_transcript(yard):
     write_history(yard.home, sessions=2, kilobytes=100)
     expected = totals(yard)
     torn, damaged = yard.own.glob("archive/*/*.zst")
@@ -77,6 +79,7 @@ def limit_files_to(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_for_a_command(yard):
     write_history(yard.home, sessions=1, kilobytes=2000)
 
@@ -87,7 +90,7 @@ def test_a_full_disk_is_a_clear_error_for_a_command(yard):
     assert totals(yard)[1] == ["needle0x"]
 
 
-def test_a_server_says_that_the_disk_is_full_and_goes_on_once_it_is_not(yard):
+def test_a_server_reports_a_full_disk_and_resumes_when_there_is_room(yard):
     server = yard.serve(preexec_fn=limit_files_to(900_000))
     write_history(yard.home, sessions=1, kilobytes=4000)
     until(lambda: "Indexing is paused" in server.get("/api/index")["error"])
@@ -100,7 +103,7 @@ def test_a_server_says_that_the_disk_is_full_and_goes_on_once_it_is_not(yard):
 
 
 @pytest.mark.parametrize("start", [0, 8192, 90_000])
-def test_a_corrupt_cache_builds_itself_again(yard, start):
+def test_a_corrupt_index_is_rebuilt(yard, start):
     write_history(yard.home, sessions=2, kilobytes=100)
     expected = totals(yard)
     with (yard.own / "cache/index.sqlite3").open("r+b") as file:
@@ -120,8 +123,9 @@ def test_a_cache_deleted_under_a_running_server_comes_back(yard):
     until(lambda: len(server.http.get("/api/sessions").json().get("sessions", ())) == 2)
 
 
+@pytest.mark.parametrize("command", ["index", pytest.param("serve", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["marks.json", "archive/*/*.zst", "../config/sessionyard.toml"])
-def test_data_from_a_newer_version_is_refused_and_left_untouched(yard, name):
+def test_data_from_a_newer_version_is_refused_and_left_untouched(yard, name, command):
     write_history(yard.home, sessions=1, kilobytes=0)
     yard.write_config("version = 1\n")
     yard.run("index")
@@ -131,8 +135,11 @@ def test_data_from_a_newer_version_is_refused_and_left_untouched(yard, name):
     newer = path.read_bytes().replace(b'"version":1', b'"version":2', 1).replace(b"= 1", b"= 2")
     path.write_bytes(newer)
 
-    for command in (["index"], ["--no-browser", "--port", 0]):
-        refused = yard.run_process(*command, check=False)
-        assert refused.returncode == 1
-        assert "format version 2" in refused.stderr and path.name in refused.stderr
+    if command == "index":
+        refused = yard.run("index", check=False)
+    else:
+        refused = yard.run_process("--no-browser", "--port", 0, check=False)
+
+    assert refused.returncode == 1
+    assert "format version 2" in refused.stderr and path.name in refused.stderr
     assert path.read_bytes() == newer

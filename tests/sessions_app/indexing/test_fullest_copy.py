@@ -86,7 +86,7 @@ def test_a_cut_file_that_is_restored_is_followed_again(session, indexed):
     assert findings("fullest copy") == []
 
 
-def test_a_session_that_goes_on_in_a_cut_file_shows_both_parts(session, indexed):
+def test_a_session_continued_in_a_truncated_file_shows_both_parts(session, indexed):
     session.path.write_bytes(first_lines(session, 1))
     session.prompt("Third")
     indexed()
@@ -116,7 +116,7 @@ def test_touching_an_older_copy_does_not_roll_the_session_back(yard, session, in
     assert findings("fullest copy") == [str(older)]
 
 
-def test_a_session_that_goes_on_in_a_second_file_shows_both(session, indexed):
+def test_a_session_continued_in_a_second_file_shows_both(session, indexed):
     session.path = session.path.parent.with_name("-worktree") / session.path.name
     session.prompt("Third")
     indexed()
@@ -233,8 +233,20 @@ def test_a_lost_archive_without_a_source_is_reported(yard, session, indexed):
     assert "missing or damaged" in detail
 
 
+def test_a_reader_that_cannot_name_its_folders_is_not_watched(running_engine, monkeypatch):
+    running_engine.scan()
+    catalog = running_engine.catalog
+    store = next(each for each in catalog.stores if each.reader == "codex")
+    monkeypatch.setattr(type(registry.reader("codex")), "watched", lambda *_: {}["oops"])
+
+    assert catalog.watched_folders(store) == []
+    assert [each.message for each in catalog.problems[store]] == [
+        "The reader failed: KeyError('oops')"
+    ]
+
+
 @pytest.mark.parametrize("method", ["discover", "presences"])
-def test_one_readers_exception_is_reported_and_costs_no_other_reader(
+def test_a_readers_exception_is_reported_and_other_readers_continue(
     yard, indexed, monkeypatch, method
 ):
     def fail(*_):

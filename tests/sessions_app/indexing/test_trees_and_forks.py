@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sessions_app.indexing.write.links import MAX_DEPTH
+from sessions_app.indexing.write import links
 from sessions_app.models import Session
 from tests.support.claude_store import Transcript
 
@@ -49,9 +49,13 @@ def test_a_child_read_before_its_parents_finds_them_later(yard, indexed):
     assert (found[grandchild.id].depth, found[grandchild.id].root_id) == (2, found[root.id].id)
 
 
-def test_cycles_and_chains_past_the_depth_limit_leave_every_session_listed(yard, indexed):
+@pytest.mark.parametrize("limit", [6, pytest.param(links.MAX_DEPTH, marks=pytest.mark.slow)])
+def test_cycles_and_chains_past_the_depth_limit_leave_every_session_listed(
+    yard, indexed, monkeypatch, limit
+):
+    monkeypatch.setattr(links, "MAX_DEPTH", limit)
     chain = [Transcript(yard.home).prompt("Top")]
-    for _ in range(MAX_DEPTH + 5):
+    for _ in range(links.MAX_DEPTH + 5):
         chain.append(chain[-1].subagent("Deeper"))
     first = chain[0].subagent("Round")
     second = first.subagent("And round")
@@ -64,7 +68,7 @@ def test_cycles_and_chains_past_the_depth_limit_leave_every_session_listed(yard,
     assert len(found) == len(chain) + 2
     for session in found.values():
         parent = by_id.get(session.parent_id)
-        assert session.depth == (parent.depth + 1 if parent else 0) <= MAX_DEPTH
+        assert session.depth == (parent.depth + 1 if parent else 0) <= links.MAX_DEPTH
 
 
 def test_worktrees_and_subfolders_belong_to_their_repository(yard, indexed):

@@ -5,11 +5,14 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
+from sessions_app.indexing import engine
 from sessions_app.indexing.parse.pool import WorkerPool
 from sessions_app.indexing.write.database import Database
 from sessions_app.models import Session
 from sessions_app.readers import files, registry
 from sessions_app.search import find
+from tests.sessions_app.readers.gemini_cli import chats
+from tests.support import stores
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
 
@@ -51,7 +54,9 @@ def test_an_append_to_a_large_session_reads_little_and_the_workers_are_gone(yard
 
 @pytest.fixture
 def worker_jobs(monkeypatch):
-    """The jobs that are handed to worker processes."""
+    """The jobs that are handed to worker processes, which here start at a backlog of 200 kB."""
+    monkeypatch.setattr(engine, "POOL_THRESHOLD_BYTES", 200_000)
+    monkeypatch.setattr(engine, "JOB_BYTES", 50_000)
     jobs, submit = [], WorkerPool.submit
     monkeypatch.setattr(
         WorkerPool, "submit", lambda pool, job: jobs.append(job) or submit(pool, job)
@@ -59,8 +64,8 @@ def worker_jobs(monkeypatch):
     return jobs
 
 
-def test_an_append_that_a_scan_finds_is_no_backlog(yard, indexed, worker_jobs):
-    session = long_session(yard.home, calls=1500)
+def test_an_append_that_a_scan_finds_starts_no_worker(yard, indexed, worker_jobs):
+    session = long_session(yard.home, calls=40)
     indexed()
     assert worker_jobs
     worker_jobs.clear()
@@ -72,8 +77,8 @@ def test_an_append_that_a_scan_finds_is_no_backlog(yard, indexed, worker_jobs):
     assert len(find("appended").hits) == 1
 
 
-def test_a_large_transcript_that_was_replaced_is_a_backlog_again(yard, indexed, worker_jobs):
-    session = long_session(yard.home, calls=1500)
+def test_a_large_transcript_that_was_replaced_goes_to_the_workers(yard, indexed, worker_jobs):
+    session = long_session(yard.home, calls=40)
     indexed()
     worker_jobs.clear()
     session.path.write_bytes(session.path.read_bytes().replace(b"Start", b"Begin"))
@@ -81,7 +86,31 @@ def test_a_large_transcript_that_was_replaced_is_a_backlog_again(yard, indexed, 
     indexed()
 
     assert worker_jobs
-    assert Session.objects.values_list("title", "tool_calls").get() == ("Begin", 1500)
+    assert Session.objects.values_list("title", "tool_calls").get() == ("Begin", 40)
+
+
+@pytest.mark.parametrize(("padding", "in_worker"), [(0, False), (150_000, True)])
+def test_only_a_large_changed_json_document_goes_to_the_workers(
+    yard, running_engine, worker_jobs, padding, in_worker
+):
+    first = chats.user("a", "Damson" + " x" * padding)
+    chats.write_document(yard, chats.header(), first)
+    running_engine.scan()
+    read_backlog(running_engine)
+    worker_jobs.clear()
+
+    path = chats.write_document(yard, chats.header(), first, chats.user("b", "Medlar"))
+    [store] = [each for each in running_engine.catalog.stores if path.is_relative_to(each.root)]
+    running_engine.queue_changed_file(store, path)
+    read_backlog(running_engine)
+
+    assert bool(worker_jobs) == in_worker
+    assert stores.found_in("medlar") == {chats.CHAT}
+
+
+def read_backlog(running_engine):
+    while running_engine.backlog:
+        running_engine.step()
 
 
 def test_a_restart_with_nothing_new_reads_no_transcript(yard, indexed, opened):
