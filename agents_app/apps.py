@@ -6,6 +6,8 @@ from sessions_app.signals import session_deleted
 _SLOTS = {
     "head": "agents/head.html",
     "new_session": "agents/new_session_button.html",
+    "first_run": "agents/first_run.html",
+    "nothing_running": "agents/nothing_running.html",
     "row_actions": "agents/row_actions.html",
     "session_actions": "agents/actions.html",
     "session_tail": "agents/tail.html",

@@ -10,6 +10,8 @@ from sessions_app.journal.schema import Permissions
 MAX_PROMPT_CHARACTERS = 2_000_000
 MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 10 * 2**20
+MAX_COMMIT_MESSAGE = 100_000
+MAX_TITLE = 256
 MAX_DEPTH = 16
 MAX_TURNS = 1_000_000
 MAX_TIME_MINUTES = 365 * 24 * 60
@@ -41,6 +43,10 @@ class Input(BaseModel):
         if isinstance(given, dict):
             reject_unknown("field", given, cls.model_fields)
         return given
+
+
+class EmptyInput(Input):
+    """For an action that takes no fields."""
 
 
 class ImageInput(Input):
@@ -108,6 +114,14 @@ class MessageInput(Input):
 
 class CancelInput(Input):
     force: bool = False  # confirms that a terminal's process is to be interrupted
+
+
+class ChangesInput(Input):
+    message: str = Field(
+        default="", max_length=MAX_COMMIT_MESSAGE, description="Of a commit; by default the title"
+    )
+    title: str = Field(default="", max_length=MAX_TITLE, description="Of a pull request")
+    confirm: str = ""  # the confirmation of the Changes, or for a clean-up the Losses, shown
 
 
 class PermissionsInput(Input):

@@ -1,61 +1,46 @@
-"""What views share: allowed methods, and JSON bodies."""
+"""What the views of every app share."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, Self
 
-from asgiref.sync import iscoroutinefunction
+from django import forms
 from django.http import HttpRequest
-from pydantic import BaseModel, ValidationError
+from django.views.decorators.http import require_http_methods
+from django_htmx.middleware import HtmxDetails
 
-from sessions_app.core.errors import UserError, describe_validation_error
+from sessions_app.core.errors import UserError
 
-View = TypeVar("View", bound=Callable[..., Any])
-Body = TypeVar("Body", bound=BaseModel)
-
-
-class WrongMethod(UserError):
-    status = 405
-
-    def __init__(self, method: str | None, allowed: tuple[str, ...]) -> None:
-        super().__init__(f"{method} is not allowed here; use {' or '.join(allowed)}.")
-        self.allowed = allowed
+# For a view that shows a form and takes it.
+require_safe_or_post = require_http_methods(["GET", "HEAD", "POST"])
 
 
-def allow(*methods: str) -> Callable[[View], View]:
-    """Like Django's require_http_methods, but the refusal says why, as every other does."""
+class HtmxRequest(HttpRequest):
+    """For type checking: a request that has passed django-htmx's middleware."""
 
-    def check(request: HttpRequest) -> None:
-        if ("GET" if request.method == "HEAD" else request.method) not in methods:
-            raise WrongMethod(request.method, methods)
-
-    def decorate(view: View) -> View:
-        async def checked_async(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            check(request)
-            return await view(request, *args, **kwargs)
-
-        def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-            check(request)
-            return view(request, *args, **kwargs)
-
-        wrapper: Any = wraps(view)(checked_async if iscoroutinefunction(view) else checked)
-        return wrapper  # type: ignore[no-any-return]
-
-    return decorate
+    htmx: HtmxDetails
 
 
-def parse_body(request: HttpRequest, model: type[Body]) -> Body:
-    """The request's JSON object; no body counts as an empty one."""
-    try:
-        return model.model_validate_json(request.body.strip() or b"{}")
-    except ValidationError as error:
-        raise UserError(describe_validation_error(error)) from None
+class Form(forms.Form):
+    @classmethod
+    def read(cls, request: HttpRequest, **options: Any) -> Self:
+        """The valid form of a POST."""
+        return cls(request.POST, request.FILES, **options).validated()
+
+    def validated(self) -> Self:
+        """Raises the form's errors as one UserError, which the page shows."""
+        if not self.is_valid():
+            raise UserError(" ".join(str(text) for each in self.errors.values() for text in each))
+        return self
+
+    def filled_in(self) -> dict[str, Any]:
+        """The cleaned data without the fields that were left empty, which keep their defaults."""
+        return {name: value for name, value in self.cleaned_data.items() if value not in ("", None)}
 
 
-def whole_number(request: HttpRequest, name: str, default: int, most: int = 2**62) -> int:
-    text = request.GET.get(name)
-    if text is None:
-        return default
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
-        raise UserError(f"{name} must be a whole number from 0 to {most}.")
-    return int(text)
+def one_message(message: str) -> dict[str, str]:
+    """`error_messages` for a field that says the same whatever is wrong."""
+    codes = ("required", "invalid", "invalid_choice", "min_value", "max_value", "max_length")
+    return dict.fromkeys(codes, message)
+
+
+# For hidden fields, which only the page itself fills in.
+STALE_PAGE = one_message("The page is out of date; reload it.")

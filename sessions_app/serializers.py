@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from sessions_app.core.entries import Json
+from sessions_app.links import session_url
 from sessions_app.models import Session
 from sessions_app.transcript import LoadedEntry
 
@@ -30,7 +31,7 @@ def session_json(session: Session) -> Json:
 def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     sessions = list(sessions)
     children: dict[object, list[str]] = defaultdict(list)
-    below = Session.objects.filter(visible=True, parent__in=[each.id for each in sessions])
+    below = Session.objects.filter(visible=True, parent__in=sessions)
     for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
         children[parent_id].append(child_id)
     return [
@@ -40,7 +41,7 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
             "started_at": rfc3339(session.started_at),
             "updated_at": rfc3339(session.updated_at),
             "archived": session.held_in == "archive",
-            "url": f"/sessions/{session.id}/",
+            "url": session_url(session.id),
         }
         | _driven_json(session.driven or {})
         for session in sessions

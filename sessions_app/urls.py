@@ -1,6 +1,7 @@
 from django.urls import path
 
-from sessions_app.live import page_consumer
+from sessions_app.links import SESSION_ROUTE as SESSION
+from sessions_app.live import event_consumer, page_consumer
 from sessions_app.views import (
     bundles,
     changed_files,
@@ -18,45 +19,46 @@ from sessions_app.views import (
     user_edits,
 )
 
-_SESSION = "sessions/<str:reference>/"
-_ENTRY = f"{_SESSION}entries/<int:seq>/"
+ENTRY = f"{SESSION}entries/<int:seq>/"
+RALPH_LIST = "ralph/<slug:list_id>/"
+RALPH_RUN = f"{RALPH_LIST}<int:number>/"
 
 urlpatterns = [
-    path("", now.now_page),
-    path("sessions/", history.history_page),
-    path(_SESSION, session.session_page),
-    path(f"{_SESSION}timeline/", session.timeline_part),
-    path(f"{_SESSION}slow-calls/", session.slow_calls_part),
-    path(f"{_SESSION}files/", session.files_part),
-    path(f"{_SESSION}edits/", changed_files.file_edits_part),
-    path(f"{_SESSION}rename/", user_edits.rename),
-    path(f"{_SESSION}star/", user_edits.star),
-    path(f"{_SESSION}delete/", user_edits.delete),
-    path(f"{_SESSION}entries/", entries.entries_part),
-    path(f"{_SESSION}gap/", entries.gap_part),
-    path(f"{_SESSION}seek/", jumps.seek),
-    path(f"{_ENTRY}raw/", entries.raw_record),
-    path(f"{_ENTRY}sections/<int:number>/", entries.section_part),
-    path(f"{_ENTRY}images/<int:number>/", entries.image),
-    path("search/", search.search_page),
-    path("usage/", usage.usage_page),
-    path("usage.csv", usage.usage_download),
-    path("files/", files.files_page),
-    path("projects/", projects.projects_page),
-    path("api/sessions/<str:reference>/bundle.zip", bundles.bundle_zip),
-    path("api/sessions/<str:reference>/transcript.md", bundles.transcript_markdown),
-    path("api/sessions/<str:reference>/transcript.html", bundles.transcript_page),
-    path("sessions/<str:reference>/export/", bundles.export_menu),
-    path("sessions/<str:reference>/export/preview/", bundles.export_preview),
-    path("sessions/<str:reference>/patch/", bundles.patch_page),
-    path("sessions/<str:reference>/PATCH.diff", bundles.patch_file),
-    path("import/", bundles.import_page),
-    path("ralph/", ralph.all_lists),
-    path("ralph/<slug:list_id>/", ralph.one_list),
-    path("ralph/<slug:list_id>/inspect.json", ralph.download_inspection),
-    path("ralph/<slug:list_id>/<int:number>/", ralph.one_run),
-    path("ralph/<slug:list_id>/<int:number>/inspect.json", ralph.download_inspection),
-    path("sources/", sources.sources),
+    path("", now.now_page, name="now"),
+    path("sessions/", history.history_page, name="history"),
+    path(SESSION, session.session_page, name="session"),
+    path(f"{SESSION}timeline/", session.timeline_part, name="session-timeline"),
+    path(f"{SESSION}slow-calls/", session.slow_calls_part, name="session-slow-calls"),
+    path(f"{SESSION}files/", session.files_part, name="session-files"),
+    path(f"{SESSION}edits/", changed_files.file_edits_part, name="session-edits"),
+    path(f"{SESSION}rename/", user_edits.rename, name="session-rename"),
+    path(f"{SESSION}star/", user_edits.star, name="session-star"),
+    path(f"{SESSION}delete/", user_edits.delete, name="session-delete"),
+    path(f"{SESSION}entries/", entries.entries_part, name="session-entries"),
+    path(f"{SESSION}gap/", entries.gap_part, name="session-gap"),
+    path(f"{SESSION}seek/", jumps.seek, name="session-seek"),
+    path(f"{SESSION}export/", bundles.export_menu, name="session-export"),
+    path(f"{SESSION}export/preview/", bundles.export_preview, name="session-export-preview"),
+    path(f"{SESSION}patch/", bundles.patch_page, name="session-patch"),
+    path(f"{SESSION}PATCH.diff", bundles.patch_file, name="session-patch-file"),
+    path(f"{ENTRY}raw/", entries.raw_record, name="entry-raw"),
+    path(f"{ENTRY}sections/<int:number>/", entries.section_part, name="entry-section"),
+    path(f"{ENTRY}images/<int:number>/", entries.image, name="entry-image"),
+    path("search/", search.search_page, name="search"),
+    path("usage/", usage.usage_page, name="usage"),
+    path("usage.csv", usage.usage_download, name="usage-csv"),
+    path("files/", files.files_page, name="files"),
+    path("projects/", projects.projects_page, name="projects"),
+    path("import/", bundles.import_page, name="import"),
+    path("ralph/", ralph.all_lists, name="ralph"),
+    path(RALPH_LIST, ralph.one_list, name="ralph-list"),
+    path(f"{RALPH_LIST}inspect.json", ralph.download_inspection, name="ralph-list-inspect"),
+    path(RALPH_RUN, ralph.one_run, name="ralph-run"),
+    path(f"{RALPH_RUN}inspect.json", ralph.download_inspection, name="ralph-run-inspect"),
+    path("sources/", sources.sources, name="sources"),
 ]
 
-websocket_urlpatterns = [path("live/", page_consumer.PageConsumer.as_asgi())]
+websocket_urlpatterns = [
+    path("api/events", event_consumer.EventConsumer.as_asgi(), name="events"),
+    path("live/", page_consumer.PageConsumer.as_asgi(), name="live"),
+]

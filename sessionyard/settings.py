@@ -27,11 +27,12 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "django_htmx.middleware.HtmxMiddleware",  # first, since the error handlers read request.htmx
+    "sessionyard.middleware.ErrorResponses",
     "sessionyard.middleware.RequestSettings",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
 ]
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 

@@ -11,6 +11,7 @@ from sessions_app.core.injected_text import is_injected
 from sessions_app.core.status import Status
 from sessions_app.journal.schema import Option, Question, UserRequest
 from sessions_app.journal.state import Milestone
+from sessions_app.links import cached_reverse
 from sessions_app.models import Session
 from sessions_app.render import statuses
 from sessions_app.views.changed_files import file_anchor
@@ -32,14 +33,14 @@ def control_state(session: Session) -> ControlState:
 
 
 @register.simple_tag
-def request_unless(reason: str, method: str, *path: str) -> str:
+def request_unless(reason: str, method: str, url_name: str, *args: str) -> str:
     """A button's attributes: its request, or, given a reason, why it is disabled.
 
     It is not `disabled`, so that keyboards and fingers can still reach the reason.
     """
     if reason:
         return format_html('aria-disabled="true" title="{0}" data-why-not="{0}"', reason)
-    return format_html('hx-{}="/sessions/{}/" hx-target="#dialog"', method, "/".join(path))
+    return format_html('hx-{}="{}" hx-target="#dialog"', method, cached_reverse(url_name, *args))
 
 
 @register.filter

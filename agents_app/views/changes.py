@@ -1,19 +1,19 @@
-"""A task's Changes page and side panel, and the same actions over JSON."""
+"""A task's Changes page and side panel."""
 
 import hashlib
 from collections.abc import Callable
 from functools import cached_property
 
-import msgspec
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from pydantic import Field
+from django.views.decorators.http import require_safe
 
 from agents_app.actions.workspaces import owner_of, why_in_use, worktree_of
 from agents_app.config import load_agents_config
-from agents_app.inputs import Input
+from agents_app.inputs import ChangesInput
 from agents_app.views.control_state import ControlState
-from agents_app.views.htmx import done, parse_form
+from agents_app.views.forms import ChangesForm
+from agents_app.views.htmx import done
 from agents_app.worktrees import publish, remotes
 from agents_app.worktrees.branches import local_base
 from agents_app.worktrees.changes import Changes, review
@@ -22,14 +22,8 @@ from agents_app.worktrees.losses import Losses
 from agents_app.worktrees.planning import public_title
 from sessions_app.bundles.lazy_export import summary_markdown
 from sessions_app.core.errors import Conflict, UserError
-from sessions_app.http import allow, parse_body
+from sessions_app.http import require_safe_or_post
 from sessions_app.queries import find_session
-
-
-class ChangesInput(Input):
-    message: str = Field(default="", max_length=100_000)  # of a commit; by default the title
-    title: str = Field(default="", max_length=256)  # of a pull request; likewise
-    confirm: str = ""  # the confirmation of the Changes, or for a clean-up the Losses, shown
 
 
 class TaskReview:
@@ -112,16 +106,6 @@ class TaskReview:
             raise Conflict(reason)
         return publish.clean_up(self.worktree, wanted.confirm)
 
-    def as_json(self) -> dict[str, object]:
-        changes: dict[str, object] = msgspec.to_builtins(self.changes)
-        return changes | {
-            "session_id": self.session.id,
-            "worktree": str(self.worktree.top),
-            "branch": self.worktree.branch,
-            "base": self.worktree.base,
-            "why_not": self.why_not,
-        }
-
 
 Action = Callable[[TaskReview, ChangesInput], str]
 ACTIONS: dict[str, Action] = {
@@ -133,7 +117,7 @@ ACTIONS: dict[str, Action] = {
 }
 
 
-@allow("GET")
+@require_safe
 def page(request: HttpRequest, reference: str) -> HttpResponse:
     """An open page asks again with the `version` that it has, and mostly gets a 204."""
     if "version" in request.GET and request.GET["version"] == TaskReview(reference).version:
@@ -142,7 +126,7 @@ def page(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "agents/changes.html", {"task": task, "session": task.session})
 
 
-@allow("GET")
+@require_safe
 def panel(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     context: dict[str, object] = {"session": session}
@@ -154,20 +138,9 @@ def panel(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "agents/panel_sections.html", context)
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 def act(request: HttpRequest, reference: str, action: str) -> HttpResponse:
     task = TaskReview(reference)
     if request.method == "POST":
-        return done(ACTIONS[action](task, parse_form(request, ChangesInput)), landed=True)
+        return done(ACTIONS[action](task, ChangesForm.read(request).as_input()), published=True)
     return render(request, f"agents/dialogs/{action}.html", {"task": task})
-
-
-@allow("GET")
-def api_changes(request: HttpRequest, reference: str) -> HttpResponse:
-    return JsonResponse(TaskReview(reference, patches=True).as_json())
-
-
-@allow("POST")
-def api_act(request: HttpRequest, reference: str, action: str) -> HttpResponse:
-    outcome = ACTIONS[action](TaskReview(reference), parse_body(request, ChangesInput))
-    return JsonResponse(TaskReview(reference).as_json() | {"outcome": outcome})

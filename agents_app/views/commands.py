@@ -4,7 +4,7 @@ from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse
 
 from agents_app.actions import service
-from agents_app.views.htmx import dialog, done, go_to
+from agents_app.views.htmx import dialog, done, go_to, trigger
 from sessions_app.core.errors import Conflict, UserError
 from sessions_app.models import Session
 from sessions_app.queries import subtree
@@ -20,9 +20,7 @@ async def run(request: HttpRequest, session: Session, text: str) -> HttpResponse
     match text.split()[1:]:
         case ["ls"]:
             tree = await sync_to_async(subtree)(await service.find(session.root_id))
-            response = await dialog(request, "tree", session=session, tree=tree)
-            response["HX-Trigger"] = "sent"
-            return response
+            return trigger(await dialog(request, "tree", session=session, tree=tree), sent=True)
         case ["switch", reference]:
             return go_to(await service.find(reference), sent=True)
         case ["back"]:

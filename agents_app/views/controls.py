@@ -2,33 +2,32 @@
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.actions import index_client, service, terminal
-from agents_app.inputs import AnswerInput, Input
 from agents_app.runtime.supervisor import supervisor
 from agents_app.views import commands
 from agents_app.views.control_state import ControlState
-from agents_app.views.forms import MessageForm
-from agents_app.views.htmx import dialog, done, go_to, parse_form
+from agents_app.views.forms import AnswerForm, InterruptForm, MessageForm
+from agents_app.views.htmx import dialog, done, go_to
 from sessions_app.core.event_types import EventType
-from sessions_app.http import allow, whole_number
+from sessions_app.http import HtmxRequest, require_safe_or_post
 from sessions_app.indexing.service import indexer
-from sessions_app.journal.schema import UserRequest
+from sessions_app.links import session_url
 from sessions_app.models import Event, Session
+from sessions_app.views.parameters import Parameters, Position
 
-ANSWER_PREFIX = "answer:"
 
-
-class Interruption(Input):
-    pid: int
+class FollowParameters(Parameters):
+    after: Position = 0  # an event's seq
 
 
 async def _controls(session: Session) -> ControlState:
     return await index_client.read(lambda: ControlState(session))
 
 
-@allow("POST")
-async def cancel(request: HttpRequest, reference: str) -> HttpResponse:
+@require_POST
+async def cancel(request: HtmxRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if (await _controls(session)).runs_in_terminal:
         target = await sync_to_async(terminal.target)(session)
@@ -36,34 +35,33 @@ async def cancel(request: HttpRequest, reference: str) -> HttpResponse:
     return _report(request, await service.cancel(session))
 
 
-@allow("POST")
+@require_POST
 async def interrupt(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
-    outcome = await sync_to_async(terminal.interrupt)(
-        session, parse_form(request, Interruption).pid
-    )
+    pid = InterruptForm.read(request).cleaned_data["pid"]
+    outcome = await sync_to_async(terminal.interrupt)(session, pid)
     indexer.rescan()  # a process that exits need not touch any watched file
     return done(outcome)
 
 
-@allow("POST")
+@require_POST
 async def pause(request: HttpRequest, reference: str) -> HttpResponse:
     await service.pause(await service.find(reference))
     return done("Paused. Messages wait until you resume.")
 
 
-@allow("POST")
-async def complete(request: HttpRequest, reference: str) -> HttpResponse:
+@require_POST
+async def complete(request: HtmxRequest, reference: str) -> HttpResponse:
     return _report(request, await service.complete(await service.find(reference)))
 
 
-def _report(request: HttpRequest, ended: Session) -> HttpResponse:
+def _report(request: HtmxRequest, ended: Session) -> HttpResponse:
     """Its own page says how it ended already."""
-    on_its_page = f"/sessions/{ended.id}/" in request.headers.get("HX-Current-URL", "")
+    on_its_page = session_url(ended.id) in (request.htmx.current_url or "")
     return done("" if on_its_page else ended.evidence)
 
 
-@allow("POST")
+@require_POST
 async def resume(request: HttpRequest, reference: str) -> HttpResponse:
     """One click where the session has work left and no other writer; otherwise it asks."""
     session = await service.find(reference)
@@ -76,7 +74,7 @@ async def resume(request: HttpRequest, reference: str) -> HttpResponse:
     return done()
 
 
-@allow("POST")
+@require_POST
 async def send(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     controls, message = await _controls(session), MessageForm.read(request).as_input()
@@ -88,7 +86,7 @@ async def send(request: HttpRequest, reference: str) -> HttpResponse:
     return done(sent=True)
 
 
-@allow("POST")
+@require_POST
 async def fork(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     forked = await service.fork(session, MessageForm.read(request).as_input())
@@ -96,35 +94,27 @@ async def fork(request: HttpRequest, reference: str) -> HttpResponse:
     return go_to(forked, sent=True) if from_message_box else go_to(forked)
 
 
-@allow("POST")
+@require_POST
 async def withdraw(request: HttpRequest, reference: str, message_id: str) -> HttpResponse:
     await service.withdraw(await service.find(reference), message_id)
     return done("Withdrawn")
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 async def answer(request: HttpRequest, reference: str, request_id: str) -> HttpResponse:
     session = await service.find(reference)
     asked = supervisor.requests.get(session.id, request_id)
     if request.method == "GET":
         return await dialog(request, "request", session=session, asked=asked)
-    answers = _answers(request, asked)
-    await service.answer(session, request_id, parse_form(request, AnswerInput, answers=answers))
+    form = AnswerForm.read(request, questions=asked.questions)
+    await service.answer(session, request_id, form.as_input())
     return done()
 
 
-def _answers(request: HttpRequest, asked: UserRequest) -> dict[str, str | list[str]]:
-    answers: dict[str, str | list[str]] = {}
-    for question in asked.questions:
-        if values := list(filter(None, request.POST.getlist(ANSWER_PREFIX + question.name))):
-            answers[question.name] = values if question.type == "array" else values[0]
-    return answers
-
-
-@allow("GET")
+@require_safe
 def follow(request: HttpRequest, reference: str) -> HttpResponse:
     """Where a page on this session belongs, after the switches that it missed while it loaded."""
-    after = whole_number(request, "after", 0)
+    after = FollowParameters.read(request.GET).after
     place = {"to_id": reference, "seq": after}
     for event in Event.objects.filter(seq__gt=after, type=EventType.SESSION_SWITCHED).order_by(
         "seq"

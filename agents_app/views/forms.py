@@ -1,26 +1,31 @@
-"""The forms of New session, Delegate and the message box, with messages written for people."""
+"""The forms that start and control sessions, with error messages written for people."""
 
 import base64
-from typing import Any, Self
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.files.uploadedfile import UploadedFile
-from django.http import HttpRequest
 
 from agents_app.config import load_agents_config
 from agents_app.inputs import (
+    MAX_COMMIT_MESSAGE,
     MAX_IMAGE_BYTES,
     MAX_IMAGES,
     MAX_PROMPT_CHARACTERS,
     MAX_TIME_MINUTES,
+    MAX_TITLE,
     MAX_TURNS,
+    AnswerInput,
+    ChangesInput,
     ImageInput,
     MessageInput,
+    PermissionsInput,
     StartInput,
 )
 from agents_app.profiles.registry import profiles
-from sessions_app.core.errors import UserError
+from sessions_app.http import STALE_PAGE, Form, one_message
+from sessions_app.journal.schema import Question
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -68,9 +73,12 @@ class TextField(forms.CharField):
         return value if value and value.strip() else ""
 
 
-def _one_message(message: str) -> dict[str, str]:
-    codes = ("required", "invalid", "invalid_choice", "min_value", "max_value")
-    return dict.fromkeys(codes, message)
+def _permissions_field(required: bool) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        choices=[("ask", "Ask me"), ("allow", "Allow everything")],
+        required=required,
+        error_messages=one_message("Choose “Ask me” or “Allow everything”."),
+    )
 
 
 def _agents() -> list[tuple[str, str]]:
@@ -81,61 +89,43 @@ def _subagent_types() -> list[tuple[str, str]]:
     return [(name, name) for name in load_agents_config().subagent_types]
 
 
-class _Form(forms.Form):
-    @classmethod
-    def read(cls, request: HttpRequest) -> Self:
-        """The valid form. Its faults are raised as one Refusal, which the page shows."""
-        form = cls(request.POST, request.FILES)
-        if not form.is_valid():
-            raise UserError(" ".join(str(text) for each in form.errors.values() for text in each))
-        return form
-
-    def _filled_in(self) -> dict[str, Any]:
-        """A field that was left empty keeps its default."""
-        return {name: value for name, value in self.cleaned_data.items() if value not in ("", None)}
-
-
-class NewSessionForm(_Form):
+class NewSessionForm(Form):
     prompt = TextField("Write what the agent should do.")
     images = ImagesField()
     kind = forms.ChoiceField(
         choices=[(kind, kind) for kind in ("task", "chat", "research")],
         required=False,
-        error_messages=_one_message("Choose Task, Chat or Research."),
+        error_messages=one_message("Choose Task, Chat or Research."),
     )
-    cwd = forms.CharField(error_messages=_one_message("Choose a directory to work in."))
+    cwd = forms.CharField(error_messages=one_message("Choose a directory to work in."))
     base = forms.CharField(required=False)
     in_place = forms.BooleanField(required=False)
     agent = forms.ChoiceField(
-        choices=_agents, error_messages=_one_message("Choose one of the listed agents.")
+        choices=_agents, error_messages=one_message("Choose one of the listed agents.")
     )
-    permissions = forms.ChoiceField(
-        choices=[("ask", "ask"), ("allow", "allow")],
-        required=False,
-        error_messages=_one_message("Choose “Ask me” or “Allow everything”."),
-    )
+    permissions = _permissions_field(required=False)
     mode = forms.CharField(required=False)
     model = forms.CharField(required=False)
 
     def as_input(self) -> StartInput:
-        fields = self._filled_in()
+        fields = self.filled_in()
         if fields.pop("in_place") or fields.get("kind", "task") != "task":
             fields |= {"worktree": False, "base": None}
         return StartInput(**fields)
 
 
-class DelegateForm(_Form):
+class DelegateForm(Form):
     prompt = TextField("Write the subagent's task.")
     description = forms.CharField(required=False)
     agent = forms.ChoiceField(
         choices=_agents,
         required=False,
-        error_messages=_one_message("Choose one of the listed agents."),
+        error_messages=one_message("Choose one of the listed agents."),
     )
     subagent_type = forms.ChoiceField(
         choices=_subagent_types,
         required=False,
-        error_messages=_one_message("That type is no longer in the config. Choose another."),
+        error_messages=one_message("That type is no longer in the config. Choose another."),
     )
     interactive = forms.BooleanField(required=False)
     inherit_context = forms.BooleanField(required=False)
@@ -145,7 +135,7 @@ class DelegateForm(_Form):
         required=False,
         min_value=1,
         max_value=MAX_TURNS,
-        error_messages=_one_message(
+        error_messages=one_message(
             f"The turn limit must be a whole number from 1 to {MAX_TURNS:,}."
         ),
     )
@@ -153,19 +143,76 @@ class DelegateForm(_Form):
         required=False,
         min_value=0.1,
         max_value=MAX_TIME_MINUTES,
-        error_messages=_one_message(
+        error_messages=one_message(
             f"The time limit must be from 0.1 to {MAX_TIME_MINUTES:,} minutes."
         ),
     )
 
     def as_input(self, parent_id: str) -> StartInput:
-        return StartInput(**self._filled_in(), parent_id=parent_id)
+        return StartInput(**self.filled_in(), parent_id=parent_id)
 
 
-class MessageForm(_Form):
+class MessageForm(Form):
     text = TextField()
     images = ImagesField()
     force = forms.BooleanField(required=False)
 
     def as_input(self) -> MessageInput:
-        return MessageInput(**self._filled_in())
+        return MessageInput(**self.filled_in())
+
+
+class PermissionsForm(Form):
+    permissions = _permissions_field(required=True)
+    mode = forms.CharField(required=False)
+    forget_trust = forms.BooleanField(required=False)
+
+    def as_input(self) -> PermissionsInput:
+        return PermissionsInput(**self.cleaned_data)
+
+
+class InterruptForm(Form):
+    pid = forms.IntegerField(error_messages=STALE_PAGE)
+
+
+class ChangesForm(Form):
+    message = forms.CharField(
+        required=False,
+        max_length=MAX_COMMIT_MESSAGE,
+        error_messages=one_message(
+            f"A commit message may have at most {MAX_COMMIT_MESSAGE:,} characters."
+        ),
+    )
+    title = forms.CharField(
+        required=False,
+        max_length=MAX_TITLE,
+        error_messages=one_message(f"A title may have at most {MAX_TITLE} characters."),
+    )
+    confirm = forms.CharField(required=False)
+
+    def as_input(self) -> ChangesInput:
+        return ChangesInput(**self.cleaned_data)
+
+
+class AnswerForm(Form):
+    """The chosen option, and a field for each of the agent's questions.
+
+    The runtime checks the answers against their questions, as it does for the API.
+    """
+
+    PREFIX = "answer:"
+
+    option_id = forms.CharField(strip=False, error_messages=one_message("Choose an answer."))
+
+    def __init__(self, *args: Any, questions: list[Question]) -> None:
+        super().__init__(*args)
+        for question in questions:
+            widget = forms.SelectMultiple if question.type == "array" else forms.TextInput
+            self.fields[self.PREFIX + question.name] = forms.Field(required=False, widget=widget)
+
+    def as_input(self) -> AnswerInput:
+        answers = {
+            name.removeprefix(self.PREFIX): value
+            for name, value in self.cleaned_data.items()
+            if name.startswith(self.PREFIX) and value
+        }
+        return AnswerInput(option_id=self.cleaned_data["option_id"], answers=answers)

@@ -1,38 +1,26 @@
-"""Reading the controls' forms, and answering htmx."""
-
-import json
-from typing import Any, TypeVar
+"""Responses to htmx requests."""
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from pydantic import BaseModel, ValidationError
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
-from sessions_app.core.errors import UserError, describe_validation_error
+from sessions_app.links import session_url
 from sessions_app.models import Session
-
-InputT = TypeVar("InputT", bound=BaseModel)
-
-
-def parse_form(request: HttpRequest, model: type[InputT], **overrides: Any) -> InputT:
-    """For forms whose fields the page fills in; `forms` has those that need plain messages."""
-    given = {name: value for name, value in request.POST.items() if value}
-    fields = {name: value for name, value in given.items() if name in model.model_fields}
-    try:
-        return model.model_validate(fields | overrides)
-    except ValidationError as error:
-        raise UserError(describe_validation_error(error)) from None
 
 
 def done(toast: str = "", **events: object) -> HttpResponse:
-    """Nothing to swap in: the page follows the session by itself."""
-    triggers = events | ({"toast": toast} if toast else {})
-    return HttpResponse(status=204, headers={"HX-Trigger": json.dumps(triggers)})
+    """An empty response that raises events in the page, which updates over its websocket."""
+    return trigger(HttpResponse(status=204), **events, **({"toast": toast} if toast else {}))
 
 
 def go_to(session: Session, **events: object) -> HttpResponse:
-    response = done("", **events)
-    response["HX-Redirect"] = f"/sessions/{session.id}/"
+    return trigger(HttpResponseClientRedirect(session_url(session.id)), **events)
+
+
+def trigger(response: HttpResponse, **events: object) -> HttpResponse:
+    for name, value in events.items():
+        trigger_client_event(response, name, {"value": value})
     return response
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_POST, require_safe
 
 from agents_app.actions import service
 from agents_app.config import load_agents_config
@@ -18,7 +19,7 @@ from agents_app.worktrees.preview import preview
 from sessions_app.core import paths
 from sessions_app.core.config import in_demo
 from sessions_app.core.errors import UserError
-from sessions_app.http import allow
+from sessions_app.http import require_safe_or_post
 from sessions_app.models import Session
 
 RECENT_DIRECTORIES = 12
@@ -26,7 +27,7 @@ _SESSIONS_LOOKED_AT = 500
 _TYPE_FIELDS = set(DelegateForm.base_fields) - {"description"}  # what choosing a type fills in
 
 
-@allow("GET")
+@require_safe
 def new_session(request: HttpRequest) -> HttpResponse:
     known = _on_offer()
     recent = _recent_directories()
@@ -41,18 +42,18 @@ def new_session(request: HttpRequest) -> HttpResponse:
     return render(request, "agents/new.html", context | _agent_context(chosen))
 
 
-@allow("POST")
+@require_POST
 async def start(request: HttpRequest) -> HttpResponse:
     return go_to(await service.start_session(NewSessionForm.read(request).as_input()))
 
 
-@allow("GET")
+@require_safe
 def agent_options(request: HttpRequest) -> HttpResponse:
     context = _agent_context(profile(request.GET.get("agent")))
     return render(request, "agents/new/agent.html", context)
 
 
-@allow("GET")
+@require_safe
 def directory_options(request: HttpRequest) -> HttpResponse:
     context: dict[str, object] = {}
     if cwd := request.GET.get("cwd", ""):
@@ -63,7 +64,7 @@ def directory_options(request: HttpRequest) -> HttpResponse:
     return render(request, "agents/new/directory.html", context)
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 def install_adapter(request: HttpRequest, agent: str) -> HttpResponse:
     chosen = profile(agent)
     if request.method == "POST":
@@ -74,7 +75,7 @@ def install_adapter(request: HttpRequest, agent: str) -> HttpResponse:
     return render(request, "agents/dialogs/install.html", context)
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if request.method == "GET":

@@ -5,20 +5,20 @@ from pathlib import Path
 from django.http import HttpRequest, HttpResponse
 
 from agents_app.actions import driven_state, service
-from agents_app.inputs import PermissionsInput
 from agents_app.profiles import capabilities
 from agents_app.profiles.registry import profile
 from agents_app.runtime import trust
-from agents_app.views.htmx import dialog, done, parse_form
+from agents_app.views.forms import PermissionsForm
+from agents_app.views.htmx import dialog, done
 from sessions_app.core.errors import Conflict
-from sessions_app.http import allow
+from sessions_app.http import require_safe_or_post
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 async def change(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if request.method == "POST":
-        await service.change_permissions(session, parse_form(request, PermissionsInput))
+        await service.change_permissions(session, PermissionsForm.read(request).as_input())
         return done("Saved. It applies from the next turn.", configured=True)
     state = driven_state.state_of(session)
     if state is None:

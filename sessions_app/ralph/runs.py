@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from django.urls import reverse
+
 from sessions_app.core.errors import NotFound, UserError
 from sessions_app.models import Session
 from sessions_app.ralph.lists import Iteration, RalphList, visible_lists
@@ -17,7 +19,7 @@ class Run:
 
     @property
     def url(self) -> str:
-        return f"/ralph/{self.ralph_list.id}/{self.number}/"
+        return reverse("ralph-run", args=[self.ralph_list.id, self.number])
 
     @property
     def first(self) -> Iteration:

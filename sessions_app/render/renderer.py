@@ -8,6 +8,7 @@ from django.template.loader import get_template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from sessions_app.links import cached_reverse
 from sessions_app.render.ansi import render_ansi
 from sessions_app.render.blocks import Block, BlockSection
 from sessions_app.render.diff import render_diff
@@ -50,16 +51,14 @@ class Renderer:
 
     def block(self, block: Block) -> str:
         is_target = self._is_target(block)
-        url = "" if self.offline else entry_url(block)
         context = {
             "block": block,
             "id": f"{self.prefix}e{block.row.seq}",
             "prefix": self.prefix,
             "offline": self.offline,
-            "url": url,
             "target": is_target,
             "body": joined(
-                self.section(section, f"{url}sections/{number}/", is_target)
+                self.section(section, "" if self.offline else section_url(block, number), is_target)
                 for number, section in enumerate(block.sections)
             ),
         }
@@ -105,8 +104,8 @@ def joined(rendered: Iterable[str]) -> SafeString:
     return mark_safe("".join(rendered))
 
 
-def entry_url(block: Block) -> str:
-    return f"/sessions/{block.session.id}/entries/{block.row.seq}/"
+def section_url(block: Block, number: int) -> str:
+    return cached_reverse("entry-section", block.session.id, block.row.seq, number)
 
 
 def _class(section: BlockSection) -> str:

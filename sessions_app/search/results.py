@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from sessions_app import transcript
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.text import plain_text
+from sessions_app.links import session_url
 from sessions_app.models import EntryRow, Session
 from sessions_app.search import matching, snippets
 from sessions_app.search.query import Query, parse
@@ -58,7 +59,7 @@ def find(text: str, within: Session | None = None, offset: int = 0, limit: int =
         if session := sessions.get(row.session_id):
             shown = session.title if match.in_title else plain_text(loaded.entry)
             place = urlencode({"at": row.seq, "q": query.text})
-            url = f"/sessions/{session.id}/?{place}#e{row.seq}"
+            url = f"{session_url(session.id)}?{place}#e{row.seq}"
             best = in_a_row if in_a_row.first(shown) else matcher
             snippet = snippets.snippet(shown, best)
             hits[row.id] = Hit(session, row, loaded.entry, snippet, url, match.more)

@@ -8,6 +8,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from sessions_app import links
 from sessions_app.core.entries import FileEdit
 from sessions_app.models import Session
 from sessions_app.readers import registry
@@ -20,6 +21,9 @@ from sessions_app.render.time_zone import local_time
 
 register = template.Library()
 register.simple_tag(icons.icon, name="icon")
+register.simple_tag(links.cached_reverse, name="cached_url")
+register.filter("session_url", links.session_url)
+register.filter("entry_url", links.entry_url)
 register.filter("markdown", render_markdown)
 register.filter("relative", relative)
 register.filter("ansi", render_ansi)

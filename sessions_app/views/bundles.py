@@ -1,30 +1,35 @@
-"""Downloads, their preview, and the upload page. The exporter is loaded on first use."""
+"""The export dialog, an imported patch, and the import page.
 
+The exporter and the importer are loaded on first use, which keeps an idle server small.
+"""
+
+from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 from asgiref.sync import sync_to_async
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.http import content_disposition_header
-from django.utils.text import slugify
+from django.views.decorators.http import require_safe
+from pydantic import BaseModel, Field, field_validator
 
 from sessions_app.bundle_format import layout
 from sessions_app.bundles.imports.patch import read_patch, split_by_file
-from sessions_app.core.errors import NotFound, TooLarge, UserError
-from sessions_app.http import allow
+from sessions_app.core.errors import NotFound, UserError
+from sessions_app.http import require_safe_or_post
 from sessions_app.indexing.service import indexer
+from sessions_app.links import session_url
 from sessions_app.models import Session
 from sessions_app.queries import find_session
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS, Privacy
 from sessions_app.render.diff import render_diff
-from sessions_app.views.downloads import off_loop, prepared_download
+from sessions_app.views.downloads import off_loop
+from sessions_app.views.forms import ImportForm
 
 if TYPE_CHECKING:
     from sessions_app.bundles.export.exporter import Export
 
-_NAME_CHARS = 40
 _PATCH_CHARS = 2 * 2**20
 _PATCH_LINES = 20_000
 _SHOWN_NOTES = 5
@@ -36,30 +41,29 @@ _PRIVACY_CHOICES = (
 )
 
 
-@allow("GET")
-async def bundle_zip(request: HttpRequest, reference: str) -> HttpResponseBase:
-    export = await sync_to_async(_export)(request, reference)
-    from sessions_app.bundles.export.packing import zip_chunks
+class MaskingOptions(BaseModel):
+    """What a download leaves out."""
 
-    response = await prepared_download(zip_chunks(export.files()), "application/zip")
-    return _named(response, export, "zip")
+    privacy: Privacy = DEFAULT_PRIVACY
+    mask: list[str] = Field(default=[], description="More words to mask, one on each line")
+
+    @field_validator("privacy", mode="before")
+    @classmethod
+    def _known_level(cls, given: str) -> str:
+        if given not in PRIVACY_LEVELS:
+            raise UserError(f"privacy must be one of {', '.join(PRIVACY_LEVELS)}.")
+        return given
+
+    @classmethod
+    def read(cls, request: HttpRequest) -> "MaskingOptions":
+        return cls.model_validate(request.GET.dict() | {"mask": request.GET.getlist("mask")})
+
+    @property
+    def words(self) -> list[str]:
+        return [word for given in self.mask for word in given.splitlines()]
 
 
-@allow("GET")
-async def transcript_markdown(request: HttpRequest, reference: str) -> HttpResponseBase:
-    export = await sync_to_async(_export)(request, reference)
-    response = await prepared_download(export.markdown(), "text/markdown; charset=utf-8")
-    return _named(response, export, "md")
-
-
-@allow("GET")
-async def transcript_page(request: HttpRequest, reference: str) -> HttpResponseBase:
-    export = await sync_to_async(_export)(request, reference)
-    response = await prepared_download(export.html(), "text/html; charset=utf-8")
-    return _named(response, export, "html")
-
-
-@allow("GET")
+@require_safe
 def patch_page(request: HttpRequest, reference: str) -> HttpResponse:
     session, patch = _imported_patch(reference)
     start = "\n".join(patch[:_PATCH_CHARS].split("\n")[:_PATCH_LINES])
@@ -68,26 +72,24 @@ def patch_page(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "bundles/patch.html", context)
 
 
-@allow("GET")
+@require_safe
 def patch_file(request: HttpRequest, reference: str) -> HttpResponse:
     headers = {"Content-Disposition": str(content_disposition_header(True, layout.PATCH))}
     return HttpResponse(_imported_patch(reference)[1], "text/plain; charset=utf-8", headers=headers)
 
 
-@allow("GET")
+@require_safe
 def export_menu(request: HttpRequest, reference: str) -> HttpResponse:
     context = {"session": find_session(reference), "choices": _PRIVACY_CHOICES}
     return render(request, "bundles/export_menu.html", context)
 
 
-@allow("GET")
+@require_safe
 async def export_preview(request: HttpRequest, reference: str) -> HttpResponse:
     """Makes the whole bundle and drops it, so its figures are exact. Leaving stops it."""
-    export = await sync_to_async(_export)(request, reference)
-    from sessions_app.bundles.export.packing import zip_chunks
-
+    export = await sync_to_async(load_export)(reference, MaskingOptions.read(request))
     size = 0
-    async for piece in off_loop(zip_chunks(export.files())):
+    async for piece in off_loop(zip_chunks(export)):
         size += len(piece)
     redactions = sorted(export.masker.redactions.values(), key=lambda each: each.kind)
     outline = [(each.depth - export.tree[0].depth, each) for each in export.tree]
@@ -95,13 +97,13 @@ async def export_preview(request: HttpRequest, reference: str) -> HttpResponse:
     return await sync_to_async(render)(request, "bundles/export_preview.html", context)
 
 
-@allow("GET", "POST")
+@require_safe_or_post
 def import_page(request: HttpRequest) -> HttpResponse:
     context = {"upload_limit": layout.MAX_UPLOAD_BYTES, "size_limit": layout.MAX_UNPACKED_BYTES}
     if request.method != "POST":
         return render(request, "bundles/import.html", context)
     try:
-        return redirect(f"/sessions/{_import_upload(request)}/")
+        return redirect(session_url(_import_upload(request)))
     except UserError as refusal:
         refused = {**context, "problem": str(refusal)}
         return render(request, "bundles/import.html", refused, status=refusal.status)
@@ -112,11 +114,7 @@ def _import_upload(request: HttpRequest) -> str:
     from sessions_app.bundles.imports.importer import import_package
     from sessions_app.bundles.imports.package import zip_package
 
-    upload = request.FILES.get("bundle")
-    if upload is None or upload.file is None:
-        raise UserError("Choose a bundle's zip file; the form's field for it is `bundle`.")
-    if (upload.size or 0) > layout.MAX_UPLOAD_BYTES:
-        raise TooLarge(f"The file is larger than the limit of {layout.MAX_UPLOAD_BYTES >> 30} GB.")
+    upload = ImportForm.read(request).cleaned_data["bundle"]
     imported = import_package(zip_package(upload.file, str(upload.name)))
     indexer.rescan().result()
     shown = Session.objects.filter(id__in=imported.top_ids).values_list("id", "held_in")
@@ -133,23 +131,13 @@ def _imported_patch(reference: str) -> tuple[Session, str]:
     return session, patch
 
 
-def _export(request: HttpRequest, reference: str) -> "Export":
+def load_export(reference: str, options: MaskingOptions) -> "Export":
     from sessions_app.bundles.export.exporter import Export
 
-    return Export(find_session(reference), *masking_options(request))
+    return Export(find_session(reference), options.privacy, options.words)
 
 
-def masking_options(request: HttpRequest) -> tuple[Privacy, list[str]]:
-    """The privacy level and the words to mask that a download asks for."""
-    privacy = request.GET.get("privacy", DEFAULT_PRIVACY)
-    if privacy not in PRIVACY_LEVELS:
-        raise UserError(f"privacy must be one of {', '.join(PRIVACY_LEVELS)}.")
-    return privacy, [word for given in request.GET.getlist("mask") for word in given.splitlines()]
+def zip_chunks(export: "Export") -> Generator[bytes, None, None]:
+    from sessions_app.bundles.export import packing
 
-
-def _named(response: HttpResponseBase, export: "Export", suffix: str) -> HttpResponseBase:
-    top = export.accounts[export.tree[0].id]  # its title is masked, or withheld
-    words = slugify(top.description.title or "")[:_NAME_CHARS].rstrip("-_") or "session"
-    name = f"{words}-{top.session_id}.{suffix}"
-    response["Content-Disposition"] = str(content_disposition_header(True, name))
-    return response
+    return packing.zip_chunks(export.files())

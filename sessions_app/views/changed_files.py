@@ -8,13 +8,13 @@ from typing import Any
 from django.db.models import Count, F, Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app import transcript
-from sessions_app.http import allow
 from sessions_app.models import FileTouch, Session
 from sessions_app.queries import find_session, subtree
 from sessions_app.render.blocks import Block
-from sessions_app.render.renderer import Renderer, entry_url, joined
+from sessions_app.render.renderer import Renderer, joined, section_url
 from sessions_app.render.windows import Windows
 from sessions_app.views.parameters import Parameters, Position
 
@@ -53,7 +53,7 @@ def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
     }
 
 
-@allow("GET")
+@require_safe
 def file_edits_part(request: HttpRequest, reference: str) -> HttpResponse:
     wanted = FileEdits.read(request.GET)
     sessions = subtree(find_session(reference))
@@ -84,7 +84,7 @@ def _touches(sessions: Sequence[Session]) -> QuerySet[FileTouch]:
 def _diffs(block: Block, path: str) -> str:
     """One call may edit several files."""
     return joined(
-        Renderer().section(section._replace(label=""), f"{entry_url(block)}sections/{number}/")
+        Renderer().section(section._replace(label=""), section_url(block, number))
         for number, section in enumerate(block.sections)
         if section.path == path
     )

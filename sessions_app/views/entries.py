@@ -7,11 +7,11 @@ from contextlib import suppress
 import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app import transcript
 from sessions_app.archive.frames import ArchiveDamaged
 from sessions_app.core.errors import NotFound
-from sessions_app.http import allow
 from sessions_app.models import EntryRow, Session
 from sessions_app.queries import find_session
 from sessions_app.render import trees
@@ -29,7 +29,7 @@ class Extent(Parameters):
     from_end: bool = False
 
 
-@allow("GET")
+@require_safe
 def entries_part(request: HttpRequest, reference: str) -> HttpResponse:
     """The transcript anew, for a page whose entries were renumbered."""
     session, reading = find_session(reference), SessionParameters.read(request.GET)
@@ -39,14 +39,14 @@ def entries_part(request: HttpRequest, reference: str) -> HttpResponse:
     )
 
 
-@allow("GET")
+@require_safe
 def gap_part(request: HttpRequest, reference: str) -> HttpResponse:
     gap, reading = Extent.read(request.GET), SessionParameters.read(request.GET)
     node = trees.build_trees([find_session(reference)])[0]
     return HttpResponse(windows(node, reading).page(gap.start, gap.stop, gap.from_end))
 
 
-@allow("GET")
+@require_safe
 def section_part(request: HttpRequest, reference: str, seq: int, number: int) -> HttpResponse:
     omitted, sections = Extent.read(request.GET), _block(reference, seq).sections
     if number >= len(sections):
@@ -56,7 +56,7 @@ def section_part(request: HttpRequest, reference: str, seq: int, number: int) ->
     return HttpResponse(joined(Renderer().span(section, span, request.path) for span in spans))
 
 
-@allow("GET")
+@require_safe
 def image(request: HttpRequest, reference: str, seq: int, number: int) -> HttpResponse:
     images = _block(reference, seq).images
     if number >= len(images):
@@ -68,7 +68,7 @@ def image(request: HttpRequest, reference: str, seq: int, number: int) -> HttpRe
     return HttpResponse(data, content_type=images[number].media_type)
 
 
-@allow("GET")
+@require_safe
 def raw_record(request: HttpRequest, reference: str, seq: int) -> HttpResponse:
     """The store's own record, indented."""
     try:

@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from django.db.models import Count, F, Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app.core.entries import Json
 from sessions_app.core.errors import TooLarge
-from sessions_app.http import allow
 from sessions_app.models import FileTouch, Session
 from sessions_app.queries import checkout_of
 from sessions_app.views.parameters import PageRange, requested_range
@@ -44,7 +44,7 @@ class Visit:
         return sum(edit.overwrote for edit in self.edits)
 
 
-@allow("GET")
+@require_safe
 def files_page(request: HttpRequest) -> HttpResponse:
     text = request.GET.get("path", "").strip()
     if len(text) > LONGEST_PATH:

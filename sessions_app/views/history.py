@@ -7,13 +7,13 @@ from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import urlencode
+from django.views.decorators.http import require_safe
 from pydantic import AfterValidator, Field
 
 from sessions_app.core.errors import reject_unknown
 from sessions_app.core.status import Activity, Status
-from sessions_app.http import allow
 from sessions_app.models import Session
 from sessions_app.render import trees
 from sessions_app.render.trees import list_trees
@@ -71,7 +71,7 @@ class Filters(Parameters):
         return self.model_dump(exclude_defaults=True, exclude={"older", "newer"})
 
 
-@allow("GET")
+@require_safe
 def history_page(request: HttpRequest) -> HttpResponse:
     filters = Filters.read(request.GET)
     return render(request, "pages/history.html", history_context(filters) | _choices(filters))
@@ -99,7 +99,7 @@ def _page(
 ) -> dict[str, Any]:
     def link(direction: str, session: Session) -> str:
         cursor = {direction: f"{session.updated_at}_{session.row}"}
-        return f"/sessions/?{urlencode(filters.chosen | cursor)}"
+        return reverse("history", query=filters.chosen | cursor)
 
     nodes = trees.build_trees(tops)
     if filters.level == "main":

@@ -4,9 +4,10 @@ from typing import Literal
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_safe
 
 from sessions_app.core.entries import Kind
-from sessions_app.http import allow
+from sessions_app.links import entry_url
 from sessions_app.models import EntryRow, Session
 from sessions_app.queries import find_session, subtree
 from sessions_app.views.parameters import Parameters, Position
@@ -26,7 +27,7 @@ class SeekParameters(Parameters):
     back: bool = False
 
 
-@allow("GET")
+@require_safe
 def seek(request: HttpRequest, reference: str) -> HttpResponse:
     """Prompts are the session's own. Errors are its whole tree's; `url` leads to another's."""
     seeking, session = SeekParameters.read(request.GET), find_session(reference)
@@ -46,7 +47,7 @@ def seek(request: HttpRequest, reference: str) -> HttpResponse:
     if stop is None:
         return JsonResponse({"seq": None})
     (*_, seq), holder = stop
-    elsewhere = {} if holder == session.id else {"url": f"/sessions/{holder}/?at={seq}#e{seq}"}
+    elsewhere = {} if holder == session.id else {"url": entry_url(holder, seq)}
     return JsonResponse({"seq": seq, **elsewhere})
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app.core.status import OPEN_STATUSES, Activity, Status
-from sessions_app.http import allow
 from sessions_app.indexing import state
 from sessions_app.indexing.service import indexer
 from sessions_app.models import Session, SourceRow
@@ -19,7 +19,7 @@ from sessions_app.render.trees import list_trees
 _RECENT = 15
 
 
-@allow("GET")
+@require_safe
 def now_page(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/now.html", now_context())
 

@@ -1,4 +1,4 @@
-"""A page's query string, checked."""
+"""Parse a page's query string, and the range of a list that it asks for."""
 
 from dataclasses import dataclass
 from typing import Annotated, Self
@@ -7,7 +7,6 @@ from django.http import HttpRequest, QueryDict
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sessions_app.core.errors import UserError, describe_validation_error
-from sessions_app.http import whole_number
 
 Position = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -38,5 +37,9 @@ class PageRange:
         return max(0, self.offset - self.size)
 
 
+class PageParameters(Parameters):
+    offset: Position = 0
+
+
 def requested_range(request: HttpRequest, size: int) -> PageRange:
-    return PageRange(whole_number(request, "offset", 0), size)
+    return PageRange(PageParameters.read(request.GET).offset, size)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from django.db.models import Count, Max, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app.core.entries import Json
 from sessions_app.core.status import Status
-from sessions_app.http import allow
 from sessions_app.models import Session
 from sessions_app.queries import checkout_of
 
@@ -57,7 +57,7 @@ class Project:
         return list(self.worktrees.values())[WORKTREES_SHOWN:]
 
 
-@allow("GET")
+@require_safe
 def projects_page(request: HttpRequest) -> HttpResponse:
     return render(request, "reports/projects.html", {"projects": _projects()})
 

@@ -4,33 +4,33 @@ from django.core.paginator import Paginator
 from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
-from sessions_app.http import allow
 from sessions_app.models import Session
 from sessions_app.ralph import inspection, runs
 from sessions_app.ralph.matching import link_sessions
-from sessions_app.views.bundles import masking_options
+from sessions_app.views.bundles import MaskingOptions
 
 RUNS_IN_OVERVIEW = 5
 RUNS_PER_PAGE = 50
 ITERATIONS_PER_PAGE = 100
 
 
-@allow("GET")
+@require_safe
 def all_lists(request: HttpRequest) -> HttpResponse:
     overviews = sorted(map(runs.overview, runs.known_lists()), key=lambda each: -each.ended_at)
     shown = [(each, each.runs[::-1][:RUNS_IN_OVERVIEW]) for each in overviews]
     return render(request, "ralph/lists.html", {"lists": shown})
 
 
-@allow("GET")
+@require_safe
 def one_list(request: HttpRequest, list_id: str) -> HttpResponse:
     overview = runs.overview(runs.find_list(list_id))
     page = Paginator(overview.runs[::-1], RUNS_PER_PAGE).get_page(request.GET.get("page"))
     return render(request, "ralph/list.html", {"overview": overview, "page": page})
 
 
-@allow("GET")
+@require_safe
 def one_run(request: HttpRequest, list_id: str, number: int) -> HttpResponse:
     run = runs.find_run(list_id, number)
     sessions = {link.session for link in run.links if link.session}
@@ -51,7 +51,7 @@ def one_run(request: HttpRequest, list_id: str, number: int) -> HttpResponse:
     return render(request, "ralph/run.html", context)
 
 
-@allow("GET")
+@require_safe
 def download_inspection(
     request: HttpRequest, list_id: str, number: int | None = None
 ) -> HttpResponse:
@@ -60,8 +60,9 @@ def download_inspection(
         links = link_sessions(runs.find_list(list_id))
     else:
         links = runs.find_run(list_id, number).links
+    options = MaskingOptions.read(request)
     return HttpResponse(
-        inspection.inspect(links, *masking_options(request)).content,
+        inspection.inspect(links, options.privacy, options.words).content,
         content_type="application/json",
         headers={"Content-Disposition": f'attachment; filename="{inspection.FILE_NAME}"'},
     )

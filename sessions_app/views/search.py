@@ -5,12 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from sessions_app.core.entries import Entry, Kind
-from sessions_app.http import allow
+from sessions_app.http import HtmxRequest
 from sessions_app.indexing.service import indexer
 from sessions_app.models import Session
 from sessions_app.queries import find_session
@@ -30,11 +31,11 @@ class Group:
     hits: list[tuple[Hit, str]]
 
 
-@allow("GET")
+@require_safe
 @vary_on_headers("HX-Current-URL")
-def search_page(request: HttpRequest) -> HttpResponse:
+def search_page(request: HtmxRequest) -> HttpResponse:
     text = request.GET.get("q", "").strip()
-    typed_on = request.headers.get("HX-Current-URL", request.path)
+    typed_on = request.htmx.current_url or request.path
     drop_down = urlsplit(typed_on).path != request.path
     window = requested_range(request, HITS_IN_DROP_DOWN if drop_down else HITS_A_PAGE)
     within = find_session(request.GET["session"]) if request.GET.get("session") else None

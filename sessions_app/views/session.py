@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_safe
 
 from sessions_app import search
-from sessions_app.http import allow
+from sessions_app.http import HtmxRequest
 from sessions_app.models import Session
 from sessions_app.queries import find_session, newest_event_seq
 from sessions_app.render import trees
@@ -30,14 +31,14 @@ class SessionParameters(Parameters):
     offset: Position = 0  # into the matches or the files
 
 
-@allow("GET")
-def session_page(request: HttpRequest, reference: str) -> HttpResponse:
+@require_safe
+def session_page(request: HtmxRequest, reference: str) -> HttpResponse:
     reading = SessionParameters.read(request.GET)
     session = find_session(reference)
     context: dict[str, Any] = {"reading": reading, "session": session}
     if reading.view == "find":
         context["results"] = search.find(reading.q, within=session, offset=reading.offset)
-        if request.headers.get("HX-Request"):
+        if request.htmx:
             return render(request, "pages/session/matches.html", context)
     node = trees.locate(session)
     if reading.view == "files":
@@ -48,7 +49,7 @@ def session_page(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "pages/session.html", context)
 
 
-@allow("GET")
+@require_safe
 def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
     """Apart from the page, since it costs what the whole tree holds."""
     session = find_session(reference)
@@ -58,7 +59,7 @@ def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "pages/session/timeline.html", context)
 
 
-@allow("GET")
+@require_safe
 def files_part(request: HttpRequest, reference: str) -> HttpResponse:
     node = trees.locate(find_session(reference))
     files = changed_files(
@@ -68,7 +69,7 @@ def files_part(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "pages/session/files.html", context)
 
 
-@allow("GET")
+@require_safe
 def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     context = {"shares": time_shares(session), "blocks": slowest_calls(session)}

@@ -8,10 +8,10 @@ from operator import attrgetter
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
-from sessions_app.http import allow
 from sessions_app.models import ModelCall, Session
 from sessions_app.readers.registry import agent_label
 from sessions_app.reports.chart import stacked_bars
@@ -43,7 +43,7 @@ class Share:
     percent: float
 
 
-@allow("GET")
+@require_safe
 def usage_page(request: HttpRequest) -> HttpResponse:
     today = timezone.localdate()
     period, only = requested_period(request.GET, today, "30-days"), _filters(request)
@@ -93,7 +93,7 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     return render(request, "reports/usage.html", context)
 
 
-@allow("GET")
+@require_safe
 def usage_download(request: HttpRequest) -> HttpResponse:
     period = requested_period(request.GET, timezone.localdate(), "all")
     sheet = usage_csv(usage_lines(period, _filters(request)))

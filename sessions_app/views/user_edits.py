@@ -2,52 +2,42 @@
 
 from contextlib import suppress
 
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
-from pydantic import Field
 
 from sessions_app.core.errors import Conflict, Unavailable
 from sessions_app.core.text import LINE_LENGTH
-from sessions_app.http import allow
+from sessions_app.http import HtmxRequest, require_safe_or_post
 from sessions_app.indexing.deletion import has_room_to_compact
 from sessions_app.indexing.service import indexer
+from sessions_app.links import session_url
 from sessions_app.models import Session, SourceRow
 from sessions_app.queries import find_session, subtree
-from sessions_app.views.parameters import Parameters
+from sessions_app.views.forms import DeleteForm, RenameForm, StarForm
 
 
-class RenameParameters(Parameters):
-    name: str = Field("", max_length=LINE_LENGTH)
-
-
-class StarParameters(Parameters):
-    starred: bool
-
-
-class DeleteParameters(Parameters):
-    last_copies: int | None = None  # how many the dialog named
-
-
-@allow("GET", "POST")
-def rename(request: HttpRequest, reference: str) -> HttpResponse:
+@require_safe_or_post
+def rename(request: HtmxRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     if request.method != "POST":
         context = {"session": session, "limit": LINE_LENGTH}
         return render(request, "pages/session/rename.html", context)
-    indexer.rename(session.id, " ".join(RenameParameters.read(request.POST).name.split())).result()
+    indexer.rename(session.id, RenameForm.read(request).cleaned_data["name"]).result()
     return _done(request, session)
 
 
-@allow("POST")
-def star(request: HttpRequest, reference: str) -> HttpResponse:
+@require_POST
+def star(request: HtmxRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
-    indexer.star(session.id, StarParameters.read(request.POST).starred).result()
+    indexer.star(session.id, StarForm.read(request).cleaned_data["starred"]).result()
     return _done(request, session)
 
 
-@allow("GET", "POST")
-def delete(request: HttpRequest, reference: str) -> HttpResponse:
+@require_safe_or_post
+def delete(request: HtmxRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     if request.method != "POST":
         with suppress(Unavailable):  # the deletion itself looks again
@@ -59,7 +49,7 @@ def delete(request: HttpRequest, reference: str) -> HttpResponse:
             "has_room": has_room_to_compact(),
         }
         return render(request, "pages/session/delete.html", context)
-    named = DeleteParameters.read(request.POST).last_copies
+    named = DeleteForm.read(request).cleaned_data["last_copies"]
     _check_sources(session)
     if named is not None and len(_last_copies(session)) > named:
         raise Conflict(
@@ -67,9 +57,8 @@ def delete(request: HttpRequest, reference: str) -> HttpResponse:
             "Open Delete again to see what would be lost."
         )
     indexer.delete(session.id).result()
-    onward = f"/sessions/{session.parent_id}/" if session.parent_id else "/sessions/"
-    is_htmx = request.headers.get("HX-Request")
-    return HttpResponseClientRedirect(onward) if is_htmx else HttpResponseRedirect(onward)
+    onward = session_url(session.parent_id) if session.parent_id else reverse("history")
+    return HttpResponseClientRedirect(onward) if request.htmx else HttpResponseRedirect(onward)
 
 
 def _check_sources(session: Session) -> None:
@@ -84,8 +73,8 @@ def _last_copies(session: Session) -> list[Session]:
     return [each for each in subtree(session) if each.source_id not in held]
 
 
-def _done(request: HttpRequest, session: Session) -> HttpResponse:
+def _done(request: HtmxRequest, session: Session) -> HttpResponse:
     """An open page gets the change over its websocket."""
-    if request.headers.get("HX-Request"):
+    if request.htmx:
         return HttpResponse(status=204)
-    return HttpResponseRedirect(f"/sessions/{session.id}/")
+    return HttpResponseRedirect(session_url(session.id))

@@ -20,6 +20,6 @@ async function refresh() {
   timer = setTimeout(refresh, Math.max(PAUSE_MS, REST_FACTOR * (performance.now() - started)));
 }
 
-document.addEventListener("landed", refresh);
+document.addEventListener("published", refresh);
 document.addEventListener("visibilitychange", refresh);
 timer = setTimeout(refresh, PAUSE_MS);

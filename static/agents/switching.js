@@ -1,4 +1,6 @@
 // auto_switch: the page follows a child down and back up, but never away from half-typed text.
+import { sessionUrl } from "../js/urls.js";
+
 const here = document.getElementById("session")?.dataset.sessionId;
 const FOLLOWED = "followed-switch";
 let wanted = null;
@@ -14,7 +16,7 @@ function offer() {
   notice.querySelector("span").textContent = isParent
     ? "This subagent has ended, and its parent goes on."
     : "A subagent has started.";
-  notice.querySelector("a").href = `/sessions/${wanted.to_id}/`;
+  notice.querySelector("a").href = sessionUrl(wanted.to_id);
   notice.hidden = false;
 }
 
@@ -25,7 +27,7 @@ function settle() {
     offer();
   } else {
     sessionStorage.setItem(FOLLOWED, JSON.stringify(wanted));
-    location.assign(`/sessions/${wanted.to_id}/`);
+    location.assign(sessionUrl(wanted.to_id));
   }
   wanted = null;
 }
@@ -42,7 +44,8 @@ async function catchUp() {
   sessionStorage.removeItem(FOLLOWED);
   if (followed?.to_id !== here) return;
   // The answer is cut short if the page moves on meanwhile.
-  const place = await fetch(`/sessions/${here}/follow/?after=${followed.seq}`)
+  const { followUrl } = document.getElementById("switch-offer").dataset;
+  const place = await fetch(`${followUrl}?after=${followed.seq}`)
     .then((response) => response.ok && response.json())
     .catch(() => null);
   if (place && place.to_id !== here) want(place);
@@ -53,7 +56,7 @@ if (here) {
     if (detail.type !== "session_switched") return;
     const offered = document.querySelector("#switch-offer:not([hidden]) a")?.pathname;
     const concernsPage = detail.from_id === here || detail.from_id === wanted?.to_id;
-    if (concernsPage || (detail.to_id === here && offered === `/sessions/${detail.from_id}/`)) want(detail);
+    if (concernsPage || (detail.to_id === here && offered === sessionUrl(detail.from_id))) want(detail);
   });
   document.addEventListener("close", settle, true);
   document.addEventListener("htmx:afterRequest", () => setTimeout(settle));

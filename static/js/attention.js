@@ -1,5 +1,6 @@
 // Which sessions need the user: a count in the tab's title and, if they opt in, a notification.
 import { toast } from "./toast.js";
+import { sessionUrl } from "./urls.js";
 
 const toggle = document.querySelector("[data-toggle-notifications]");
 let known = null;
@@ -23,7 +24,7 @@ function notify({ id, title }) {
   // With the tag, several open tabs give one notification.
   new Notification("An agent needs you", { body: title, tag: id }).addEventListener("click", () => {
     window.focus();
-    location.assign(`/sessions/${id}/`);
+    location.assign(sessionUrl(id));
   });
 }
 

@@ -72,7 +72,7 @@ async function seek({ seek: kind, back }) {
   const focused = document.activeElement.closest(".entry") ?? entries.querySelector(".target");
   const isThere = focused && inView(focused);
   const from = Number((isThere ? focused : firstInView())?.dataset.seq ?? 0) - (isThere || back !== undefined ? 0 : 1);
-  const { seq, url } = JSON.parse(await load("seek/", { kind, seq: from < 0 ? "" : from, back: back !== undefined }));
+  const { seq, url } = JSON.parse(await load("seek", { kind, seq: from < 0 ? "" : from, back: back !== undefined }));
   if (seq === null) toast(`No ${back === undefined ? "later" : "earlier"} ${kind}.`);
   else if (url) location.assign(url);
   else jump(seq);
@@ -91,9 +91,9 @@ async function drawTimeline() {
   [timelineDue, timelineDrawnAt] = [null, performance.now()];
   const timeline = document.getElementById("timeline");
   try {
-    morph(timeline, await load("timeline/"));
-    morph(document.getElementById("slow-calls"), await load("slow-calls/"));
-    if (view === "files") morph(document.getElementById("changed-files"), await load("files/", new URLSearchParams(location.search)));
+    morph(timeline, await load("timeline"));
+    morph(document.getElementById("slow-calls"), await load("slowCalls"));
+    if (view === "files") morph(document.getElementById("changed-files"), await load("files", new URLSearchParams(location.search)));
   } catch {
     return; // the page says that the connection is lost, and draws it when it is back
   }

@@ -1,8 +1,9 @@
 // The entries on the page: filling gaps as they come into view, and taking in live changes.
 import { morph, parse } from "./morph.js";
 
-const { sessionId, view } = document.getElementById("session").dataset;
-export const base = `/sessions/${sessionId}/`;
+const page = document.getElementById("session").dataset;
+const { view } = page;
+export const base = page.url;
 export const entries = document.getElementById("entries");
 const seqOf = (element) => Number(element.dataset.seq);
 
@@ -14,8 +15,10 @@ export function inTurn(change) {
   return done;
 }
 
-export async function load(path, parameters = {}) {
-  const response = await fetch(`${base}${path}?${new URLSearchParams(parameters)}`);
+// `part` names one of the page's data-…-url attributes.
+export async function load(part, parameters = {}) {
+  const path = page[`${part}Url`];
+  const response = await fetch(`${path}?${new URLSearchParams(parameters)}`);
   if (!response.ok) throw new Error(`${path} answered ${response.status}`);
   return response.text();
 }
@@ -49,7 +52,7 @@ async function fill(gap) {
   const below = gap.nextElementSibling;
   const { top, bottom } = gap.getBoundingClientRect();
   const fromEnd = Boolean(below) && top + bottom < innerHeight;
-  const html = await load("gap/", { start: gap.dataset.seq, stop: gap.dataset.stop, from_end: fromEnd, view });
+  const html = await load("gap", { start: gap.dataset.seq, stop: gap.dataset.stop, from_end: fromEnd, view });
   const parent = gap.parentElement;
   keepingPlace(fromEnd ? below : null, () => gap.replaceWith(parse(html)));
   htmx.process(parent);
@@ -85,7 +88,7 @@ export function reload() {
 }
 
 export async function loadAround(seq, anchor = null) {
-  const fresh = parse(await load("entries/", { view, at: seq })).firstElementChild;
+  const fresh = parse(await load("entries", { view, at: seq })).firstElementChild;
   for (const target of fresh.querySelectorAll(".target")) {
     target.classList.remove("target");
     if (!target.matches(".failed")) target.querySelector(":scope > details")?.removeAttribute("open");

@@ -1,5 +1,8 @@
 from datetime import UTC, datetime
 
+import pytest
+from django.test import Client
+
 from tests.support.claude_store import Transcript
 
 MAY = datetime(2026, 5, 1, tzinfo=UTC)
@@ -55,3 +58,54 @@ def test_errors_are_json_with_their_cause(indexed, client):
     assert "limit must be a whole number" in answers[400].json()["error"]
     assert answers[405]["Allow"] == "GET, POST"
     assert client.get("/api/nothing").json() == {"error": "There is nothing at this address."}
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("/api/sessions?agnet=codex", "unknown parameter 'agnet'; the choices are agent, before,"),
+        ("/api/sessions/s1?limit=1", "unknown parameter 'limit'; this takes no parameters"),
+        ("/api/sessions/s1/bundle.zip?privcy=hashes", "unknown parameter 'privcy'"),
+        ("/api/sessions/s1/messages?from=-1", "from must be a whole number"),
+    ],
+)
+def test_bad_query_parameter_is_refused_by_name(client, path, message):
+    response = client.get(path)
+
+    assert response.status_code == 400
+    assert response.json()["error"].startswith(message)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("", "A JSON body is required"),
+        ("{", "Invalid JSON: EOF"),
+        ('{"prompt": "\\ud800"}', "Invalid JSON"),
+        ("{}", "prompt is required"),
+        ('{"prompt": "hi", "images": [{}]}', "images (item 1).media_type is required"),
+        ('{"prompt": "hi", "agnet": "codex"}', "unknown field 'agnet'"),
+    ],
+)
+def test_bad_body_is_refused_with_its_cause(client, body, message):
+    response = client.generic("POST", "/api/sessions", body, "application/json")
+
+    assert response.status_code == 400
+    assert response.json()["error"].startswith(message)
+
+
+def test_post_without_a_bearer_token_needs_the_csrf_token():
+    response = Client(enforce_csrf_checks=True).post("/api/sessions/s1/cancel")
+
+    assert response.status_code == 403
+
+
+def test_openapi_describes_every_field_of_a_session(yard, indexed, client):
+    Transcript(yard.home, id="s1").prompt("Hello")
+    indexed()
+
+    described = client.get("/api/openapi.json").json()["components"]["schemas"]["SessionOut"]
+
+    assert set(described["required"]) == set(client.get("/api/sessions/s1").json())
+    assert client.head("/api/sessions/s1").status_code == 200
+    assert client.get("/api/docs").status_code == 404

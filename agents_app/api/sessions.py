@@ -1,0 +1,72 @@
+"""Start and control sessions. Every route answers with the session."""
+
+from django.http import HttpRequest
+from ninja import Router
+
+from agents_app.actions import index_client, service
+from agents_app.inputs import AnswerInput, CancelInput, EmptyInput, MessageInput, StartInput
+from sessions_app.api.schemas import SessionOut
+from sessions_app.api.sessions import router as shared_paths
+from sessions_app.core.entries import Json
+from sessions_app.models import Session
+from sessions_app.serializers import session_json
+
+router = Router(tags=["sessions"])
+
+SESSION = "/sessions/{reference}"
+
+
+async def serialize(session: Session) -> Json:
+    return await index_client.read(lambda: session_json(session))
+
+
+@shared_paths.post("/sessions", response=SessionOut)
+async def start_session(request: HttpRequest, body: StartInput) -> Json:
+    """Answers at once, while the agent starts."""
+    return await serialize(await service.start_session(body))
+
+
+@shared_paths.post(f"{SESSION}/messages", response=SessionOut)
+async def send_message(
+    request: HttpRequest, reference: str, body: MessageInput = MessageInput()
+) -> Json:
+    return await serialize(await service.send_message(await service.find(reference), body))
+
+
+@router.post(f"{SESSION}/resume", response=SessionOut)
+async def resume(request: HttpRequest, reference: str, body: MessageInput = MessageInput()) -> Json:
+    return await serialize(await service.resume(await service.find(reference), body))
+
+
+@router.post(f"{SESSION}/fork", response=SessionOut)
+async def fork(request: HttpRequest, reference: str, body: MessageInput = MessageInput()) -> Json:
+    return await serialize(await service.fork(await service.find(reference), body))
+
+
+@router.post(f"{SESSION}/cancel", response=SessionOut)
+async def cancel(request: HttpRequest, reference: str, body: CancelInput = CancelInput()) -> Json:
+    return await serialize(await service.cancel(await service.find(reference), body.force))
+
+
+@router.post(f"{SESSION}/pause", response=SessionOut)
+async def pause(request: HttpRequest, reference: str, body: EmptyInput = EmptyInput()) -> Json:
+    return await serialize(await service.pause(await service.find(reference)))
+
+
+@router.post(f"{SESSION}/complete", response=SessionOut)
+async def complete(request: HttpRequest, reference: str, body: EmptyInput = EmptyInput()) -> Json:
+    return await serialize(await service.complete(await service.find(reference)))
+
+
+@router.post(SESSION + "/permissions/{request_id}", response=SessionOut)
+async def answer_request(
+    request: HttpRequest, reference: str, request_id: str, body: AnswerInput
+) -> Json:
+    return await serialize(await service.answer(await service.find(reference), request_id, body))
+
+
+@router.post(SESSION + "/queue/{message_id}/withdraw", response=SessionOut)
+async def withdraw_message(
+    request: HttpRequest, reference: str, message_id: str, body: EmptyInput = EmptyInput()
+) -> Json:
+    return await serialize(await service.withdraw(await service.find(reference), message_id))
