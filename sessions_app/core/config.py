@@ -1,4 +1,4 @@
-"""The optional TOML config. Each app declares its own top-level keys in a Section."""
+"""The optional TOML config. Each app declares its own top-level keys in a ConfigSection."""
 
 import os
 import tomllib
@@ -74,7 +74,7 @@ _last_valid: dict[tuple[type[ConfigSection], Path], Any] = {}
 
 
 def load(model: type[SectionT]) -> SectionT:
-    """The model's own keys, as the file now has them."""
+    """Read the model's own keys from the config file."""
     table = {key: value for key, value in _table().items() if key in model.model_fields}
     try:
         return model.model_validate(table)
@@ -95,12 +95,12 @@ def load_last_valid(model: type[SectionT]) -> SectionT:
 
 
 class ConfigWatch:
-    """Notices when the file changes, for one `stat` a look."""
+    """Detects changes to the config file, with one `stat` for each check."""
 
     def __init__(self, *models: type[ConfigSection]) -> None:
         self._models = models
         self._signature = _signature()
-        self.problem = ""  # with the file as it is now
+        self.problem = ""  # why the file is invalid, if it is
 
     def has_valid_change(self) -> bool:
         before, self._signature = self._signature, _signature()

@@ -84,18 +84,18 @@ class Entry(Struct, omit_defaults=True):
     kind: Kind
     text: str = ""
     time: int | None = None  # milliseconds since the epoch, as everywhere
-    key: str = ""  # a later entry of the session with this key takes this one's place
-    message: str = ""  # the agent's message that holds it; only Abandon needs it
+    key: str = ""  # a later entry of the session with this key replaces this one
+    message: str = ""  # the agent's message that holds it; used by AbandonMessage
     call_id: str = ""  # a result belongs to the latest call with this id
     tool: Tool | None = None  # on a call
-    changes: list[FileEdit] = []  # on a call, or on its result, which then overrules the call's
+    changes: list[FileEdit] = []  # on a call, or on its result, which then overrides the call's
     failed: bool = False
     exit_code: int | None = None  # only where the store says so
     images: list[Image] = []
     model: str = ""
     cut: bool = False  # its turn was stopped before it was finished or answered
     overwrote: bool = False  # on a result: the file existed, and its old text is not recorded
-    part: int = 0  # its place among its record's entries; the indexer sets it
+    part: int = 0  # its index among its record's entries; the indexer sets it
 
     def searchable_text(self) -> str:
         if self.tool is None:

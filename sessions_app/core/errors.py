@@ -1,4 +1,4 @@
-"""Errors that the caller can mend. The command prints them; HTTP answers with their status."""
+"""Errors that the user can fix. The CLI prints them, and HTTP responses use their status."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ class NotFound(UserError):
 
 
 class Conflict(UserError):
-    """A sound request that the present state does not allow."""
+    """A valid request that the current state does not allow."""
 
     status = 409
 
@@ -51,13 +51,13 @@ def reject_unknown(what: str, given: Iterable[str], known: Iterable[str]) -> Non
 
 
 def describe_validation_error(error: "ValidationError") -> str:
-    """Each fault with the field that has it, on one line."""
-    faults = []
-    for fault in error.errors():
-        steps = (f" (item {n + 1})" if isinstance(n, int) else f".{n}" for n in fault["loc"])
-        place, problem = "".join(steps).lstrip(". "), fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "missing":
-            faults.append(f"{place} is required")
+    """Each error with its field, on one line."""
+    messages = []
+    for detail in error.errors():
+        steps = (f" (item {n + 1})" if isinstance(n, int) else f".{n}" for n in detail["loc"])
+        place, problem = "".join(steps).lstrip(". "), detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "missing":
+            messages.append(f"{place} is required")
         else:
-            faults.append(f"{place}: {problem}" if place else problem)
-    return "; ".join(faults)
+            messages.append(f"{place}: {problem}" if place else problem)
+    return "; ".join(messages)

@@ -28,7 +28,7 @@ def git(
 def query(
     directory: Path | str, *arguments: str, variables: Mapping[str, str] | None = None
 ) -> str | None:
-    """The answer to a question for which failure means "there is none"."""
+    """Like `git`, but None if the command fails."""
     try:
         return git(directory, *arguments, variables=variables)
     except CommandFailed:

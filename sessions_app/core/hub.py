@@ -1,7 +1,7 @@
-"""Tells websocket consumers that the index has more. What it has, they read from SQLite.
+"""Notify websocket consumers that the index has changed. They read the changes from SQLite.
 
-Channels' in-memory layer drops messages when full and is not thread-safe; a subscription
-here merges notices, so a slow consumer loses nothing and holds nobody up.
+Channels' in-memory layer drops messages when full and is not thread-safe. A subscription here
+merges notifications, so a slow consumer loses nothing and blocks nobody.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ class Subscription:
         self._pending.set()
 
     async def changes(self) -> set[str] | None:
-        """Wait for news. Return the ids of the sessions that a commit changed, and of their roots.
+        """Wait, then return the ids of the sessions that a commit changed, and of their roots.
 
         None means that there was no commit, only more streamed text.
         """

@@ -1,6 +1,7 @@
-"""Messages that Sessionyard itself sends to an agent, and how to recognise them in its store.
+"""Text that Sessionyard sends to an agent under the user's role, and how to recognise it.
 
-Agents store them under the user's role. They are shown as notices, never as prompts or titles.
+There are three kinds: a request to continue, a subagent's report, and background that is quoted
+before a prompt. None of them is shown as a prompt or used as a title.
 """
 
 import re
@@ -8,6 +9,9 @@ from typing import NamedTuple
 
 GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
 GO_ON_WITHOUT_SUBAGENTS = "Your subagents were stopped. Go on from where you were."
+_CONTEXT_MARKER = (
+    "> [Background from Sessionyard. It is not your task; the task follows the quotation.]"
+)
 _REPORT = re.compile(
     r'The subagent "((?s:.{0,200}?))" \(session ([0-9a-f]{20})\) ((?:has completed|was|failed).*)'
 )
@@ -38,19 +42,17 @@ def is_injected(text: str) -> bool:
     return text.startswith((GO_ON, GO_ON_WITHOUT_SUBAGENTS)) or bool(_REPORT.match(text))
 
 
-MARKER = "> [Background from Sessionyard. It is not your task; the task follows the quotation.]"
-
-
 def quote_context(context: str, prompt: str) -> str:
+    """Put background before a prompt, in a form that `split_quoted_context` can separate again."""
     if not context:
         return prompt
     quoted = "".join(f"> {line}\n" for line in context.splitlines())
-    return f"{MARKER}\n{quoted}\n{prompt}"
+    return f"{_CONTEXT_MARKER}\n{quoted}\n{prompt}"
 
 
 def split_quoted_context(text: str) -> tuple[str, str]:
     """The background, still quoted, and the prompt. Most texts have no background."""
-    if not text.startswith(MARKER):
+    if not text.startswith(_CONTEXT_MARKER):
         return "", text
     context, _, prompt = text.partition("\n\n")
     return context, prompt

@@ -1,4 +1,4 @@
-"""What a reader tells the indexer about a session, besides its entries."""
+"""The items, besides entries, that a reader yields to the indexer."""
 
 from msgspec import Struct
 
@@ -19,26 +19,26 @@ class Facts(Struct, omit_defaults=True):
     base_commit: str | None = None
     agent_version: str | None = None
     kind: str | None = None
-    turn: Turn | None = None  # how the last turn stands
-    # An ended session's status as the source states it; it overrules the turn.
+    turn: Turn | None = None  # the state of the last turn
+    # An ended session's status as the source states it; it overrides the turn.
     status: Status | None = None
     reason: Reason | None = None
     evidence: str | None = None
     time: int | None = None  # a moment in the session's life; widens its start and end
-    subagent: bool | None = None  # true without a parent: the parent is sought by Spawn
+    subagent: bool | None = None  # true without a parent: the parent is found by SubagentSpawn
     subagent_type: str | None = None
     parent_key: str | None = None  # the parent's Source.key
     parent_id: str | None = None  # the parent's public id, where the source knows that
     parent_guessed: bool | None = None
-    spawn_name: str | None = None  # its parent is the session whose Spawn has this name
+    spawn_name: str | None = None  # its parent is the session whose SubagentSpawn has this name
     call_id: str | None = None  # the parent's call that started it
-    fork: bool | None = None  # it opens with a copy, so it never owns spend that it shares
-    created: int | None = None  # of the session itself; of two that share spend the older owns it
-    hidden: bool | None = None  # housekeeping; False shows it even without a conversation
+    fork: bool | None = None  # it starts with a copy, so shared usage is never its own
+    created: int | None = None  # of two sessions that share usage, the older one owns it
+    hidden: bool | None = None  # an internal session; False shows it even without a conversation
 
 
 class Title(Struct):
-    """The highest rank wins, then the last. The first prompt has rank 0."""
+    """The highest rank wins, and among equals the last. The first prompt has rank 0."""
 
     text: str
     rank: int = 1
@@ -46,7 +46,7 @@ class Title(Struct):
 
 
 class Usage(Struct, omit_defaults=True):
-    """One model call. Yield it after that call's entries: a copied one marks all before it."""
+    """One model call. Yield it after its entries: a copied one marks all earlier ones as copied."""
 
     key: str  # a later Usage of the session with this key replaces this one
     model: str = ""
@@ -62,7 +62,7 @@ class Usage(Struct, omit_defaults=True):
     us_only: bool = False  # inference was confined to the United States, at a surcharge
     web_searches: int = 0  # billed by the vendor, each
     origin: str = ""  # the same in every session that holds a copy of this call
-    final_cost: bool = False  # `cost` stands even if it is None or prices differ here
+    final_cost: bool = False  # use `cost` as it is, even if None, instead of local prices
     copied: bool = False  # the store itself says that it is a copy
 
 
@@ -97,13 +97,13 @@ class InlineSession(Struct):
 
 
 class UnknownRecord(Struct):
-    """A record type that the reader has never heard of. It is counted and shown."""
+    """A record type that the reader does not know. It is counted and reported."""
 
     type: str
 
 
 class PositionedEntry(Struct):
-    """A journal's entry. It takes this place in the transcript, or the last if that is taken."""
+    """An entry with a fixed position in the transcript. If that is taken, it is appended."""
 
     entry: Entry
     position: int
@@ -118,7 +118,7 @@ class JournalEvent(Struct):
 
 
 class DrivenSession(Struct, kw_only=True):
-    """How a session that Sessionyard drives stands. It overrules the agent's store."""
+    """The state of a session that Sessionyard drives. It overrides the agent's store."""
 
     agent: str
     reader: str = ""  # of the agent's store; with native_id it finds the transcript

@@ -1,4 +1,4 @@
-"""What the user said about sessions: names, stars and deletions. It outlives the cache."""
+"""The user's names, stars and deletions. They are stored outside the cache, and outlive it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -44,7 +44,7 @@ def load() -> Marks:
     except (ValueError, msgspec.DecodeError) as error:
         raise UserError(
             f"{path} is damaged ({error}). It holds your names, stars and deletions: "
-            "mend it, or move it away to go on without them."
+            "fix the JSON, or rename the file to start without them."
         ) from None
 
 

@@ -32,7 +32,7 @@ def explain(error: str) -> str:
 
 
 def describe_retry(error: str) -> str:
-    """What an agent is doing while it tries a failed request again."""
+    """Describe a retry of a failed request, with its attempt number and cause."""
     error = error[:_SCANNED_CHARACTERS]
     attempt = _ATTEMPT.search(error)
     count = f" (attempt {' of '.join(filter(None, attempt.groups()))})" if attempt else ""

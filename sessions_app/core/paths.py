@@ -79,7 +79,7 @@ def server_address() -> Path:
 
 
 def lock(name: str) -> Path:
-    """Locks lie outside the cache, which may be deleted while they are held."""
+    """Locks are outside the cache, which may be deleted while they are held."""
     return data_directory() / f"{name}.lock"
 
 
@@ -113,13 +113,13 @@ def sync_directory(directory: Path) -> None:
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a whole file durably, readable by the user alone; a failure leaves the old one."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        Path(draft).replace(path)
+        Path(temporary).replace(path)
         sync_directory(path.parent)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Questions about other programs' processes. The only module with calls that are Linux's alone."""
+"""Inspect other programs' processes. This is the only module with Linux-specific calls."""
 
 import os
 import sys
@@ -16,10 +16,10 @@ _CLOCK_SLACK_SECONDS = 2
 
 
 def started(pid: object, proc_start: object = None, written: float | None = None) -> float | None:
-    """When the live process that a pid file names started, as psutil gives it; else None.
+    """The start time of the live process that a pid file names, or None if it is gone.
 
-    Pids are reused, so the file's `procStart` must match the process. Where the file has none,
-    the process must be older than the file's last write, in seconds since the epoch.
+    Pids are reused, so the file's `procStart` must match the process. Without one, the process must
+    be older than `written`, the file's modification time in seconds since the epoch.
     """
     if not isinstance(pid, int) or isinstance(pid, bool) or pid <= 0:
         return None
@@ -46,8 +46,8 @@ def _is_start_of(pid: int, start: float, proc_start: str) -> bool:
         moment = datetime.strptime(proc_start.strip(), "%a %b %d %H:%M:%S %Y")
     except ValueError:
         return False
-    readings = (moment.replace(tzinfo=UTC).timestamp(), moment.timestamp())
-    return any(abs(reading - start) <= _CLOCK_SLACK_SECONDS for reading in readings)
+    candidates = (moment.replace(tzinfo=UTC).timestamp(), moment.timestamp())
+    return any(abs(candidate - start) <= _CLOCK_SLACK_SECONDS for candidate in candidates)
 
 
 def lock_holders(files: Iterable[Path]) -> dict[Path, int]:
@@ -59,14 +59,14 @@ def lock_holders(files: Iterable[Path]) -> dict[Path, int]:
             by_inode[status.st_dev, status.st_ino] = path
     if not by_inode:
         return {}
-    return _listed_holders(by_inode) if _LINUX else _openers(by_inode.values())
+    return _holders_in_proc_locks(by_inode) if _LINUX else _holders_by_open_files(by_inode.values())
 
 
-def _listed_holders(by_inode: dict[tuple[int, int], Path]) -> dict[Path, int]:
+def _holders_in_proc_locks(by_inode: dict[tuple[int, int], Path]) -> dict[Path, int]:
     try:
         table = Path("/proc/locks").read_text()
     except OSError:
-        return _openers(by_inode.values())
+        return _holders_by_open_files(by_inode.values())
     inodes = {inode: path for (_, inode), path in by_inode.items()}
     holders = {}
     for line in table.splitlines():
@@ -84,7 +84,7 @@ def _listed_holders(by_inode: dict[tuple[int, int], Path]) -> dict[Path, int]:
     return holders
 
 
-def _openers(files: Iterable[Path]) -> dict[Path, int]:
+def _holders_by_open_files(files: Iterable[Path]) -> dict[Path, int]:
     """Without a table of locks, the process that keeps a lock file open is its holder."""
     wanted = {str(path.resolve()): path for path in files}
     return {

@@ -1,4 +1,4 @@
-"""Run programs such as git, gh and npm. No shell is involved, and none may stop to ask."""
+"""Run programs such as git, gh and npm, without a shell and without interactive prompts."""
 
 import os
 import subprocess
@@ -10,11 +10,15 @@ from sessions_app.core.errors import Conflict
 TIMEOUT_SECONDS = 600
 # Hooks run as children of git and have no use for the token; the rest would redirect git.
 _WITHHELD = {"SESSIONYARD_TOKEN", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
-_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GH_PROMPT_DISABLED": "1"}
+_NON_INTERACTIVE = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GH_PROMPT_DISABLED": "1",
+}
 
 
 class CommandFailed(Conflict):
-    """A program failed or could not be started. The message holds its own words."""
+    """A program failed or could not be started. The message includes its error output."""
 
 
 def run(
@@ -30,7 +34,7 @@ def run(
         done = subprocess.run(
             command,
             cwd=directory,
-            env=inherited | _QUIET | dict(variables or {}),
+            env=inherited | _NON_INTERACTIVE | dict(variables or {}),
             input=stdin.encode(errors="replace"),
             capture_output=True,
             timeout=timeout,
@@ -46,6 +50,6 @@ def output(result: subprocess.CompletedProcess[str]) -> str:
     """What a command printed, without the last newline. Raises CommandFailed if it failed."""
     if result.returncode:
         name = next((word for word in result.args[1:] if word[:1] != "-" and "=" not in word), "")
-        complaint = (result.stderr.strip() or result.stdout.strip())[-2000:]
-        raise CommandFailed(f"{result.args[0]} {name} failed: {complaint}")
+        error_output = (result.stderr.strip() or result.stdout.strip())[-2000:]
+        raise CommandFailed(f"{result.args[0]} {name} failed: {error_output}")
     return result.stdout.rstrip("\n")

@@ -21,6 +21,8 @@ _SALVAGE_TRIES = 64
 MAX_VALUES = 500_000
 _BYTES_FOR_EACH_FURTHER_VALUE = 32
 _KEPT_DEPTH = 100  # of a record that is nested too deeply to decode
+# What code raises on a record of an unexpected shape.
+SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 TOO_DEEP = "(nested too deeply to show)"
 LATEST_TIME = 253_402_214_400_000  # the year 9999, past which no date can be printed
 
@@ -84,11 +86,12 @@ def salvage(line: bytes) -> list[bytes]:
         return [line]
     if b"\0" in line:
         pieces = [piece for piece in re.split(rb"\0+", line) if piece.strip()]
-        return [b"\0", *(part for piece in pieces for part in _unglue(piece))]
-    return _unglue(line)
+        return [b"\0", *(part for piece in pieces for part in _split_joined_records(piece))]
+    return _split_joined_records(line)
 
 
-def _unglue(line: bytes) -> list[bytes]:
+def _split_joined_records(line: bytes) -> list[bytes]:
+    """Split a line in which a torn write and a whole record ended up together."""
     text = line.decode(errors="surrogateescape").rstrip()
     for opening in islice(re.finditer(r'\{"', text), _SALVAGE_TRIES):
         start = opening.start()
@@ -114,6 +117,3 @@ def milliseconds(value: object) -> int | None:
     if isinstance(value, int | float) and 0 < value < LATEST_TIME:
         return round(value)
     return None
-
-
-SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-# How a session's last turn stands, as its transcript tells.
+# The state of a session's last turn, according to its transcript.
 Turn = Literal["open", "completed", "cancelled", "error"]
 
 # How long an unfinished turn may be silent before it counts as interrupted.
@@ -144,6 +144,11 @@ def _from_ended_turn(turn: Turn | None) -> ResolvedStatus | None:
 
 
 def _from_unfinished_turn(evidence: Evidence, now: int) -> ResolvedStatus:
+    """Guess the status of a turn that has no recorded end and no live process.
+
+    A copy, or a session whose process has died, is interrupted. A native subagent follows its
+    parent. Any other session counts as working until it has been silent for a few minutes.
+    """
     if evidence.is_copy:
         return _aborted(Reason.INTERRUPTED, "this copy ends in mid-turn")
     if evidence.process:

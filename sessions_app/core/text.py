@@ -1,6 +1,6 @@
-"""Transcripts' text, made fit for search, for a line and for a terminal.
+"""Prepare transcript text for the search index, for one-line display and for terminals.
 
-A change to what `indexed_text` gives needs a new CACHE_VERSION.
+A change to the result of `indexed_text` needs a new CACHE_VERSION.
 """
 
 import re
@@ -38,12 +38,12 @@ _CAMEL_NAME = re.compile(
 
 
 def without_escapes(text: str) -> str:
-    """A colour code would else be glued to the word that follows it."""
+    """Remove terminal escape sequences, which would otherwise stick to the next word."""
     return _TERMINAL_ESCAPE.sub("", text) if "\x1b" in text else text
 
 
 def printable(text: str) -> str:
-    """With nothing left that a terminal would obey."""
+    """Remove escape sequences and control characters, so that the text is safe to print."""
     return _UNPRINTABLE.sub("", without_escapes(text))
 
 
@@ -59,6 +59,7 @@ def at_least(count: int, is_incomplete: bool) -> str:
 
 
 def spaced(text: str) -> str:
+    """Put spaces around each character of an UNSPACED script, so that each is a search token."""
     if text.isascii() or not text.encode(errors="replace").translate(None, _OTHER_BYTES):
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)

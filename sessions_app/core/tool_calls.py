@@ -1,4 +1,4 @@
-"""What a tool call does, whichever agent's spelling its name and arguments have."""
+"""Classify a tool call and extract its subject and edits, for every agent's tool names."""
 
 import re
 import shlex
@@ -55,7 +55,7 @@ def call(name: str, arguments: object, call_id: str = "", time: int | None = Non
 
 
 def describe(name: str, arguments: object) -> tuple[Tool, list[FileEdit]]:
-    given = _shallow(arguments if isinstance(arguments, dict) else _as_object(arguments))
+    given = _limit_depth(arguments if isinstance(arguments, dict) else _as_object(arguments))
     plain_name = name.lower()
     kind = _KINDS.get(plain_name) or _KINDS.get(_delegation_name(plain_name), "other")
     tool = Tool(name, kind, _first_text(given, _SUBJECTS[kind]), given)
@@ -110,15 +110,15 @@ def patch_changes(text: str) -> list[FileEdit]:
     return changes
 
 
-def _shallow(value: Any, depth: int = 0) -> Any:
-    """The value with a note in place of what lies deeper than any page or export should recurse."""
+def _limit_depth(value: Any, depth: int = 0) -> Any:
+    """Replace deeply nested values with a note, so that pages and exports can recurse safely."""
     if not isinstance(value, dict | list):
         return value
     if depth == _MAX_INPUT_DEPTH:
         return records.TOO_DEEP
     if isinstance(value, list):
-        return [_shallow(member, depth + 1) for member in value]
-    return {name: _shallow(member, depth + 1) for name, member in value.items()}
+        return [_limit_depth(member, depth + 1) for member in value]
+    return {name: _limit_depth(member, depth + 1) for name, member in value.items()}
 
 
 def _as_object(arguments: object) -> Json:

@@ -1,10 +1,12 @@
-"""What ties a delegated session to the call in its parent's transcript that started it.
+"""The delegation tools' names, and the key that links a child session to its parent's call.
 
 MCP does not tell a tool the id of its call, but the call's description is the child's title.
 """
 
 from sessions_app.core.entries import Tool
 
+SERVER_NAME = "sessionyard"  # of the MCP server
+UNASKED_TOOLS = ("wait_for_task", "complete_task")  # these never need the user's permission
 _TOOL = "delegate_task"
 
 
@@ -16,9 +18,3 @@ def call_key(tool: Tool) -> str:
 def title_key(title: str) -> str:
     first_line = title.partition("\n")[0]
     return f"{_TOOL} {first_line.strip()}"
-
-
-SERVER_NAME = "sessionyard"
-
-
-UNASKED_TOOLS = ("wait_for_task", "complete_task")

@@ -1,4 +1,7 @@
-"""The journal's records. The first is always `Opened`, which names the format version."""
+"""The journal's records. The first is always `Opened`, which names the format version.
+
+A record is stored under its class name, so class and field names are part of the format.
+"""
 
 from enum import StrEnum
 from typing import Literal
@@ -11,7 +14,6 @@ from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
 from sessions_app.core.errors import NewerFormat
 from sessions_app.core.items import Usage
 from sessions_app.core.status import OPEN_STATUSES, Activity, Reason, Status
-from sessions_app.journal import schema
 
 FORMAT_VERSION = 1
 USER = "user"
@@ -101,7 +103,7 @@ class Question(Struct, kw_only=True):
 
 
 class UserRequest(Struct, kw_only=True):
-    """What the agent waits on the user for."""
+    """A permission request, plan or question that is waiting for the user."""
 
     id: str
     title: str
@@ -179,7 +181,7 @@ class Withdrawn(Record, kw_only=True):
 
 
 class Prompted(Record, kw_only=True):
-    """A queued message was sent. The turn's entries will lie at `position` and after."""
+    """A queued message was sent. The turn's entries will be at `position` and after."""
 
     message_id: str
     position: int
@@ -203,7 +205,7 @@ class Noticed(Record, kw_only=True):
 
 
 class Landed(Record, kw_only=True):
-    """These segments are in the agent's store. The others can only lie at `position` or later."""
+    """These segments are in the agent's store. Any others can only be at `position` or later."""
 
     segments: list[str]
     position: int
@@ -232,7 +234,7 @@ class Answered(Record, kw_only=True):
 
 
 class Subagent(Record, kw_only=True):
-    """How one of the agent's own subagents stands."""
+    """One of the agent's native subagents has started or stopped."""
 
     name: str
     running: bool
@@ -240,7 +242,7 @@ class Subagent(Record, kw_only=True):
 
 
 class Concluded(Record, kw_only=True):
-    """The agent has named its result."""
+    """The agent has reported its result."""
 
     result: str
 
@@ -280,5 +282,5 @@ def parse(record: Json) -> AnyRecord:
 
 def check_version(place: object, opening: Json) -> None:
     version = opening.get("version")
-    if isinstance(version, int) and version > schema.FORMAT_VERSION:
-        raise NewerFormat(place, version, schema.FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise NewerFormat(place, version, FORMAT_VERSION)

@@ -5,9 +5,7 @@ from msgspec import Struct
 
 from sessions_app.core.entries import Entry, Image, Kind
 from sessions_app.core.event_types import EventType
-from sessions_app.core.items import (
-    DrivenSession,
-)
+from sessions_app.core.items import DrivenSession
 from sessions_app.core.status import Reason
 from sessions_app.journal import schema
 from sessions_app.journal.schema import (
@@ -90,7 +88,7 @@ class JournalState(Struct, kw_only=True):
     counted_ms: int = 0
     counting_since: int | None = None
     tail: list[TextSegment] = []
-    tail_position: int = 0  # the tail's entries will land here or later
+    tail_position: int = 0  # the tail's entries will be at this position or later
     next_position: int = 0  # for an entry of the journal's own
     result: str = ""
     concluded: bool = False
@@ -139,7 +137,7 @@ def apply(state: JournalState, record: schema.AnyRecord) -> None:
             for name in list(state.subagents):
                 _end_subagent(state, name)
         case Moved():
-            _move(state, record)
+            _change_phase(state, record)
         case schema.Queued():
             state.queue.insert(0 if record.first else len(state.queue), record.message)
         case schema.Withdrawn():
@@ -179,7 +177,7 @@ def apply(state: JournalState, record: schema.AnyRecord) -> None:
             state.stopped_children[record.child_id] = record.text
 
 
-def _move(state: JournalState, move: Moved) -> None:
+def _change_phase(state: JournalState, move: Moved) -> None:
     if state.ended:
         state.turns, state.concluded, state.notices = 0, False, []
         state.counted_ms, state.counting_since = 0, None
@@ -230,6 +228,7 @@ def _end_subagent(state: JournalState, name: str) -> None:
 
 
 def _stream(state: JournalState, record: schema.Streamed) -> None:
+    """Append a streamed chunk to its segment, or start a new segment."""
     segment = TextSegment(record.segment, record.kind, record.text, subagent=record.subagent)
     segment.time, segment.turn_started_at = record.time, state.turn_started_at
     if record.subagent:
@@ -238,8 +237,8 @@ def _stream(state: JournalState, record: schema.Streamed) -> None:
             subagent.segment.text += segment.text
         else:
             subagent.segment = segment
-    elif begun := next((each for each in reversed(state.tail) if each.id == segment.id), None):
-        begun.text += segment.text
+    elif existing := next((each for each in reversed(state.tail) if each.id == segment.id), None):
+        existing.text += segment.text
     else:
         state.tail.append(segment)
 

@@ -25,26 +25,32 @@ def session_id(reader: str, key: str) -> str:
 
 
 class Source(Struct, frozen=True, kw_only=True):
-    """Where one session's records lie: a file, or its rows in a database."""
+    """Where one session's records are: a file, or rows in a database."""
 
     path: str
-    key: str = ""  # unique among the agent's sessions; left empty, Reader.identify finds it
+    key: str = ""  # unique among the agent's sessions; if empty, Reader.identify finds it
     native_id: str = ""  # by default the key
     signature: str  # differs whenever there is something new to read
     modified: int
-    size: int = 0  # bytes; what is unread of it weighs in the backlog
+    size: int = 0  # bytes; the unread part counts toward the backlog
     rank: int = 0  # of several sources with one key the highest is read, then the fullest
     id: str = ""  # the public id, for a source that knows it
 
 
 class Problem(Struct, frozen=True):
-    """A place that cannot be read, or is in a format that no reader knows."""
+    """A path that cannot be read, or that is in an unknown format."""
 
     path: str
     message: str
 
+    @classmethod
+    def from_os_error(cls, path: Path, error: OSError) -> "Problem":
+        return cls(str(path), error.strerror or str(error))
+
 
 class Fetched(Struct, kw_only=True):
+    """The result of one `Reader.fetch`."""
+
     lines: list[bytes] = []  # one JSON object each, without a newline
     cursor: Json = {}  # small; given back to the next fetch
     more: bool = False  # the budget ran out first
@@ -54,12 +60,14 @@ class Fetched(Struct, kw_only=True):
 
 
 class OwningProcess(Struct, kw_only=True):
-    """A process that is known for certain to have a session open, or to have died with it."""
+    """A process that is known to have a session open, or to have died with it open."""
 
     key: str
     pid: int
     started: float  # the process's start, as psutil gives it
-    activity: Literal["working", "needs_you", "idle"] | None = None  # None: ask the last records
+    activity: Literal["working", "needs_you", "idle"] | None = (
+        None  # None: infer it from the records
+    )
     evidence: str
     exclusive: bool = True  # it serves no other session
     alive: bool = True  # false for a pid file that its process left behind
@@ -90,11 +98,11 @@ class Reader(ABC, Generic[StateT]):
         return []
 
     def watched(self, root: Path) -> list[Path]:
-        """The folders to watch, with all below them, for transcripts and signs of life."""
+        """The folders to watch recursively, for transcripts, pid files and locks."""
         return [root]
 
     def watched_alone(self, root: Path) -> list[Path]:
-        """Folders to watch without what lies below them."""
+        """The folders to watch without their subfolders."""
         return []
 
     @abstractmethod
@@ -106,7 +114,7 @@ class Reader(ABC, Generic[StateT]):
         """The sources that a change to this file may concern."""
 
     def identify(self, source: Source) -> str:
-        """The key of a source whose path does not tell it. Asked once; empty if not yet known."""
+        """Find the key of a source whose path does not give it. Empty if it is not known yet."""
         return source.key
 
     @abstractmethod
@@ -115,7 +123,7 @@ class Reader(ABC, Generic[StateT]):
 
     @abstractmethod
     def entries(self, record: Json) -> list[Entry]:
-        """All that one record can show, from that record alone: pages call this again."""
+        """Parse one record into entries. This must be stateless: pages call it again."""
 
     @abstractmethod
     def start(self, key: str) -> StateT:
@@ -123,9 +131,10 @@ class Reader(ABC, Generic[StateT]):
 
     @abstractmethod
     def digest(self, state: StateT, record: Json, entries: list[Entry]) -> Iterable[Item]:
-        """Advance the state; yield those of the record's entries that count, and what it says.
+        """Update the state from a record; yield the entries to keep, and other facts and usage.
 
-        It may set an entry's key, message, call_id and time, but no other field.
+        It may set an entry's key, message, call_id and time, but no other field, because a page
+        rebuilds the entry from `entries` alone.
         """
 
     def finish(self, state: StateT) -> Iterable[Item]:
@@ -141,10 +150,11 @@ class Reader(ABC, Generic[StateT]):
         return 0
 
     def presences(self, root: Path) -> Iterable[OwningProcess]:
+        """The processes that have sessions of this store open."""
         return ()
 
     def leaves_signs(self, root: Path) -> bool:
-        """Whether a running agent always shows in `presences`, so that none means not running."""
+        """Whether `presences` reports every running agent, so that absence means not running."""
         return False
 
     def export(self, records: Iterator[Json]) -> object:
@@ -152,7 +162,7 @@ class Reader(ABC, Generic[StateT]):
         return [record for record in records if CONTEXT not in record]
 
 
-# The only key of a record that holds what was found beside a transcript.
+# The only key of a record that holds data from a transcript's path and sidecar files.
 CONTEXT = "sessionyard_context"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from sessions_app.readers.base import UnreadableSource
 
 _LOCK_WAIT_SECONDS = 0.5
-_COPY_SECONDS = 30  # how long a copy serves further reads before its space is given back
+_COPY_SECONDS = 30  # how long a private copy is reused before it is released
 _WAL_VERSION = slice(18, 20)  # in the file's header
 _CHANGED = "the database changed while it was being read"
 
@@ -20,31 +20,36 @@ _copies: dict[Path, tuple[str, sqlite3.Connection]] = {}
 
 def file_state(database: Path) -> str:
     """Differs after every commit. In WAL mode a commit leaves the main file as it was."""
-    return f"{_state(database)} {_state(_beside(database, '-wal'))}"
+    return f"{_stat_signature(database)} {_stat_signature(_side_file(database, '-wal'))}"
 
 
 @contextmanager
 def reading(database: Path) -> Iterator[sqlite3.Connection]:
-    """One short read transaction; a long one would hold back the owner's checkpoints."""
-    address, before = f"{database.absolute().as_uri()}?mode=ro", _state(database)
+    """Open one short read transaction; a long one would block the owner's checkpoints.
+
+    SQLite creates -wal and -shm files to read a WAL database, even read-only. So there are three
+    cases: open it in place if that creates nothing, open a private copy if it has a -wal file but
+    no -shm file, and otherwise open it as immutable.
+    """
+    uri, before = f"{database.absolute().as_uri()}?mode=ro", _stat_signature(database)
     try:
-        if not _is_closed_wal(database):
-            with closing(_connect(f"{address}&readonly_shm=1")) as connection:
+        if not _would_create_side_files(database):
+            with closing(_connect(f"{uri}&readonly_shm=1")) as connection:
                 connection.execute("BEGIN")
                 yield connection
-        elif _beside(database, "-wal").exists():
+        elif _side_file(database, "-wal").exists():
             yield _private_copy(database)
         else:
             # Without a log the file is the whole database. This takes no lock, hence the check.
-            with closing(_connect(f"{address}&immutable=1")) as connection:
+            with closing(_connect(f"{uri}&immutable=1")) as connection:
                 yield connection
-            if _state(database) != before:
+            if _stat_signature(database) != before:
                 raise UnreadableSource(_CHANGED)
     except sqlite3.Error as error:
         raise UnreadableSource(str(error)) from None
 
 
-def _state(path: Path) -> str:
+def _stat_signature(path: Path) -> str:
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -52,21 +57,21 @@ def _state(path: Path) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
-def _beside(database: Path, suffix: str) -> Path:
+def _side_file(database: Path, suffix: str) -> Path:
     return Path(f"{database.resolve()}{suffix}")
 
 
-def _connect(address: str) -> sqlite3.Connection:
+def _connect(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(
-        address, uri=True, timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
     connection.text_factory = lambda data: data.decode(errors="replace")
     return connection
 
 
-def _is_closed_wal(database: Path) -> bool:
+def _would_create_side_files(database: Path) -> bool:
     """Whether SQLite would make a -wal or -shm file to read it, even read-only."""
-    if _beside(database, "-wal").exists() and _beside(database, "-shm").exists():
+    if _side_file(database, "-wal").exists() and _side_file(database, "-shm").exists():
         return False
     with database.open("rb") as file:
         return file.read(_WAL_VERSION.stop)[_WAL_VERSION] == b"\2\2"
@@ -78,14 +83,14 @@ def _private_copy(database: Path) -> sqlite3.Connection:
     The database may hold credentials, so the copy is unlinked as soon as it is open.
     """
     state = file_state(database)
-    held = _copies.get(database)
-    if held and held[0] == state:
-        return held[1]
+    cached = _copies.get(database)
+    if cached and cached[0] == state:
+        return cached[1]
     with tempfile.TemporaryDirectory(prefix="sessionyard-") as folder:
         copy = Path(folder, "copy.db")
         shutil.copyfile(database, copy)
         with suppress(FileNotFoundError):
-            shutil.copyfile(_beside(database, "-wal"), _beside(copy, "-wal"))
+            shutil.copyfile(_side_file(database, "-wal"), _side_file(copy, "-wal"))
         if file_state(database) != state:
             raise UnreadableSource(_CHANGED)
         connection = _connect(copy.as_uri())

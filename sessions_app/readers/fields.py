@@ -1,4 +1,7 @@
-"""Fields of an untrusted record. One of the wrong type reads as absent, and the rest is kept."""
+"""Helpers for untrusted records: typed access to fields, and detection of injected text.
+
+A field of the wrong type reads as absent, so that the rest of its record is still shown.
+"""
 
 import re
 
@@ -40,28 +43,36 @@ def amount(value: object) -> float | None:
 
 
 def inline_image(url: object) -> Image | None:
-    """The picture in a data: URL. One that any other URL names is never opened."""
+    """Decode a data: URL. Any other URL is ignored, and never fetched."""
     found = _DATA_URL.match(text(url))
     return Image(found[1], found.string[found.end() :]) if found else None
 
 
-def dated(entries: list[Entry], moment: object) -> list[Entry]:
-    """The entries of one record, each with the record's time."""
-    time = milliseconds(moment) if entries else None
+def with_time(entries: list[Entry], timestamp: object) -> list[Entry]:
+    """Set each entry's time to the record's timestamp."""
+    time = milliseconds(timestamp) if entries else None
     for entry in entries:
         entry.time = time
     return entries
 
 
-TAGS = (
+# The tags that programs and other agents put around text that they send under the user's role.
+INJECTED_TAGS = (
     r"system[-_]reminder|task[-_]notification|(?:sub)?agent[-_](?:notification|message)"
     r"|teammate[-_]message|team_[a-z0-9_]{1,60}|cross[-_]session[-_]message|coordinator-relay"
     r"|channel(?= source=)|slack-ping|remote-review(?:-progress)?"
 )
-_OPENING = re.compile(rf"\s*<({TAGS})(?: [^<>]{{0,500}})?>")
+
+
+def opening_tag(names: str) -> re.Pattern[str]:
+    """Matches an opening tag with one of these names, which is its first group."""
+    return re.compile(rf"\s*<({names})(?: [^<>]{{0,500}})?>")
+
+
+_OPENING = opening_tag(INJECTED_TAGS)
 
 
 def is_wrapped(text: str) -> bool:
-    """Whether the text begins and ends in such a tag. One that quotes a tag was typed."""
+    """Whether an injected tag encloses the whole text. A prompt may merely quote such a tag."""
     opening = _OPENING.match(text)
     return opening is not None and text.rstrip().endswith(f"</{opening[1]}>")

@@ -1,4 +1,4 @@
-"""What readers of transcript files share: finding them, and reading on from where they ended."""
+"""The base of file readers: finding transcript files, and reading them incrementally."""
 
 import os
 import stat
@@ -42,10 +42,10 @@ class FileReader(Reader[StateT]):
 
     @abstractmethod
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
-        """The source that this file is, or lies beside. Build it with `file_source`."""
+        """The source for this transcript or sidecar file. Build it with `file_source`."""
 
     def context(self, source: Source) -> Json:
-        """What the path and sidecar files say. It precedes the records, as {CONTEXT: ...}."""
+        """Data from the path and sidecar files. It precedes the records, as {CONTEXT: ...}."""
         return {}
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
@@ -59,7 +59,7 @@ class FileReader(Reader[StateT]):
         except FileNotFoundError:
             return []
         except OSError as error:
-            return [Problem(str(changed), error.strerror or str(error))]
+            return [Problem.from_os_error(changed, error)]
         except SHAPE_ERRORS as error:
             return [Problem(str(changed), f"The reader failed: {error!r}")]
         return [source] if source else []
@@ -96,20 +96,20 @@ def file_source(
 
 
 def walk(folder: Path) -> Iterator[Path | Problem]:
-    """Every file below a folder. Links are followed, and each folder is entered once."""
-    pending, entered = [folder], set()
+    """Every file below a folder. Symlinks are followed, and each folder is visited once."""
+    pending, visited = [folder], set()
     while pending:
         current = pending.pop()
         try:
             status = current.stat()
-            if (status.st_dev, status.st_ino) in entered:
+            if (status.st_dev, status.st_ino) in visited:
                 continue
-            entered.add((status.st_dev, status.st_ino))
+            visited.add((status.st_dev, status.st_ino))
             children = list(os.scandir(current))
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError as error:
-            yield Problem(str(current), error.strerror or str(error))
+            yield Problem.from_os_error(current, error)
             continue
         for child in children:
             path = current / child.name
@@ -122,7 +122,13 @@ def walk(folder: Path) -> Iterator[Path | Problem]:
 
 
 def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
-    """The whole lines after the cursor. A last line without a newline counts once it parses."""
+    """Read about `budget` bytes of whole lines after the cursor.
+
+    The cursor holds an offset and checksums of the bytes before it. If those no longer match, the
+    file was replaced or edited, and the result asks for a restart. A last line without a newline is
+    returned once it parses; until then it is left for the next read. A line longer than
+    MAX_LINE_BYTES is skipped and counted.
+    """
     if cursor and not {"offset", "checksum"} <= cursor.keys():
         return Fetched(restart=True)
     offset, checksum, status = cursor.get("offset", 0), cursor.get("checksum", 0), path.stat()
@@ -130,10 +136,10 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
         if offset and _may_be_edited(status, cursor) and _checksum(path, offset) != checksum:
             return Fetched(restart=True)
         with _open(path) as file:
-            head, tail = _ends(file, offset)
+            head, tail = _head_and_tail(file, offset)
             if offset and cursor["ends"] != zlib.crc32(head + tail):
                 return Fetched(restart=True)
-            data, skipped_bytes = _read_on(file, budget)
+            data, skipped_bytes = _read_to_line_end(file, budget)
     except zstandard.ZstdError as error:
         raise UnreadableSource(str(error)) from None
     more = len(data) >= budget
@@ -144,15 +150,15 @@ def read_lines(path: Path, cursor: Json, budget: int) -> Fetched:
         if (
             not (offset or lines or more)
             and unfinished.strip(BOM_UTF8 + b" \r")
-            and _has_rested(path)
+            and _is_no_longer_written(path)
         ):
-            raise UnreadableSource("it has neither a line break nor a whole JSON record")
+            raise UnreadableSource("not a JSONL file: it has no complete line")
         if not skipped_bytes:
             data = data[: len(data) - len(unfinished)]
     offset += len(data) + skipped_bytes
     if skipped_bytes:
         with _open(path) as file:
-            head, tail = _ends(file, offset)
+            head, tail = _head_and_tail(file, offset)
         checksum = _checksum(path, offset)
     else:
         checksum = zlib.crc32(data, checksum)
@@ -187,7 +193,7 @@ def _may_be_edited(status: os.stat_result, cursor: Json) -> bool:
 
 
 def _checksum(path: Path, length: int) -> int:
-    """Of a file's first bytes."""
+    """The CRC-32 of a file's first `length` bytes."""
     checksum = 0
     with _open(path) as file:
         while length and (block := file.read(min(length, 2**20))):
@@ -195,7 +201,7 @@ def _checksum(path: Path, length: int) -> int:
     return checksum
 
 
-def _has_rested(path: Path) -> bool:
+def _is_no_longer_written(path: Path) -> bool:
     return time.time() - path.stat().st_mtime > _WRITING_SECONDS
 
 
@@ -205,7 +211,7 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb", buffering=0)
 
 
-def _ends(file: IO[bytes], offset: int) -> tuple[bytes, bytes]:
+def _head_and_tail(file: IO[bytes], offset: int) -> tuple[bytes, bytes]:
     """The first and last bytes before the offset. It seeks forward only, as zstd must."""
     if offset <= 2 * _CHECKED_BYTES:
         both = file.read(offset) if offset else b""
@@ -215,24 +221,24 @@ def _ends(file: IO[bytes], offset: int) -> tuple[bytes, bytes]:
     return head, file.read(_CHECKED_BYTES)
 
 
-def _read_on(file: IO[bytes], budget: int) -> tuple[bytes, int]:
-    """The budget's bytes and the rest of their last line; and how much of that was passed over."""
+def _read_to_line_end(file: IO[bytes], budget: int) -> tuple[bytes, int]:
+    """Read `budget` bytes and finish the last line. Also return the number of bytes skipped."""
     blocks = [file.read(budget)]
     if len(blocks[0]) < budget or blocks[0].endswith(b"\n"):
         return blocks[0], 0
     line_bytes = len(blocks[0]) - blocks[0].rfind(b"\n") - 1
-    passed_over = 0
+    skipped_bytes = 0
     while block := file.read(2**16):
         rest, newline, _ = block.partition(b"\n")
         line_bytes += len(rest)
         if line_bytes > MAX_LINE_BYTES:
-            passed_over += len(rest + newline) + sum(map(len, blocks[1:]))
+            skipped_bytes += len(rest + newline) + sum(map(len, blocks[1:]))
             del blocks[1:]
         else:
             blocks.append(rest + newline)
         if newline:
             break
-    return b"".join(blocks), passed_over
+    return b"".join(blocks), skipped_bytes
 
 
 def read_json(path: Path) -> Json:
@@ -245,11 +251,19 @@ def read_json(path: Path) -> Json:
     return document
 
 
+def read_optional_json(path: Path) -> Json:
+    """Like `read_json`, but empty if the file is missing or unreadable."""
+    try:
+        return read_json(path)
+    except (OSError, UnreadableSource):
+        return {}
+
+
 def read_document(cursor: Json, log: Iterable[object]) -> Fetched:
-    """Serve a source that is rewritten whole as a log of the given records."""
+    """Read a source that is rewritten whole as if its records were an append-only log."""
     lines = [msgspec.json.encode(record) for record in log]
-    held = cursor.get("lines", 0)
-    if cursor and cursor.get("checksum") != zlib.crc32(b"".join(lines[:held])):
+    already_read = cursor.get("lines", 0)
+    if cursor and cursor.get("checksum") != zlib.crc32(b"".join(lines[:already_read])):
         return Fetched(restart=True)
     checksum = zlib.crc32(b"".join(lines))
-    return Fetched(lines=lines[held:], cursor={"lines": len(lines), "checksum": checksum})
+    return Fetched(lines=lines[already_read:], cursor={"lines": len(lines), "checksum": checksum})

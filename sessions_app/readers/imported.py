@@ -66,7 +66,7 @@ class ImportReader(FileReader[ImportState]):
     def digest(self, state: ImportState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         match event := _event(record):
             case events.SessionStart():
-                yield from _opening(event.session_id, event.session)
+                yield from _session_facts(event.session_id, event.session)
             case events.EntryEvent():
                 entries[0].message, entries[0].call_id = str(event.seq), event.pairing_id
                 yield PositionedEntry(entries[0], event.seq)
@@ -89,7 +89,7 @@ def _event(record: Json) -> events.ReplayEvent | None:
     return event
 
 
-def _opening(session_id: str, session: events.Description) -> Iterator[Item]:
+def _session_facts(session_id: str, session: events.Description) -> Iterator[Item]:
     yield Facts(
         agent=session.agent,
         agent_version=session.agent_version,
@@ -108,12 +108,12 @@ def _opening(session_id: str, session: events.Description) -> Iterator[Item]:
         hidden=False,
     )
     yield Facts(time=milliseconds(session.updated_at))
-    yield _standing(session)
+    yield _final_status(session)
     yield Title(session.title or f"Session {session_id} {events.WITHHELD}", _TITLE_RANK)
 
 
-def _standing(session: events.Description) -> Facts:
-    """Nothing runs here, so an import is never open."""
+def _final_status(session: events.Description) -> Facts:
+    """An imported session is not running here, so its status is never open."""
     evidence = "as its bundle says"
     if session.snapshot:
         evidence = "its bundle is a snapshot, made while it was still open"

@@ -75,7 +75,7 @@ class JournalReader(FileReader[JournalReaderState]):
             state.state = begin(parsed)
         if state.state is None:
             raise ValueError("the journal does not begin with an opening record")
-        items: list[Item] = list(_announcements(state.state.opened, parsed))
+        items: list[Item] = list(_events(state.state.opened, parsed))
         apply(state.state, parsed)
         if isinstance(parsed, schema.Kept):
             items += [InlineSession(parsed.session_id)] if parsed.session_id else []
@@ -88,11 +88,11 @@ class JournalReader(FileReader[JournalReaderState]):
 
     def finish(self, state: JournalReaderState) -> Iterable[Item]:
         if state.state:
-            _shrink(state.state)
+            _clip_texts(state.state)
             yield summarize(state.state)
 
 
-def _announcements(opened: schema.Opened, record: schema.AnyRecord) -> Iterator[JournalEvent]:
+def _events(opened: schema.Opened, record: schema.AnyRecord) -> Iterator[JournalEvent]:
     def event(name: str, **data: object) -> JournalEvent:
         return JournalEvent(name, record.time, dict(data))
 
@@ -126,7 +126,7 @@ def _announcements(opened: schema.Opened, record: schema.AnyRecord) -> Iterator[
             )
 
 
-def _shrink(state: JournalState) -> None:
+def _clip_texts(state: JournalState) -> None:
     """The index stores the state after every read, so it keeps only what a page shows."""
     state.result = clip(state.result)
     for segment in (*state.tail, *(each.segment for each in state.subagents.values())):

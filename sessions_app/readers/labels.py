@@ -8,7 +8,7 @@ from sessions_app.readers.fields import text
 
 
 class _Agents(config.ConfigSection):
-    agents: dict[str, dict[str, Any]] = {}  # the side that drives them checks the other keys
+    agents: dict[str, dict[str, Any]] = {}  # agents_app validates the other keys
 
 
 def configured_label(agent: str) -> str:

@@ -1,4 +1,4 @@
-"""Tell a secret that is assigned to a telling name from code that only handles one."""
+"""Detect literals assigned to names such as `password` or `api_key`, but not mere code."""
 
 import re
 from collections.abc import Iterator
@@ -9,15 +9,19 @@ ASSIGNED = "assigned secret"
 
 _PASSWORD = (
     r"pass(?:word|wd|phrase|code)|(?<=[_.-])(?:pass|pwd?)|(?<=;)pwd|(?-i:(?<=SSH)PASS)|secret"
+    r"|(?<![a-z0-9])psk"
 )
-_KEY = r"(?:api|access|secret|private|account|signing|encryption|master|license)[_ -]?key"
-_ABOUT_IT = r"KEY|FILE|PATH|DIR|UR[LI]|NAME|ID|TYPE|HEADER|ENV|VAR|PREFIX|ARN|ENDPOINT"
+_KEY = (
+    r"(?:api|access|secret|private|account|signing|encryption|master|license"
+    r"|pre_?shared)[_ -]?key"
+)
+_METADATA_SUFFIX = r"KEY|FILE|PATH|DIR|UR[LI]|NAME|ID|TYPE|HEADER|ENV|VAR|PREFIX|ARN|ENDPOINT"
 # A value under a `weak` name, or one with a `suffix`, must also look random.
 _NAME = (
     rf"(?:(?P<password>{_PASSWORD})|(?P<key>{_KEY}|(?-i:(?<=_)TOKEN))"
     r"|(?P<weak>token|credentials?|(?<![a-z0-9])auth|(?-i:(?<=_)(?:KEY|PAT|SALT))|(?<=client-)key))"
     r"(?:[_-](?:\d{1,3}|base|data|value|prod|live|dev|test|staging)"
-    rf"|(?P<suffix>(?-i:_(?!{_ABOUT_IT})[A-Z0-9]{{1,16}})))?"
+    rf"|(?P<suffix>(?-i:_(?!{_METADATA_SUFFIX})[A-Z0-9]{{1,16}})))?"
 )
 _SECRET_NAME = re.compile(rf"{_NAME}\Z", re.ASCII | re.IGNORECASE)
 _WORD_CHARACTER = r"[^\s\"'`\\,;&(){}\[\]<>]"
@@ -39,8 +43,8 @@ _TYPE = re.compile(r"(?:[A-Z][a-z]++\d*+){2,}+\Z")
 
 # Where a name may begin, in lower-case text. This is far quicker to search for than _NAME.
 _NAME_START = re.compile(
-    rb"p(?:ass|w|at\b)|s(?:ecret|igning|alt)|a(?:pi|ccess|ccount|uth)|private|encryption|master"
-    rb"|license|token|credential|key"
+    rb"p(?:ass|w|sk|at\b|rivate|re_?shared)|s(?:ecret|igning|alt)|a(?:pi|ccess|ccount|uth)"
+    rb"|encryption|master|license|token|credential|key"
 )
 _NAME_ALONE = re.compile(rf"{_NAME}(?![A-Za-z0-9])", re.ASCII | re.IGNORECASE)
 _LITERAL = r"""(?:"([^"\n]{1,512})"|'([^'\n]{1,512})')"""
@@ -64,7 +68,7 @@ _OTHER_FORMS = re.compile(
     re.ASCII,
 )
 # These forms are assignments only after the right opening.
-_OPENED_FORMS = [
+_PREFIXED_FORMS = [
     (re.compile(rf"(?:{opening})[\w./:-]{{0,64}}\Z"), re.compile(rest))
     for opening, rest in (
         (
@@ -98,7 +102,7 @@ _DATA_MEMBER = re.compile(
 
 
 def find_assigned_secrets(text: str, lowered: bytes) -> Iterator[Span]:
-    """`lowered` is the text as `values.folded` gives it."""
+    """`lowered` is the text as `values.ascii_lower` gives it."""
     position = 0
     while start := _NAME_START.search(lowered, position):
         position = start.start() + 1
@@ -119,7 +123,7 @@ def _assigned_value(text: str, position: int) -> tuple[int, int] | None:
         return None
     if found["quoted"]:
         return found.span("quoted") if _is_secret_literal(found, found["quoted"]) else None
-    whole = _secret_word(found, text)
+    whole = _unquoted_secret(found, text)
     return whole.span() if whole else None
 
 
@@ -128,7 +132,7 @@ def _value_in_other_form(text: str, position: int) -> tuple[int, int] | None:
     if not name:
         return None
     candidates = [_OTHER_FORMS.match(text, name.end())]
-    for opening, rest in _OPENED_FORMS:
+    for opening, rest in _PREFIXED_FORMS:
         found = rest.match(text, name.end())
         if found and opening.search(text, max(0, position - 80), position):
             candidates.append(found)
@@ -143,7 +147,7 @@ def _value_in_other_form(text: str, position: int) -> tuple[int, int] | None:
 
 
 def _kubernetes_data(text: str) -> Iterator[Span]:
-    """Every value of a Secret is one, whatever its name."""
+    """Every value in a Kubernetes Secret is secret, whatever its name."""
     for block in _DATA_BLOCK.finditer(text):
         position, indent = block.end(), None
         while (member := _DATA_MEMBER.match(text, position)) and indent in (None, member[1]):
@@ -153,7 +157,7 @@ def _kubernetes_data(text: str) -> Iterator[Span]:
 
 
 def is_secret_member(name: str, value: str) -> bool:
-    """Whether a member of a JSON object is a secret under a telling name."""
+    """Whether a member of a JSON object is a secret, judging by its name and value."""
     found = _SECRET_NAME.search(name, len(name) - 40)
     return found is not None and _is_secret_literal(found, value)
 
@@ -165,12 +169,16 @@ def _is_secret_literal(name: re.Match[str], value: str) -> bool:
     if is_placeholder(value) or _CONSTANT.match(value):
         return False
     if name["weak"] or name["suffix"]:
-        return " " not in value and _looks_random(value)
+        return " " not in value and _is_token_like(value)
     return bool(name["password"]) or (len(value) >= 8 and " " not in value)
 
 
-def _secret_word(found: re.Match[str], text: str) -> re.Match[str] | None:
-    """A value without quotes is most often code: a variable, a type or a call."""
+def _unquoted_secret(found: re.Match[str], text: str) -> re.Match[str] | None:
+    """Match an unquoted value if it is a secret, and not a variable, type or call.
+
+    An upper-case NAME=value is a shell or .env variable, so nearly any value counts. Elsewhere a
+    password must not look like an identifier, and a key or token must look random.
+    """
     value, following, sign = found["bare"], found["following"], found["sign"]
     is_call = following in ("(", "[", "<") and value.replace(".", "").isidentifier()
     if is_call or is_placeholder(value):
@@ -183,7 +191,7 @@ def _secret_word(found: re.Match[str], text: str) -> re.Match[str] | None:
     if len(value) < 4 or _DOTTED_NAME.match(value) or _CONSTANT.match(value):
         return None
     if not found["password"] or found["suffix"]:
-        is_secret = _looks_random(value)
+        is_secret = _is_token_like(value)
     elif is_setting and value.islower() and len(value) >= 8 and following != " ":
         is_secret = sign == "=" or not _VARIABLE.match(value)
     else:
@@ -191,7 +199,7 @@ def _secret_word(found: re.Match[str], text: str) -> re.Match[str] | None:
     return _WORD.match(text, found.end()) if is_secret else None
 
 
-def _looks_random(value: str) -> bool:
+def _is_token_like(value: str) -> bool:
     if value.isdigit() or _VARIABLE.match(value) or _TYPE.match(value):
         return False
     if any(map(str.isdigit, value)):

@@ -9,10 +9,10 @@ from ahocorasick_rs import BytesAhoCorasick
 from sessions_app.redaction.assignments import find_assigned_secrets
 from sessions_app.redaction.patterns import PATTERNS
 from sessions_app.redaction.private_keys import find_private_keys
-from sessions_app.redaction.values import Span, folded
+from sessions_app.redaction.values import Span, ascii_lower
 
 _KEYWORDS = [(word, each) for each in PATTERNS for word in each.keywords.split()]
-_SEARCHER = BytesAhoCorasick([folded(word) for word, _ in _KEYWORDS])
+_SEARCHER = BytesAhoCorasick([ascii_lower(word) for word, _ in _KEYWORDS])
 _PIECE_CHARS = 2**16  # bounds the list of hits, which a hostile text has at every position
 _OVERLAP = max(len(word) for word, _ in _KEYWORDS)
 _SHORTEST_TEXT = 8
@@ -22,7 +22,7 @@ def find_secrets(text: str) -> Iterator[Span]:
     """Spans in no order; they may overlap."""
     if len(text) < _SHORTEST_TEXT:
         return
-    lowered = folded(text)
+    lowered = ascii_lower(text)
     for pattern in dict.fromkeys(_KEYWORDS[index][1] for index in _keywords_in(lowered)):
         for found in _compiled(pattern.expression).finditer(text):
             group = found.lastindex or 0

@@ -1,4 +1,4 @@
-"""The values that were recognised somewhere, to be found wherever else they stand."""
+"""Remember detected secrets, and find them again where no pattern would."""
 
 import re
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from sessions_app.core.errors import TooLarge
 from sessions_app.redaction.encodings import decoded, unescaped
 from sessions_app.redaction.patterns import IMAGE
 from sessions_app.redaction.private_keys import BASE64_LINE, PRIVATE_KEY
-from sessions_app.redaction.values import Span, folded, is_wordless
+from sessions_app.redaction.values import Span, ascii_lower, is_random_looking
 from sessions_app.redaction.words import slug
 
 MAX_CHARS = 4_000_000
-_SHORTEST = 6
-_SHORTEST_WORD = 8  # of letters alone, or of digits alone
-_STANDS_OUT = 10  # a shorter value counts only as a whole word
-_LONGEST = 256  # a longer value is known by its pieces alone
+_MIN_LENGTH = 6
+_MIN_WORD_LENGTH = 8  # of letters alone, or of digits alone
+_MIN_SUBSTRING_MATCH = 10  # a shorter value counts only as a whole word
+_MAX_WHOLE_LENGTH = 256  # a longer value is matched only by its pieces
 _PIECE = 16
-_MAX_PIECED = 8192
+_MAX_SECRET_LENGTH = 8192
 _TOKEN_TAIL = re.compile(rf"[\w+/=-]{{0,{_PIECE - 1}}}", re.ASCII)
 _COOKIE_VALUE = re.compile(r"=([^;\s]{12,})")
 # Default passwords, which are also ordinary words of a developer's transcript.
@@ -49,25 +49,25 @@ class KnownSecrets:
         return self._size > 0
 
     def add(self, secret: str, kind: str) -> None:
-        for value in _spellings(secret[:_MAX_PIECED], kind):
-            if len(value) <= _LONGEST and _is_distinctive(value):
+        for value in _spellings(secret[:_MAX_SECRET_LENGTH], kind):
+            if len(value) <= _MAX_WHOLE_LENGTH and _is_distinctive(value):
                 self._store(self.values, value, kind)
             for start in range(0, len(value) - _PIECE + 1, _PIECE):
                 piece = value[start : start + _PIECE]
-                if " " not in piece and is_wordless(piece):
+                if " " not in piece and is_random_looking(piece):
                     self._store(self._pieces, piece, kind)
 
     def find(self, text: str) -> Iterator[Span]:
         if self._searcher is None:
             self._searcher = BytesAhoCorasick(
-                [folded(value) for value in self.values | self._pieces],
+                [ascii_lower(value) for value in self.values | self._pieces],
                 MatchKind.LeftmostLongest,
                 Implementation.ContiguousNFA,
             )
-        for _, start, stop in self._searcher.find_matches_as_indexes(folded(text)):
+        for _, start, stop in self._searcher.find_matches_as_indexes(ascii_lower(text)):
             found = text[start:stop].lower()
             if found in self.values:
-                if len(found) >= _STANDS_OUT or _is_whole_word(text, start, stop):
+                if len(found) >= _MIN_SUBSTRING_MATCH or _is_whole_word(text, start, stop):
                     yield Span(start, stop, self.values[found])
             elif found in self._pieces:  # with what there is of the pieces on both sides
                 before = _token_length(text[max(0, start - _PIECE) : start][::-1])
@@ -91,18 +91,18 @@ def _spellings(secret: str, kind: str) -> list[str]:
     if kind == PRIVATE_KEY:
         return BASE64_LINE.findall(unescaped(secret))
     if kind == "cookie":
-        return [value for value in _COOKIE_VALUE.findall(secret) if is_wordless(value)]
+        return [value for value in _COOKIE_VALUE.findall(secret) if is_random_looking(value)]
     plain = decoded(secret).strip()
     spellings = [secret, unescaped(secret), secret.rstrip(".,:!"), plain, plain.partition(":")[2]]
     # A task's branch is named after its prompt.
-    return [*spellings, slug(secret)] if len(slug(secret)) >= _SHORTEST_WORD else spellings
+    return [*spellings, slug(secret)] if len(slug(secret)) >= _MIN_WORD_LENGTH else spellings
 
 
 def _is_distinctive(value: str) -> bool:
     """Whether masking it everywhere leaves ordinary text alone."""
     if value.isalpha() or value.isdigit():
-        return len(value) >= _SHORTEST_WORD and value.lower() not in _COMMON_WORDS
-    return len(value) >= _SHORTEST and len(set(value)) > 3
+        return len(value) >= _MIN_WORD_LENGTH and value.lower() not in _COMMON_WORDS
+    return len(value) >= _MIN_LENGTH and len(set(value)) > 3
 
 
 def _is_whole_word(text: str, start: int, stop: int) -> bool:

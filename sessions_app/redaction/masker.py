@@ -20,7 +20,7 @@ from sessions_app.redaction.known_secrets import KnownSecrets
 from sessions_app.redaction.patterns import IMAGE
 from sessions_app.redaction.privacy import Privacy
 from sessions_app.redaction.private_keys import PRIVATE_KEY
-from sessions_app.redaction.values import Span, is_wordless
+from sessions_app.redaction.values import Span, is_random_looking
 from sessions_app.redaction.words import WORD, checked_words, slugs, word_pattern
 
 MASK = "[REDACTED]"
@@ -49,7 +49,7 @@ class Masker:
     """Works in two passes: show it everything with the `learn` methods, and then mask.
 
     A value that is recognised in one place is then masked in every place, also where nothing
-    around it gives it away. Without the first pass, only recognisable places are masked.
+    around it suggests a secret. Without the first pass, only recognisable places are masked.
     """
 
     def __init__(self, privacy: Privacy, words: Sequence[str] = ()) -> None:
@@ -64,11 +64,11 @@ class Masker:
         self._known = KnownSecrets()
         self._clean_texts: set[int] = set()  # hashes of those in which nothing was recognised
         for name, value in os.environ.items():
-            if self.redacting and is_secret_member(name, value) and is_wordless(value):
+            if self.redacting and is_secret_member(name, value) and is_random_looking(value):
                 self._known.add(value, _FROM_ENVIRONMENT)
 
     def learn(self, value: Any) -> None:
-        """Take note of the secrets in a text, or in a JSON value of any depth."""
+        """Remember the secrets in a text, or in a JSON value of any depth."""
         pending = [("", value)] if self.redacting else []
         while pending:
             name, value = pending.pop()
@@ -91,20 +91,20 @@ class Masker:
             self.learn(value)
 
     def learn_folder(self, folder: str) -> None:
-        """A session's directory, which may lie in a home on another machine."""
+        """A session's directory, which may be in a home on another machine."""
         self._homes.learn_folder(folder)
 
     def learn_branch(self, branch: str) -> None:
         """Call it last. A task's branch is its prompt, cut at any letter, and then an id."""
         stem, dash, suffix = branch.rpartition("-")
-        if cut := self._cut_off(stem):
+        if cut := self._truncated_secret(stem):
             ending = rf"{re.escape(cut)}(?=-?{re.escape(dash + suffix)})"
             self._literals.append((WORD, re.compile(ending)))
 
     def text(self, text: str) -> str:
         if not text:
             return text
-        # Colour codes can lie in the middle of a secret. Text that holds one loses its colours.
+        # Colour codes can occur in the middle of a secret. Text that holds one loses its colours.
         plain = without_escapes(text)
         spans = list(self._secrets(plain))
         if spans:
@@ -119,14 +119,14 @@ class Masker:
         """A title may be cut off in the middle of a secret, so its last word goes too."""
         if title.endswith(("…", "...")):
             stem = title.rstrip("….")
-            stem = stem.removesuffix(self._cut_off(stem))
+            stem = stem.removesuffix(self._truncated_secret(stem))
             title = (_CUT_WORD.sub("", stem) if self.redacting else stem) + "…"
         return self.text(title)
 
     def entry(self, entry: Entry) -> Entry:
         if self.redacting:
             for image in entry.images:  # nothing can be masked in a screenshot
-                self._note(IMAGE, image.data)
+                self._record(IMAGE, image.data)
         return replace(
             entry,
             text=self.text(entry.text),
@@ -138,7 +138,7 @@ class Masker:
         )
 
     def _tool(self, tool: Tool) -> Tool:
-        # The subject is often one of the arguments, without the name that gives it away.
+        # The subject is often one of the arguments, without the name that marks it as secret.
         hidden = self.redacting and any(
             isinstance(value, str) and is_secret_member(name, value) and value[:40] in tool.subject
             for name, value in tool.input.items()
@@ -159,7 +159,7 @@ class Masker:
     def value(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """A masked copy of a JSON value. `name` is that of the member that holds it."""
         if self.redacting and _is_secret(name, value):
-            self._note(ASSIGNED, str(value))
+            self._record(ASSIGNED, str(value))
             return MASK
         if isinstance(value, str):
             return self.text(value)
@@ -200,13 +200,13 @@ class Masker:
         if self._known:
             yield from self._known.find(text)
 
-    def _cut_off(self, text: str) -> str:
+    def _truncated_secret(self, text: str) -> str:
         """The longest ending of the text with which a word to mask or a known secret begins."""
         words = [each for word in self._words for each in (word.lower(), *slugs(word))]
-        wholes = (*words, *self._known.values)
+        secrets = (*words, *self._known.values)
         for start in (found.start() for found in re.finditer(r"(?<![^\W_])\w", text)):
             ending = text[start:].lower()
-            if len(ending) >= _SHORTEST_CUT and any(each.startswith(ending) for each in wholes):
+            if len(ending) >= _SHORTEST_CUT and any(each.startswith(ending) for each in secrets):
                 return text[start:]
         return ""
 
@@ -214,12 +214,12 @@ class Masker:
         pieces, done = [], 0
         for start, stop, kind in sorted(spans, key=lambda span: (span.start, -span.stop)):
             if start >= done:
-                self._note(kind, text[start:stop])
-                pieces += [text[done:start], _stand_in(kind, text[start:stop])]
+                self._record(kind, text[start:stop])
+                pieces += [text[done:start], _replacement(kind, text[start:stop])]
             done = max(done, stop)
         return "".join([*pieces, text[done:]])
 
-    def _note(self, kind: str, secret: str) -> None:
+    def _record(self, kind: str, secret: str) -> None:
         key = (kind, hash(secret))
         if key not in self.redactions and len(self.redactions) < MAX_LISTED:
             self.redactions[key] = Redaction(kind, _hint(kind, secret), *self.place)
@@ -244,7 +244,7 @@ def _is_secret(name: str, value: object) -> bool:
     return bool(name) and type(value) in (str, int) and is_secret_member(name, str(value))
 
 
-def _stand_in(kind: str, secret: str) -> str:
+def _replacement(kind: str, secret: str) -> str:
     if kind == HOME:
         return "~"
     # A key keeps its number of lines, so that a diff of it still adds up.

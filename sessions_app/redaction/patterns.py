@@ -14,7 +14,7 @@ from sessions_app.redaction.values import (
     has_digit_and_letter,
     is_generated,
     is_placeholder,
-    is_wordless,
+    is_random_looking,
 )
 
 IMAGE = "image, left out"
@@ -39,7 +39,12 @@ def _is_argument(value: str) -> bool:
 
 
 def _is_opaque(value: str) -> bool:
-    return is_generated(value) or (has_digit_and_letter(value) and is_wordless(value))
+    return is_generated(value) or (has_digit_and_letter(value) and is_random_looking(value))
+
+
+def _is_vault_token(value: str) -> bool:
+    """Not an attribute of a variable named `s`."""
+    return _is_opaque(value) or sum(map(str.isdigit, value)) > 2
 
 
 def _vendor_tokens() -> Iterator[Pattern]:
@@ -76,7 +81,7 @@ _STRUCTURED_TOKENS = (
             rf"{_word('sk-')}(?:{_MIXED}[\w-]{{20,}}|[A-Za-z]{{32,}})"),
     Pattern("JSON web token", "eyJ", rf"{_word('eyJ')}[\w-]{{8,}}+\.[\w-]{{8,}}+(?:\.[\w-]++)*+"),
     Pattern("JSON web token", ".ey", rf"{_word('ey')}\w{{17,}}+\.ey[\w/\\-]{{17,}}+\.[\w/\\=-]*+",
-            is_wordless),
+            is_random_looking),
     Pattern("JSON web token", "ZXlK", r"ZXlK[\w+/=-]{20,}"),
     Pattern("Airtable token", "pat", r"pat[A-Za-z0-9]{14}\.[0-9a-f]{64}"),
     Pattern("Authress token", ".acc_ .acc-", r"\.acc[_-][\w-]{10,32}\.([\w+/=-]{30,})"),
@@ -87,7 +92,7 @@ _STRUCTURED_TOKENS = (
     Pattern("MaxMind token", "_mmk", r"\b[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk"),
     Pattern("Telegram token", ":AA", r":(?<=\d{8}:)(AA[\w-]{32,})"),
     Pattern("Terraform token", ".atlasv1.", r"[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,}"),
-    Pattern("Vault token", "s.", _word(r"s\.") + r"[A-Za-z0-9]{24}\b", _is_opaque),
+    Pattern("Vault token", "s.", _word(r"s\.") + r"[A-Za-z0-9]{24}\b", _is_vault_token),
     Pattern("webhook", "hooks.slack", r"slack\.com/(?:services|workflows|triggers)/([\w+/]{16,})"),
     Pattern("webhook", "/api/webhooks/", r"/api/webhooks/\d{1,24}/([\w-]{20,})"),
     Pattern("webhook", "/webhookb2/", r"/webhookb2/([\w@/-]{40,})"),
@@ -130,8 +135,11 @@ _COMMANDS = (
     _option("ssh-keygen", "-[NP] "),
     _option("smbclient rpcclient", r"-U ?[\w.\\/-]{1,64}%"),
     _option("htpasswd", r"-\w{0,4}b\w{0,4} \S{1,200} \S{1,64} "),
+    _option("lftp", r"-u [\w.@-]{1,64},"),
     _option("sqlplus", r"\w{1,64}/(?=\S{1,128}@)"),
     _option("rabbitmqctl", r"(?:add_user|change_password) \S{1,64} "),
+    Pattern(_IN_COMMAND, "/add", rf"\bnet user \S{{1,64}} {_ARGUMENT} /(?i:add)", _is_literal),
+    Pattern(_IN_COMMAND, "vault", rf"\bvault login {_ARGUMENT}", _is_opaque),
     Pattern(_IN_COMMAND, "sshpass", rf"sshpass -p ?{_ARGUMENT}", _is_literal),
     Pattern(_IN_COMMAND, "-u -a",
             r" (?:-u ?|--(?:proxy-)?user[ =]|--auth[ =])[\"']?[\w.@-]{0,64}+:(?!\d{1,10}\b|//)"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sessions_app.redaction.values import Span, is_wordless
+from sessions_app.redaction.values import Span, is_random_looking
 
 PRIVATE_KEY = "private key"
 BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{16,}+={0,2}")
@@ -47,7 +47,7 @@ def _blocks(text: str) -> Iterator[list[re.Match[str]]]:
     """Runs of base64 on consecutive lines, whatever else stands on those lines."""
     block: list[re.Match[str]] = []
     for run in _LONG_RUN.finditer(text):
-        if _HEX.fullmatch(run[0]) or not (is_wordless(run[0]) or _KEY_START.match(run[0])):
+        if _HEX.fullmatch(run[0]) or not (is_random_looking(run[0]) or _KEY_START.match(run[0])):
             continue
         gap = text[block[-1].end() : run.start()] if block else ""
         if len(gap) > _NEARBY or gap.count("\n") > 1 or "----" in gap:

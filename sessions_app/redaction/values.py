@@ -32,7 +32,7 @@ def has_digit_and_letter(value: str) -> bool:
     return bool(_DIGIT.search(value) and (_LOWER.search(value) or _UPPER.search(value)))
 
 
-def is_wordless(value: str) -> bool:
+def is_random_looking(value: str) -> bool:
     """Whether too little of it could be words for it to be a name, a path or prose."""
     sample = value[:_SAMPLE_CHARS]
     in_words = sum(map(len, _WORD.findall(sample)))
@@ -42,9 +42,9 @@ def is_wordless(value: str) -> bool:
 def is_generated(value: str) -> bool:
     """Whether it looks drawn at random from both cases and digits. A hash or a UUID does not."""
     mixed = _DIGIT.search(value) and _UPPER.search(value) and _LOWER.search(value)
-    return bool(mixed) and is_wordless(value)
+    return bool(mixed) and is_random_looking(value)
 
 
-def folded(text: str) -> bytes:
+def ascii_lower(text: str) -> bytes:
     """One lower-case byte for each character, so that offsets into it are the text's own."""
     return text.encode("ascii", "replace").lower()

@@ -22,7 +22,7 @@ def checked_words(words: Sequence[str]) -> list[str]:
 
 
 def slug(text: str) -> str:
-    """As it would stand in a branch's name."""
+    """The text as it would appear in a branch name."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
 
 

@@ -88,7 +88,7 @@ def test_an_unknown_model_has_no_price(model):
         ("deepseek/deepseek-r1:free", {}, 0),
     ],
 )
-def test_the_terms_of_a_call_decide_its_price(model, terms, dollars):
+def test_provider_tier_and_fees_decide_the_price(model, terms, dollars):
     in_june_2026 = 1_781_000_000_000
     usage = Usage("call", model, in_june_2026, input=100_000, output=100_000, **terms)
     assert Prices({}).cost(usage) == pytest.approx(dollars)
@@ -98,7 +98,7 @@ def test_a_recorded_cost_without_tokens_is_not_priced_at_zero():
     assert Prices({}).cost(Usage("call", "gpt-5", cost=0.25)) is None
 
 
-def test_an_override_wins_and_prices_the_cache_as_input_unless_told():
+def test_an_override_wins_and_prices_the_cache_as_input_by_default():
     prices = Prices({"GPT-5": PriceConfig(input=2, output=10, cache_read=0)})
     usage = Usage("call", "openai/gpt-5", None, MILLION, MILLION, MILLION, MILLION, MILLION)
     assert prices.cost(usage) == 2 + 0 + 2 + 10

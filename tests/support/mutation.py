@@ -1,4 +1,4 @@
-"""Seeded damage to records, and a run of them through a reader."""
+"""Mutate records with a seeded generator, and run them through a reader."""
 
 import copy
 
@@ -43,25 +43,25 @@ def logs(reader, home):
                     yield source.key, log
 
 
-def mutated(log, chance):
+def mutated(log, rng):
     """A copy of the records in which fields are odd, missing or misplaced, and lines disordered."""
     log = list(log)
-    for _ in range(chance.randint(1, 8)):
-        place = chance.randrange(len(log))
+    for _ in range(rng.randint(1, 8)):
+        place = rng.randrange(len(log))
         log[place] = record = copy.deepcopy(log[place])
         if not (slots := list(_slots(record))):
             continue
-        holder, name = chance.choice(slots)
-        action = chance.random()
+        holder, name = rng.choice(slots)
+        action = rng.random()
         if action < 0.65:
-            holder[name] = copy.deepcopy(chance.choice(ODD_VALUES))
+            holder[name] = copy.deepcopy(rng.choice(ODD_VALUES))
         elif action < 0.8:
             del holder[name]
         elif action < 0.9:
-            other, other_name = chance.choice(list(_slots(chance.choice(log))) or slots)
+            other, other_name = rng.choice(list(_slots(rng.choice(log))) or slots)
             holder[name] = copy.deepcopy(other[other_name])
         else:
-            log.insert(chance.randrange(len(log)), record)
+            log.insert(rng.randrange(len(log)), record)
     return log
 
 

@@ -1,4 +1,4 @@
-"""The least that each agent's store can hold: one session, to which turns are added."""
+"""A minimal store for each agent: one session, to which turns can be added."""
 
 import json
 import uuid

@@ -4,12 +4,18 @@ import hashlib
 import json
 from pathlib import Path
 
+import pytest
+
 from sessions_app import search, serializers, transcript
 from sessions_app.models import Session, SourceRow
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CASES = sorted(path.name for path in (FIXTURES / "cases").iterdir())
 SHARED_STORES = ["recorded", "published"]
+# A home has only one OpenCode database. The other cases can share a home, which is quicker.
+DATABASE_CASES = [name for name in CASES if any((FIXTURES / "cases" / name).rglob("opencode.db"))]
+COMBINED_CASES = [name for name in CASES if name not in DATABASE_CASES]
+SLOW_SHARED_STORES = [pytest.param(name, marks=pytest.mark.slow) for name in SHARED_STORES]
 
 
 def store_folder(request, name):
@@ -17,6 +23,12 @@ def store_folder(request, name):
     if name in SHARED_STORES:
         return request.getfixturevalue("shared") / "stores" / name
     return FIXTURES / "samples" if name == "samples" else FIXTURES / "cases" / name
+
+
+def copy_samples(request, yard, name):
+    """Copy one sample into the yard's home, or all of COMBINED_CASES for the name "combined"."""
+    for sample in COMBINED_CASES if name == "combined" else [name]:
+        yard.copy_home(store_folder(request, sample) / "home")
 
 
 def append(path, *records):
@@ -86,7 +98,7 @@ def snapshot(without=()):
     shown = {}
     for each, fields in zip(sessions, serializers.sessions_json(sessions), strict=True):
         fields["messages"] = [
-            # A withdrawn entry leaves a gap in the numbers, which no reader of a page sees.
+            # A removed entry leaves a gap in the numbers, which no page shows.
             serializers.message_json(loaded) | {"seq": None}
             for loaded in transcript.stream(each)
         ]

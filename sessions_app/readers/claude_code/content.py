@@ -7,9 +7,10 @@ from operator import itemgetter
 
 from sessions_app.core import tool_calls
 from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
+from sessions_app.core.text import without_escapes
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.claude_code import user_text
-from sessions_app.readers.fields import count, dated, exit_code, mapping, objects, text
+from sessions_app.readers.fields import count, exit_code, mapping, objects, text, with_time
 
 SYNTHETIC_MODEL = "<synthetic>"
 _FILLER = ("", "No response requested.", "(no content)")
@@ -24,8 +25,8 @@ _NOTICES = ("informational", "away_summary", "model_fallback", "model_refusal_fa
 def entries(record: Json) -> list[Entry]:
     if CONTEXT in record:
         return _saved_output(mapping(record[CONTEXT]))
-    read = _READERS.get(text(record.get("type")))
-    return dated(read(record), record.get("timestamp")) if read else []
+    parse = _PARSERS.get(text(record.get("type")))
+    return with_time(parse(record), record.get("timestamp")) if parse else []
 
 
 def blocks(content: object) -> list[Json]:
@@ -69,9 +70,9 @@ def _assistant(record: Json) -> list[Entry]:
     message = record["message"]
     model = text(message.get("model"))
     if model == SYNTHETIC_MODEL or record.get("isApiErrorMessage"):
-        said = plain_text(message.get("content"))
+        body = plain_text(message.get("content"))
         kind = Kind.ERROR if record.get("isApiErrorMessage") else Kind.NOTICE
-        return [] if said in _FILLER else [Entry(kind, said)]
+        return [] if body in _FILLER else [Entry(kind, body)]
     found = []
     for block in blocks(message.get("content")):
         if entry := _assistant_block(block):
@@ -82,14 +83,14 @@ def _assistant(record: Json) -> list[Entry]:
 
 
 def _assistant_block(block: Json) -> Entry | None:
-    form = text(block.get("type"))
-    if form in _CALL_BLOCKS:
+    block_type = text(block.get("type"))
+    if block_type in _CALL_BLOCKS:
         return tool_calls.call(text(block.get("name")), block.get("input"), text(block.get("id")))
-    if form in ("text", "thinking"):
-        said = text(block.get(form))
-        if said and not said.isspace() and said != "(no content)":
-            return Entry(Kind.REPLY if form == "text" else Kind.THINKING, said)
-    elif form.endswith("_tool_result"):
+    if block_type in ("text", "thinking"):
+        body = text(block.get(block_type))
+        if body and not body.isspace() and body != "(no content)":
+            return Entry(Kind.REPLY if block_type == "text" else Kind.THINKING, body)
+    elif block_type.endswith("_tool_result"):
         return _result(block, {})
     return None
 
@@ -100,15 +101,15 @@ def _user(record: Json) -> list[Entry]:
         return [Entry(Kind.COMPACTION, plain_text(content))]
     results = [block for block in objects(content) if block.get("type") == "tool_result"]
     if not results:
-        return _said(content, record)
-    # The details are the record's, so they cannot be shared out among several results.
+        return _user_entries(content, record)
+    # The details are the record's, so with several results their owner is unknown.
     details = mapping(record.get("toolUseResult")) if len(results) == 1 else {}
     found = [_result(block, details) for block in results]
-    return found if len(results) == len(content) else found + _said(content, record)
+    return found if len(results) == len(content) else found + _user_entries(content, record)
 
 
-def _said(content: object, envelope: Json) -> list[Entry]:
-    """The text and images that stand under the user's role."""
+def _user_entries(content: object, envelope: Json) -> list[Entry]:
+    """Split user-role content into prompts, notices and injected context."""
     origin = mapping(envelope.get("origin")).get("kind") or envelope.get("commandMode")
     injected = envelope.get("isMeta") or origin not in _TYPED_ORIGINS
     kind = Kind.CONTEXT if injected else Kind.PROMPT
@@ -171,18 +172,18 @@ def _saved_output(context: Json) -> list[Entry]:
 
 
 def _system(record: Json) -> list[Entry]:
-    subtype, said = text(record.get("subtype")), text(record.get("content"))
+    subtype, body = text(record.get("subtype")), text(record.get("content"))
     if subtype == "compact_boundary":
         return [Entry(Kind.COMPACTION)]
     if subtype == "api_error":
         return [Entry(Kind.ERROR, _api_error(record))]
     if subtype == "local_command":
-        pieces = user_text.split(said)
+        pieces = user_text.split(body)
         return [Entry(Kind.NOTICE if kind is Kind.PROMPT else kind, each) for kind, each in pieces]
     kind = Kind.NOTICE if subtype in _NOTICES else Kind.CONTEXT
     if record.get("level") == "error":
         kind = Kind.ERROR
-    return [Entry(kind, user_text.without_colours(said))] if said else []
+    return [Entry(kind, without_escapes(body))] if body else []
 
 
 def _api_error(record: Json) -> str:
@@ -190,38 +191,40 @@ def _api_error(record: Json) -> str:
     status = count(error.get("status"))
     while inner := mapping(error.get("error")):
         error = inner
-    said = f"API error {status}" if status else "API error"
+    body = f"API error {status}" if status else "API error"
     if message := text(error.get("message")):
-        said += f": {message}"
+        body += f": {message}"
     if attempt := count(record.get("retryAttempt")):
-        said += f" (retry {attempt} of {count(record.get('maxRetries'))})"
-    return said
+        body += f" (retry {attempt} of {count(record.get('maxRetries'))})"
+    return body
 
 
 def _attachment(record: Json) -> list[Entry]:
     """Most attachments are the same in every session: tool lists, the date, the system prompt."""
     attachment = mapping(record.get("attachment"))
-    form = attachment.get("type")
-    if form == "queued_command":
-        return _said(attachment.get("prompt"), attachment)
-    if form == "file":
+    attachment_type = attachment.get("type")
+    if attachment_type == "queued_command":
+        return _user_entries(attachment.get("prompt"), attachment)
+    if attachment_type == "file":
         file = mapping(mapping(attachment.get("content")).get("file"))
         heading = f"Attached {text(attachment.get('filename'))}"
         return [Entry(Kind.CONTEXT, f"{heading}\n\n{text(file.get('content'))}".strip())]
-    if form in ("hook_additional_context", "hook_system_message", "hook_success"):
+    if attachment_type in ("hook_additional_context", "hook_system_message", "hook_success"):
         content = attachment.get("content")
-        said = "\n".join(map(text, content)) if isinstance(content, list) else text(content)
-        return [Entry(Kind.CONTEXT, said)] if said else []
+        body = "\n".join(map(text, content)) if isinstance(content, list) else text(content)
+        return [Entry(Kind.CONTEXT, body)] if body else []
     return []
 
 
 def _queued(record: Json) -> list[Entry]:
     if record.get("operation") != "enqueue":
         return []
-    return [entry for entry in _said(record.get("content"), {}) if entry.kind is Kind.PROMPT]
+    return [
+        entry for entry in _user_entries(record.get("content"), {}) if entry.kind is Kind.PROMPT
+    ]
 
 
-_READERS: dict[str, Callable[[Json], list[Entry]]] = {
+_PARSERS: dict[str, Callable[[Json], list[Entry]]] = {
     "assistant": _assistant,
     "user": _user,
     "system": _system,

@@ -1,4 +1,4 @@
-"""What a Claude Code record says about its session."""
+"""Derive a session's metadata, turn state, usage and subagents from Claude Code records."""
 
 from collections.abc import Iterable
 
@@ -16,17 +16,18 @@ from sessions_app.core.records import milliseconds
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.claude_code import chain, prompt_queue, usage, user_text
 from sessions_app.readers.claude_code.content import plain_text, teammate_name
-from sessions_app.readers.claude_code.state import ClaudeCodeState, checksum, remember, subagent_key
+from sessions_app.readers.claude_code.state import ClaudeCodeState
 from sessions_app.readers.fields import mapping, text
+from sessions_app.readers.state import checksum, remember, subagent_key
 
-_TYPED, _DESCRIBED = 1, 2
+_PROMPT_TITLE_RANK, _DESCRIPTION_TITLE_RANK = 1, 2
 _TITLES = {
-    "summary": ("summary", _DESCRIBED),
+    "summary": ("summary", _DESCRIPTION_TITLE_RANK),
     "ai-title": ("aiTitle", 3),
     "custom-title": ("customTitle", 4),
 }
 _CHAINED = frozenset(("user", "assistant", "system", "attachment"))
-_HOUSEKEEPING = frozenset(
+_IGNORED_TYPES = frozenset(
     """agent-color agent-name agent-setting api-request api-request-blob api-request-shape
     artifact-autoreact-ledger artifact-comment-monitor atis-latch attribution-snapshot
     bridge-session content-replacement continued-in cost-state dev-mods ended-by-model
@@ -35,31 +36,31 @@ _HOUSEKEEPING = frozenset(
     observer-ref permission-mode pr-link progress relocated repl-mode session-owner
     speculation-accept tag task-summary tools-used worktree-state""".split()  # noqa: SIM905
 )
-_HOUSEKEEPING_AGENTS = ("acompact-", "aprompt_suggestion-")
+_INTERNAL_AGENTS = ("acompact-", "aprompt_suggestion-")
 _WARMUP = "Warmup"
 _UNFINISHED = ("tool_use", "pause_turn")
 _CUT_SHORT = ("refusal", "max_tokens", "model_context_window_exceeded")
 
 
 def digest(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> Iterable[Item]:
-    form = text(record.get("type"))
-    if form in _CHAINED:
+    record_type = text(record.get("type"))
+    if record_type in _CHAINED:
         _set_keys(record, entries)
         if record.get("isSidechain") and not _is_subagent(state):
             return _sidechain(state, record, entries)
         return _conversation(state, record, entries)
     if CONTEXT in record:
         return _context(state, mapping(record[CONTEXT]), entries)
-    if form == "queue-operation":
+    if record_type == "queue-operation":
         state.created = state.created or milliseconds(record.get("timestamp"))
         return prompt_queue.operation(state, record, entries)
-    if form in _TITLES:
-        field, rank = _TITLES[form]
+    if record_type in _TITLES:
+        field, rank = _TITLES[record_type]
         title = text(record.get(field)).strip()
         return [Title(title, rank, text(record.get("leafUuid")))] if title else []
     if "uuid" in record:
-        chain.pass_through(state, record)
-    return [] if form in _HOUSEKEEPING else [UnknownRecord(form or "(no type)")]
+        chain.add_hidden_record(state, record)
+    return [] if record_type in _IGNORED_TYPES else [UnknownRecord(record_type or "(no type)")]
 
 
 def facts(state: ClaudeCodeState) -> Facts:
@@ -76,7 +77,7 @@ def facts(state: ClaudeCodeState) -> Facts:
         known.subagent, known.spawn_name = True, state.teammate
     if _is_subagent(state):
         known.subagent = True
-        known.hidden = state.key.partition("/")[2].startswith(_HOUSEKEEPING_AGENTS) or None
+        known.hidden = state.key.partition("/")[2].startswith(_INTERNAL_AGENTS) or None
     return known
 
 
@@ -89,8 +90,8 @@ def _set_keys(record: Json, entries: list[Entry]) -> None:
     uuid = text(record.get("uuid"))
     if not uuid:
         return
-    for place, entry in enumerate(entries):
-        entry.key = f"{uuid}:{place}" if place else uuid
+    for index, entry in enumerate(entries):
+        entry.key = f"{uuid}:{index}" if index else uuid
         if record.get("isCompactSummary") and record.get("parentUuid"):
             entry.key = f"compaction:{record['parentUuid']}"
         elif entry.kind is Kind.COMPACTION:
@@ -98,32 +99,32 @@ def _set_keys(record: Json, entries: list[Entry]) -> None:
 
 
 def _conversation(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> list[Item]:
-    _note_envelope(state, record)
+    _update_metadata(state, record)
     state.turn = _turn(record, entries) or state.turn
-    form = record["type"]
+    record_type = record["type"]
     items: list[Item] = []
-    if form == "assistant":
+    if record_type == "assistant":
         items += entries
         items += _tasks(state, entries)
-        items += _spend(state, record)
+        items += _usage_items(state, record)
         if state.absorbed:
             prompt_queue.keep_absorbed(state)
     elif entries and entries[0].kind is Kind.RESULT:
         items += entries
         items += _finished_tasks(state, record, entries)
-        items += _spend(state, record)
+        items += _usage_items(state, record)
     else:
-        items += chain.rewind(state, record) if form == "user" and entries else []
+        items += chain.rewind(state, record) if record_type == "user" and entries else []
         items += entries
         items += _prompts(state, record, entries)
-    if entries and form in ("user", "assistant"):
+    if entries and record_type in ("user", "assistant"):
         chain.advance(state, record, entries)
     else:
-        chain.pass_through(state, record)
+        chain.add_hidden_record(state, record)
     return items
 
 
-def _note_envelope(state: ClaudeCodeState, record: Json) -> None:
+def _update_metadata(state: ClaudeCodeState, record: Json) -> None:
     if state.turn is None and not _is_subagent(state):  # a session that joins a team later leads it
         state.teammate = teammate_name(record)
     state.cwd = state.cwd or text(record.get("cwd"))
@@ -136,7 +137,7 @@ def _note_envelope(state: ClaudeCodeState, record: Json) -> None:
 
 
 def _turn(record: Json, entries: list[Entry]) -> Turn | None:
-    """How the turn stands after the record, if the record says."""
+    """The state of the turn after this record, or None if the record does not change it."""
     if not entries:
         return None
     last = entries[-1].kind
@@ -164,7 +165,7 @@ def _is_command(record: Json) -> bool:
     return user_text.is_command(plain_text(mapping(record.get("message")).get("content")))
 
 
-def _spend(state: ClaudeCodeState, record: Json) -> list[Item]:
+def _usage_items(state: ClaudeCodeState, record: Json) -> list[Item]:
     if record["type"] != "assistant":
         return [*usage.search_fees(record, state.model)]
     calls = usage.model_calls(record)
@@ -176,19 +177,19 @@ def _prompts(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> list
     items: list[Item] = []
     for entry in entries:
         if entry.kind in (Kind.PROMPT, Kind.NOTICE):
-            items += prompt_queue.delivered(state, entry.text)
+            items += prompt_queue.remove_delivered(state, entry.text)
         if entry.kind is Kind.PROMPT and state.opening != "typed":
             items += _first_prompt(state, record, entry.text)
     return items
 
 
 def _first_prompt(state: ClaudeCodeState, record: Json, prompt: str) -> list[Item]:
-    """A command or an image names its session only until something is typed."""
+    """A slash command or an image is the title only until the user types a prompt."""
     before = state.opening
     state.opening = "typed" if prompt and not _is_command(record) else "other"
     if prompt == _WARMUP and record.get("isSidechain") and not before:
         return [Facts(hidden=True)]
-    return [Title(prompt, _TYPED)] if before and state.opening == "typed" else []
+    return [Title(prompt, _PROMPT_TITLE_RANK)] if before and state.opening == "typed" else []
 
 
 def _tasks(state: ClaudeCodeState, entries: list[Entry]) -> list[Item]:
@@ -216,7 +217,11 @@ def _finished_tasks(state: ClaudeCodeState, record: Json, entries: list[Entry]) 
 
 
 def _sidechain(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> list[Item]:
-    """A 1.x subagent lies in its parent's file, known only by its own chain of records."""
+    """Route a record of a 1.x subagent, which is stored in its parent's file.
+
+    Such records have no agent id, and those of parallel subagents are interleaved. A record belongs
+    to the same subagent as its parentUuid; one without a parent starts a new subagent.
+    """
     uuid, parent = text(record.get("uuid")), text(record.get("parentUuid"))
     key = state.sidechains.get(parent)
     if not key and parent and state.sidechains:
@@ -224,11 +229,18 @@ def _sidechain(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> li
     opening = [] if key else _open_sidechain(state, record, entries)
     key = key or subagent_key(state.key, f"sidechain-{uuid}")
     remember(state.sidechains, uuid, key)
-    spend = _spend(state, record)
-    return [InlineSession(key), *opening, *entries, *spend, Facts(turn=_turn(record, entries))]
+    usage_items = _usage_items(state, record)
+    return [
+        InlineSession(key),
+        *opening,
+        *entries,
+        *usage_items,
+        Facts(turn=_turn(record, entries)),
+    ]
 
 
 def _open_sidechain(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> list[Item]:
+    """Link a new 1.x subagent to the open Task call that has the same prompt."""
     prompt = next((entry.text for entry in entries if entry.kind is Kind.PROMPT), "")
     wanted = checksum(prompt)
     call_id = next((call for call, task in state.tasks.items() if task[0] == wanted), None)
@@ -242,10 +254,11 @@ def _open_sidechain(state: ClaudeCodeState, record: Json, entries: list[Entry]) 
         hidden=prompt == _WARMUP or None,
     )
     description = "" if call_id is None else state.tasks.pop(call_id)[1]
-    return [opening, Title(description, _DESCRIBED)] if description else [opening]
+    return [opening, Title(description, _DESCRIPTION_TITLE_RANK)] if description else [opening]
 
 
 def _context(state: ClaudeCodeState, context: Json, entries: list[Entry]) -> list[Item]:
+    """Handle a context record: either saved tool output, or a subagent's .meta.json."""
     if "result" in context:
         for entry in entries:
             entry.key, entry.message = text(context.get("key")), text(context.get("parent"))
@@ -264,4 +277,4 @@ def _context(state: ClaudeCodeState, context: Json, entries: list[Entry]) -> lis
         subagent_type=text(meta.get("agentType")) or None,
     )
     description = text(meta.get("description")).strip()
-    return [link, Title(description, _DESCRIBED)] if description else [link]
+    return [link, Title(description, _DESCRIPTION_TITLE_RANK)] if description else [link]

@@ -17,9 +17,17 @@ from sessions_app.readers.base import (
     store_folder,
 )
 from sessions_app.readers.claude_code import content, conversation, saved_output
-from sessions_app.readers.claude_code.state import ClaudeCodeState, subagent_key
+from sessions_app.readers.claude_code.state import ClaudeCodeState
 from sessions_app.readers.fields import count, text
-from sessions_app.readers.files import FileReader, file_source, read_json, read_lines, walk
+from sessions_app.readers.files import (
+    FileReader,
+    file_source,
+    read_json,
+    read_lines,
+    read_optional_json,
+    walk,
+)
+from sessions_app.readers.state import subagent_key
 
 _AGENT_PREFIX = "agent-"
 _META_SUFFIX = ".meta.json"
@@ -52,7 +60,7 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
         return super().locate(root, changed)
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
-        has_transcripts, stranger = False, None
+        has_transcripts, unknown_file = False, None
         for found in walk(root / "projects"):
             if isinstance(found, Problem):
                 yield found
@@ -60,9 +68,9 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
                 has_transcripts = True
                 yield from self.locate(root, found)
             elif not has_transcripts and _may_hold_sessions(found.relative_to(root)):
-                stranger = found
-        if stranger and not has_transcripts:
-            yield Problem(str(stranger), "a format that this version does not know")
+                unknown_file = found
+        if unknown_file and not has_transcripts:
+            yield Problem(str(unknown_file), "a format that this version does not know")
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         depth = len(root.parts)
@@ -78,7 +86,7 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
         return file_source(path, key, agent_id, sidecars=[path.with_suffix(_META_SUFFIX)])
 
     def identify(self, source: Source) -> str:
-        """An agent's file that lies beside its session names that session only in its records."""
+        """A subagent file beside its session's names that session only in its records."""
         if source.key:
             return source.key
         fetched, has_messages = Fetched(more=True), False
@@ -94,17 +102,14 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
         path = Path(source.path)
         if not path.name.startswith(_AGENT_PREFIX):
             return {}
-        try:
-            return {"meta": read_json(path.with_suffix(_META_SUFFIX))}
-        except (OSError, UnreadableSource):
-            return {"meta": {}}
+        return {"meta": read_optional_json(path.with_suffix(_META_SUFFIX))}
 
     def fetch_records(self, source: Source, cursor: Json, budget: int) -> Fetched:
         fetched = super().fetch_records(source, cursor, budget)
         folder = _session_folder(source) / saved_output.FOLDER
         if not folder.is_dir():
             return fetched
-        saved = [saved_output.named_in(line, folder) for line in fetched.lines]
+        saved = [saved_output.referenced_files(line, folder) for line in fetched.lines]
         total = sum(saved_output.size(path) for files in saved for path, _ in files)
         if total > _SAVED_BYTES_PER_FETCH and len(fetched.lines) > 1:
             return self.fetch_records(source, cursor, budget // 2)
@@ -128,18 +133,18 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
         return [conversation.facts(state)]
 
     def presences(self, root: Path) -> Iterable[OwningProcess]:
-        # The keys that lie beside the pid files are never opened.
+        # The key files beside the pid files are never opened.
         for path in (root / "sessions").glob("[0-9]*.json"):
             if path.stem.isdecimal():
                 with suppress(OSError, UnreadableSource):
-                    yield from _presence(path)
+                    yield from _owning_process(path)
 
     def leaves_signs(self, root: Path) -> bool:
         return (root / "sessions").is_dir()
 
 
 def _may_hold_sessions(path: Path) -> bool:
-    """Indexes, notes and what lies deeper are all that Claude Code's clean-up leaves."""
+    """False for what Claude Code's clean-up leaves: indexes, notes and nested files."""
     is_leftover = path.name == "sessions-index.json" or path.suffix in ("", ".md")
     return len(path.parts) <= 3 and not is_leftover
 
@@ -152,16 +157,16 @@ def _session_folder(source: Source) -> Path:
     return next((folder for folder in path.parents if folder.name == session), path.with_suffix(""))
 
 
-def _presence(path: Path) -> list[OwningProcess]:
-    sign = read_json(path)
-    pid, session = sign.get("pid", int(path.stem)), text(sign.get("sessionId"))
-    started = processes.started(pid, sign.get("procStart"), path.stat().st_mtime)
+def _owning_process(path: Path) -> list[OwningProcess]:
+    pid_file = read_json(path)
+    pid, session = pid_file.get("pid", int(path.stem)), text(pid_file.get("sessionId"))
+    started = processes.started(pid, pid_file.get("procStart"), path.stat().st_mtime)
     if not session or not count(pid):
         return []
     if started is None:
         evidence = f"process {pid} has exited"
         return [OwningProcess(key=session, pid=pid, started=0, evidence=evidence, alive=False)]
-    status = text(sign.get("status"))
+    status = text(pid_file.get("status"))
     evidence = f"process {pid} alive" + (
         f", and says it is {status}" if status in _ACTIVITIES else ""
     )

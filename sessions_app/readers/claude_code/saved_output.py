@@ -1,4 +1,4 @@
-"""Tool output that was too large for the transcript, and lies in the session's tool-results."""
+"""Tool output that was too large for the transcript, and was saved in tool-results/."""
 
 import re
 from contextlib import suppress
@@ -14,12 +14,12 @@ from sessions_app.readers.fields import mapping, text
 
 FOLDER = "tool-results"
 MAX_OUTPUT_BYTES = 16 * 2**20
-_POINTER = re.compile(rf"{FOLDER}[/\\]([\w.-]{{1,200}}\.(?:txt|json))\b")
-_POINTER_REACH = 4096  # a preview names its file at its start or its end
+_FILE_REFERENCE = re.compile(rf"{FOLDER}[/\\]([\w.-]{{1,200}}\.(?:txt|json))\b")
+_SEARCHED_CHARS = 4096  # a preview names its file at its start or its end
 
 
-def named_in(line: bytes, folder: Path) -> list[tuple[Path, Json]]:
-    """The files that a record's results point to, each with the result that it completes."""
+def referenced_files(line: bytes, folder: Path) -> list[tuple[Path, Json]]:
+    """The files that a record's tool results refer to, each with its result's context."""
     record = records.decode(line) if FOLDER.encode() in line else None
     if (
         not record
@@ -29,12 +29,12 @@ def named_in(line: bytes, folder: Path) -> list[tuple[Path, Json]]:
         return []
     uuid, found = text(record.get("uuid")), []
     stated = text(mapping(record.get("toolUseResult")).get("persistedOutputPath"))
-    for place, entry in enumerate(content.entries(record)):
+    for index, entry in enumerate(content.entries(record)):
         path = _file(folder, stated, entry.text) if entry.kind is Kind.RESULT else None
         if path:
             result = {"tool_use_id": entry.call_id, "is_error": entry.failed}
             position = {
-                "key": f"{uuid}:{place}" if place else uuid,
+                "key": f"{uuid}:{index}" if index else uuid,
                 "parent": record.get("parentUuid"),
                 "timestamp": entry.time,
             }
@@ -69,12 +69,14 @@ def as_records(path: Path, context: Json) -> list[bytes]:
 
 def _file(folder: Path, stated: str, preview: str) -> Path | None:
     """Only a file's name is taken from a transcript, which could point anywhere."""
-    ends = f"{preview[:_POINTER_REACH]}\n{preview[-_POINTER_REACH:]}"
+    ends = f"{preview[:_SEARCHED_CHARS]}\n{preview[-_SEARCHED_CHARS:]}"
     is_preview = preview.lstrip().startswith("<persisted-output>") or "aved to" in ends
-    pointer = _POINTER.search(stated) or (_POINTER.search(ends) if is_preview else None)
-    if pointer is None:
+    reference = _FILE_REFERENCE.search(stated) or (
+        _FILE_REFERENCE.search(ends) if is_preview else None
+    )
+    if reference is None:
         return None
-    path = folder / pointer[1]
+    path = folder / reference[1]
     try:
         return path if path.is_file() and not (path.is_symlink() or folder.is_symlink()) else None
     except OSError:

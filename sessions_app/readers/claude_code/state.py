@@ -1,14 +1,10 @@
 """What must be remembered between a transcript's records. Every collection is bounded."""
 
-import zlib
-from typing import Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
 from sessions_app.core.items import Turn
-
-KeyT = TypeVar("KeyT")
-ValueT = TypeVar("ValueT")
 
 
 class ClaudeCodeState(Struct, omit_defaults=True):
@@ -24,28 +20,15 @@ class ClaudeCodeState(Struct, omit_defaults=True):
     outcome: Turn | None = None  # of a subagent, from its sidecar
     opening: Literal["", "other", "typed"] = ""  # the best kind of prompt so far
 
-    # The last shown record and the hidden ones since, each with the earlier record that it hangs
-    # from if it is on another branch.
+    # The last visible record and the hidden ones since. A record on another branch maps to the
+    # record that it branches from; the others map to "".
     tip: dict[str, str] = {}
     branches: dict[str, str] = {}  # by uuid: the parent of the prompt that followed that record
-    prompts: dict[int, bool] = {}  # checksums of their uuids, to know one that is written again
+    prompts: dict[
+        int, bool
+    ] = {}  # checksums of their uuids, to detect a prompt that is written twice
 
     queued: dict[str, int] = {}  # checksums of undelivered prompts, by their entries' keys
     absorbed: list[str] = []  # those of the keys that were put into the running turn
     tasks: dict[str, tuple[int, str]] = {}  # by open call: its prompt's checksum and description
     sidechains: dict[str, str] = {}  # the session key of recent inline records, by their uuid
-
-
-def checksum(text: str) -> int:
-    return zlib.crc32(text.strip().encode())
-
-
-def remember(memory: dict[KeyT, ValueT], key: KeyT, value: ValueT, limit: int = 128) -> None:
-    memory[key] = value
-    if len(memory) > limit:
-        del memory[next(iter(memory))]
-
-
-def subagent_key(root_session: str, agent_id: str) -> str:
-    """Early agent ids are too short to be unique outside their session."""
-    return f"{root_session}/{agent_id}"

@@ -1,4 +1,4 @@
-"""The model calls and fees that a Claude Code record stands for."""
+"""Token usage and per-use fees in a Claude Code record."""
 
 from sessions_app.core.entries import Json
 from sessions_app.core.items import Usage
@@ -22,7 +22,7 @@ def model_calls(record: Json) -> list[Usage]:
     calls = [
         _call(record, key, f"/{number}", text(inner.get("model")) or model, inner)
         for number, inner in enumerate(objects(counts.get("iterations")))
-        if _is_billed_apart(inner, counts)
+        if _is_billed_separately(inner, counts)
     ]
     response = _call(record, key, "", model, counts)
     response.cost = amount(record.get("costUSD"))
@@ -46,16 +46,16 @@ def search_fees(record: Json, model: str) -> list[Usage]:
     return [fee] if fee.web_searches else []
 
 
-def _is_billed_apart(iteration: Json, counts: Json) -> bool:
-    """A response's own counts leave out an advisor, a compaction and an attempt that it gave up."""
+def _is_billed_separately(iteration: Json, counts: Json) -> bool:
+    """A response's own counts omit advisor calls, compactions and attempts before a fallback."""
     if iteration.get("type") in (None, "fallback_message"):
         return False
     if iteration["type"] != "message":
         return True
     last = mapping(counts["iterations"][-1])
     covers_last_only = last.get("output_tokens") == counts.get("output_tokens")
-    gave_up = last.get("type") == "fallback_message" and covers_last_only
-    return gave_up and count(iteration.get("output_tokens")) > 0
+    was_retried = last.get("type") == "fallback_message" and covers_last_only
+    return was_retried and count(iteration.get("output_tokens")) > 0
 
 
 def _call(record: Json, key: str, suffix: str, model: str, counts: Json) -> Usage:

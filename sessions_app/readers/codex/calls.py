@@ -53,18 +53,18 @@ def shell_call(item: Json) -> list[Entry]:
 
 
 def web_search(item: Json) -> list[Entry]:
-    return _hosted(tool_calls.call("web_search", item.get("action")), item)
+    return _hosted_call(tool_calls.call("web_search", item.get("action")), item)
 
 
 def image_generation(item: Json) -> list[Entry]:
     prompt = text(item.get("revised_prompt"))
     call = Entry(Kind.CALL, tool=Tool("image_generation", "other", prompt, {"prompt": prompt}))
-    found = _hosted(call, item)
+    found = _hosted_call(call, item)
     found[-1].images = images([f"data:image/png;base64,{text(item.get('result'))}"])
     return found
 
 
-def _hosted(call: Entry, item: Json) -> list[Entry]:
+def _hosted_call(call: Entry, item: Json) -> list[Entry]:
     """A tool that ran at the provider has no output item; without a result it would look open."""
     call.call_id = _call_id(item) or "hosted"
     return [call, Entry(Kind.RESULT, call_id=call.call_id, failed=item.get("status") == "failed")]
@@ -93,7 +93,7 @@ def output(item: Json) -> list[Entry]:
 
 
 def _unwrapped(piece: str, result: Entry) -> str:
-    """The output itself. What its wrapping says of the outcome is put into the result."""
+    """Strip Codex's wrapper from the output, and copy its exit code and failure to `result`."""
     code = None
     result.failed |= _FAILURE.match(piece) is not None
     if header := _HEADER.match(piece):
@@ -146,21 +146,23 @@ def command_ended(event: Json) -> list[Entry]:
 
 def patch_ended(event: Json) -> list[Entry]:
     failed = event.get("success") is False or event.get("status") in ("failed", "declined")
-    changes = [_change(path, mapping(how)) for path, how in mapping(event.get("changes")).items()]
+    changes = [
+        _change(path, mapping(change)) for path, change in mapping(event.get("changes")).items()
+    ]
     printed = _streams(event).removesuffix("\n")
     return [Entry(Kind.RESULT, printed, call_id=_call_id(event), failed=failed, changes=changes)]
 
 
-def _change(path: str, how: Json) -> FileEdit:
-    action = text(how.get("type"))
-    if not action and how:  # once the only key
-        action, details = next(iter(how.items()))
-        how = mapping(details)
+def _change(path: str, change: Json) -> FileEdit:
+    action = text(change.get("type"))
+    if not action and change:  # once the only key
+        action, details = next(iter(change.items()))
+        change = mapping(details)
     if action == "add":
-        return FileEdit(path, new=text(how.get("content")), action="create")
+        return FileEdit(path, new=text(change.get("content")), action="create")
     if action == "delete":
-        return FileEdit(path, old=text(how.get("content")), action="delete")
-    return FileEdit(text(how.get("move_path")) or path, patch=text(how.get("unified_diff")))
+        return FileEdit(path, old=text(change.get("content")), action="delete")
+    return FileEdit(text(change.get("move_path")) or path, patch=text(change.get("unified_diff")))
 
 
 def _streams(event: Json) -> str:

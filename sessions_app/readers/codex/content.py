@@ -5,13 +5,13 @@ from collections.abc import Callable
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.text import counted
 from sessions_app.readers.codex import calls, messages
-from sessions_app.readers.fields import count, dated, mapping, objects, text
+from sessions_app.readers.fields import count, mapping, objects, text, with_time
 
-Read = Callable[[Json], list[Entry]]
+Parser = Callable[[Json], list[Entry]]
 
 
-def opened(record: Json) -> tuple[str, str, Json]:
-    """A record's stream, its form and its body. The earliest releases wrote no envelope."""
+def unpack(record: Json) -> tuple[str, str, Json]:
+    """A record's stream, type and body. The earliest releases wrote no envelope."""
     stream = text(record.get("type"))
     if "payload" not in record:
         if stream:
@@ -23,18 +23,18 @@ def opened(record: Json) -> tuple[str, str, Json]:
         raise TypeError("the payload is not an object")
     if stream == "event_msg" and body.get("type") == "item_completed":
         body = mapping(body.get("item"))
-    has_forms = stream in ("response_item", "event_msg")
-    return stream, text(body.get("type")) if has_forms else stream, body
+    has_subtypes = stream in ("response_item", "event_msg")
+    return stream, text(body.get("type")) if has_subtypes else stream, body
 
 
 def entries(record: Json) -> list[Entry]:
-    stream, form, body = opened(record)
-    read = _STREAMS.get(stream, _RECORDS).get(form)
-    return dated(read(body), record.get("timestamp")) if read else []
+    stream, type_name, body = unpack(record)
+    parse = _STREAMS.get(stream, _RECORDS).get(type_name)
+    return with_time(parse(body), record.get("timestamp")) if parse else []
 
 
-def is_known(stream: str, form: str) -> bool:
-    return form in _STREAMS.get(stream, _RECORDS) or form in _UNSHOWN
+def is_known(stream: str, type_name: str) -> bool:
+    return type_name in _STREAMS.get(stream, _RECORDS) or type_name in _IGNORED_TYPES
 
 
 def _user_message(item: Json) -> list[Entry]:
@@ -62,16 +62,16 @@ def _review(event: Json) -> list[Entry]:
     return [Entry(Kind.PROMPT, f"/review {text(event.get('user_facing_hint'))}".strip())]
 
 
-def _continued(meta: Json) -> list[Entry]:
+def _fork_notice(meta: Json) -> list[Entry]:
     source = text(meta.get("forked_from_id"))
     if not (source and meta.get("history_base")):
         return []
     return [Entry(Kind.NOTICE, f"Forked from session {source}, which holds the earlier turns")]
 
 
-_ITEMS: dict[str, Read] = {
+_ITEMS: dict[str, Parser] = {
     "message": messages.message,
-    "agent_message": messages.mail_between_agents,
+    "agent_message": messages.inter_agent_message,
     "reasoning": messages.reasoning,
     "function_call": calls.function_call,
     "custom_tool_call": calls.function_call,
@@ -84,8 +84,8 @@ _ITEMS: dict[str, Read] = {
     "custom_tool_call_output": calls.output,
     "local_shell_call_output": calls.output,
 }
-# Capitalised forms are the items of a paginated rollout's `item_completed`.
-_EVENTS: dict[str, Read] = {
+# Capitalised types are the items of a paginated rollout's `item_completed`.
+_EVENTS: dict[str, Parser] = {
     "user_message": lambda event: messages.user_event(text(event["message"]), event.get("images")),
     "UserMessage": _user_message,
     "agent_message": _agent_message,
@@ -102,14 +102,14 @@ _EVENTS: dict[str, Read] = {
     "turn_aborted": _aborted,
     "thread_rolled_back": _rolled_back,
 }
-_RECORDS: dict[str, Read] = {
-    "session_meta": _continued,
+_RECORDS: dict[str, Parser] = {
+    "session_meta": _fork_notice,
     "compacted": messages.compaction,
-    "inter_agent_communication": messages.mail_between_agents,
+    "inter_agent_communication": messages.inter_agent_message,
 }
 _STREAMS = {"response_item": _ITEMS, "event_msg": _EVENTS}
 # Bookkeeping, and events that repeat a response item.
-_UNSHOWN = frozenset(
+_IGNORED_TYPES = frozenset(
     """state turn_context world_state token_usage_record inter_agent_communication_metadata
     additional_tools compaction compaction_summary context_compaction ghost_snapshot
     task_started turn_started token_count thread_settings_applied thread_name_updated

@@ -1,4 +1,4 @@
-"""What a rollout's records say about their session: turns, spend, copies and rewinds."""
+"""Derive a session's turns, usage, copied history and rewinds from its rollout records."""
 
 import re
 from collections.abc import Iterator
@@ -20,16 +20,16 @@ from sessions_app.core.items import (
 )
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.codex import content
+from sessions_app.readers.codex.duplicates import Deduplicator
 from sessions_app.readers.codex.messages import ENCRYPTED
-from sessions_app.readers.codex.twins import Twins
 from sessions_app.readers.fields import count, mapping, text
+from sessions_app.readers.state import MAX_REWIND_PROMPTS
 
-_AS_PROMPT, _TASK_NAME, _NAMED_IN_ROLLOUT, _NAMED = range(1, 5)  # ranks of titles
-_REMEMBERED_PROMPTS = 500
+_PROMPT_RANK, _TASK_NAME_RANK, _ROLLOUT_NAME_RANK, _THREAD_NAME_RANK = range(1, 5)
 _TIMED_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 _UNIQUE_ID_LENGTH = 20  # early turn ids count from 0 in every session
 _CWD = re.compile(r"<cwd>([^<\n]+)</cwd>|^Current working directory: (.+)", re.MULTILINE)
-_FIGURES = ("input_tokens", "cached_input_tokens", "output_tokens", "cache_write_input_tokens")
+_TOKEN_FIELDS = ("input_tokens", "cached_input_tokens", "output_tokens", "cache_write_input_tokens")
 _TURN_STARTS = ("task_started", "turn_started")
 _TURN_ENDS = ("task_complete", "turn_complete")
 
@@ -59,8 +59,8 @@ class CodexState(Struct, omit_defaults=True):
     has_usage_records: bool = False
     model_calls: int = 0
 
-    prompts: list[tuple[int, str]] = []  # the ordinal and Entry.message of those still in force
-    twins: Twins = field(default_factory=Twins)
+    prompts: list[tuple[int, str]] = []  # the ordinal and Entry.message of those not rewound
+    duplicates: Deduplicator = field(default_factory=Deduplicator)
 
 
 def id_time(identifier: str) -> int:
@@ -72,36 +72,38 @@ def id_time(identifier: str) -> int:
 def digest(state: CodexState, record: Json, entries: list[Entry]) -> Iterator[Item]:
     if CONTEXT in record:
         if name := text(mapping(record[CONTEXT]).get("thread_name")):
-            yield Title(name, _NAMED)
+            yield Title(name, _THREAD_NAME_RANK)
         return
-    stream, form, body = content.opened(record)
-    if form == "session_meta":
+    stream, type_name, body = content.unpack(record)
+    if type_name == "session_meta":
         yield from _header(state, record, body, entries)
         return
     state.ordinal = count(record.get("ordinal"))
-    yield from _follow_copy(state, record, form, body)
-    if form == "thread_rolled_back":
+    yield from _track_copied_history(state, record, type_name, body)
+    if type_name == "thread_rolled_back":
         yield from _rewind(state, max(len(state.prompts) - count(body.get("num_turns")), 0))
     if entries:
-        yield from _shown(state, stream == "event_msg", body, entries)
-    elif not content.is_known(stream, form):
-        yield UnknownRecord(f"{stream}/{form}" if form != stream else form or "(no type)")
-    if form == "turn_context":
+        yield from _visible_entries(state, stream == "event_msg", body, entries)
+    elif not content.is_known(stream, type_name):
+        yield UnknownRecord(
+            f"{stream}/{type_name}" if type_name != stream else type_name or "(no type)"
+        )
+    if type_name == "turn_context":
         _apply_settings(state, body)
         yield from _cwd(state, text(body.get("cwd")))
-    elif form == "thread_settings_applied":
+    elif type_name == "thread_settings_applied":
         _apply_settings(state, {"service_tier": None} | mapping(body.get("thread_settings")))
-    elif form == "web_search_call":  # opening a page is free
+    elif type_name == "web_search_call":  # opening a page is free
         state.web_searches += mapping(body.get("action")).get("type", "search") == "search"
-    elif form in ("token_count", "token_usage_record"):
-        yield from _usage(state, record, form, body)
-    elif form == "thread_name_updated" and (name := text(body.get("thread_name"))):
-        yield Title(name, _NAMED_IN_ROLLOUT)
-    elif form in (*_TURN_STARTS, *_TURN_ENDS, "turn_aborted", "error"):
-        _mark_turn(state, form, entries)
+    elif type_name in ("token_count", "token_usage_record"):
+        yield from _usage(state, record, type_name, body)
+    elif type_name == "thread_name_updated" and (name := text(body.get("thread_name"))):
+        yield Title(name, _ROLLOUT_NAME_RANK)
+    elif type_name in (*_TURN_STARTS, *_TURN_ENDS, "turn_aborted", "error"):
+        _mark_turn(state, type_name, entries)
         yield Facts(time=records.milliseconds(record.get("timestamp")))
     elif not state.copying:
-        yield from _spawn(form, body)
+        yield from _spawn(type_name, body)
 
 
 def _apply_settings(state: CodexState, settings: Json) -> None:
@@ -113,6 +115,12 @@ def _apply_settings(state: CodexState, settings: Json) -> None:
 
 
 def _header(state: CodexState, record: Json, meta: Json, entries: list[Entry]) -> Iterator[Item]:
+    """Handle a session_meta record.
+
+    The first describes the thread. A later one with another id begins history that a fork copied. A
+    later one with the same id may begin the next file after a revert, which abandons the prompts
+    past `history_base`.
+    """
     thread = text(meta.get("id"))
     if not state.has_header:
         state.has_header, state.thread = True, thread or state.thread
@@ -134,7 +142,7 @@ def _header(state: CodexState, record: Json, meta: Json, entries: list[Entry]) -
 
 
 def _is_next_file(state: CodexState, header: Json) -> bool:
-    """After a revert, ordinals go on from what was kept. An amended header's just goes on."""
+    """After a revert the ordinal goes back; after an amended header it keeps rising."""
     return count(header.get("ordinal")) <= state.ordinal
 
 
@@ -163,44 +171,49 @@ def _cwd(state: CodexState, cwd: str) -> Iterator[Item]:
         yield Facts(cwd=cwd)
 
 
-def _follow_copy(state: CodexState, record: Json, form: str, body: Json) -> Iterator[Item]:
-    """Copied records are stamped anew, but their turns' ids are older than the fork's own."""
+def _track_copied_history(
+    state: CodexState, record: Json, type_name: str, body: Json
+) -> Iterator[Item]:
+    """Detect copied turns. Their timestamps are new, but their ids are older than the fork's."""
     was_copying = state.copying
-    if form in (*_TURN_STARTS, "turn_context") and (turn_id := text(body.get("turn_id"))):
+    if type_name in (*_TURN_STARTS, "turn_context") and (turn_id := text(body.get("turn_id"))):
         state.turn_id = turn_id
         state.copying = bool(state.ancestor) and 0 < id_time(turn_id) < id_time(state.thread)
     if state.own_from and "ordinal" in record:
         state.copying = state.ordinal < state.own_from
     if was_copying and not state.copying:
-        state.twins.singles.clear()
+        state.duplicates.unpaired.clear()
         yield Usage("end of copy", copied=True)
 
 
-def _shown(state: CodexState, is_event: bool, body: Json, entries: list[Entry]) -> Iterator[Item]:
-    twins = state.twins
+def _visible_entries(
+    state: CodexState, is_event: bool, body: Json, entries: list[Entry]
+) -> Iterator[Item]:
+    """Yield the entries that are not duplicates, and infer turns where no events mark them."""
+    duplicates = state.duplicates
     if is_event and entries[0].kind is Kind.RESULT:
-        yield from twins.outcome(body, entries[0], entries[1:])
+        yield from duplicates.match_result_event(body, entries[0], entries[1:])
         return
     for entry in entries:
         state.inherits_total &= state.copying or entry.kind not in (Kind.REPLY, Kind.CALL)
         if entry.kind in (Kind.PROMPT, Kind.REPLY):
-            serial = twins.serial
+            serial = duplicates.serial
             has_events = bool(state.turn_id) and body.get("type") == "message"
-            if not twins.keeps_message(entry, is_event, has_events):
+            if not duplicates.should_show_message(entry, is_event, has_events):
                 continue
             if entry.kind is Kind.PROMPT:
-                yield from _prompt(state, entry, is_new=twins.serial > serial)
+                yield from _prompt(state, entry, is_new=duplicates.serial > serial)
             elif not state.marks_turns:
                 state.turn = "completed"
         elif entry.kind is Kind.CALL:
-            twins.note_call(entry)
+            duplicates.track_call(entry)
             state.turn = state.turn if state.marks_turns else "open"
-        elif entry.kind is Kind.RESULT and not twins.keeps_output(entry):
+        elif entry.kind is Kind.RESULT and not duplicates.should_show_output(entry):
             continue
         elif entry.kind is Kind.THINKING and not state.marks_turns:
-            twins.note_thinking(entry)
+            duplicates.track_thinking(entry)
         elif entry.kind is Kind.COMPACTION:
-            twins.note_compaction(entry)
+            duplicates.track_compaction(entry)
         elif entry.kind is Kind.CONTEXT:
             if is_event:
                 continue
@@ -216,23 +229,23 @@ def _prompt(state: CodexState, entry: Entry, is_new: bool) -> Iterator[Item]:
     state.turn = "open"
     if is_new:
         state.prompts.append((state.ordinal, entry.message))
-        del state.prompts[:-_REMEMBERED_PROMPTS]
+        del state.prompts[:-MAX_REWIND_PROMPTS]
     if state.copying or (state.titled and is_new):
         return
     # The first prompt as written may be a copy, or injected text that this one replaces.
     if not state.titled or len(state.prompts) == 1:
         state.titled = True
         if entry.text == ENCRYPTED and state.task_name:
-            yield Title(state.task_name.replace("_", " "), _TASK_NAME)
+            yield Title(state.task_name.replace("_", " "), _TASK_NAME_RANK)
         elif entry.text and (state.ancestor or not is_new):
-            yield Title(split_quoted_context(entry.text)[1], _AS_PROMPT)
+            yield Title(split_quoted_context(entry.text)[1], _PROMPT_RANK)
 
 
-def _mark_turn(state: CodexState, form: str, entries: list[Entry]) -> None:
-    state.twins.singles.clear()
-    if form in _TURN_STARTS:
+def _mark_turn(state: CodexState, type_name: str, entries: list[Entry]) -> None:
+    state.duplicates.unpaired.clear()
+    if type_name in _TURN_STARTS:
         state.turn, state.marks_turns = "open", True
-    elif form == "turn_aborted":
+    elif type_name == "turn_aborted":
         state.turn = "cancelled"
     elif entries:
         state.turn = "error"
@@ -243,33 +256,42 @@ def _mark_turn(state: CodexState, form: str, entries: list[Entry]) -> None:
 def _rewind(state: CodexState, kept: int) -> Iterator[Item]:
     if dropped := state.prompts[kept:]:
         del state.prompts[kept:]
-        state.twins.singles.clear()
+        state.duplicates.unpaired.clear()
         state.turn = "completed"
         yield AbandonMessage(dropped[0][1])
 
 
-def _usage(state: CodexState, record: Json, form: str, body: Json) -> Iterator[Item]:
-    if form == "token_usage_record":
+def _usage(state: CodexState, record: Json, type_name: str, body: Json) -> Iterator[Item]:
+    """Yield a model call's usage, from a token_usage_record or else a token_count event.
+
+    Events repeat the running total, so one counts only if the total has changed. A total that a
+    fork inherited is not its own usage. `origin` is equal in every copy of the call, so that the
+    indexer counts it in one session only.
+    """
+    if type_name == "token_usage_record":
         state.has_usage_records = True
-        spent, total = _figures(body.get("usage")), _figures(body.get("thread_token_usage"))
+        used, total = (
+            _token_counts(body.get("usage")),
+            _token_counts(body.get("thread_token_usage")),
+        )
     else:
         info = mapping(body.get("info"))
-        spent, total = (
-            _figures(info.get("last_token_usage")),
-            _figures(info.get("total_token_usage")),
+        used, total = (
+            _token_counts(info.get("last_token_usage")),
+            _token_counts(info.get("total_token_usage")),
         )
         if state.has_usage_records or not any(total) or total == state.total:
             return
         if "last_token_usage" not in info:
-            spent = _growth(state.total, total)
+            used = _increase(state.total, total)
         state.total = total
         if state.inherits_total:
             state.web_searches = 0
             return
-    if not any(spent):
+    if not any(used):
         return
     state.model_calls += 1
-    sent, cached, output, written = spent
+    sent, cached, output, written = used
     searches, state.web_searches = state.web_searches, 0
     lineage = "" if len(state.turn_id) >= _UNIQUE_ID_LENGTH else state.ancestor or state.thread
     yield Usage(
@@ -283,27 +305,27 @@ def _usage(state: CodexState, record: Json, form: str, body: Json) -> Iterator[I
         provider=state.provider,
         service_tier=state.service_tier,
         web_searches=searches,
-        origin=f"codex {lineage} {state.turn_id} {text(body.get('response_id'))} {total} {spent}",
+        origin=f"codex {lineage} {state.turn_id} {text(body.get('response_id'))} {total} {used}",
         copied=state.copying,
     )
 
 
-def _figures(usage: object) -> list[int]:
-    return [count(mapping(usage).get(name)) for name in _FIGURES]
+def _token_counts(usage: object) -> list[int]:
+    return [count(mapping(usage).get(name)) for name in _TOKEN_FIELDS]
 
 
-def _growth(before: list[int], total: list[int]) -> list[int]:
+def _increase(before: list[int], total: list[int]) -> list[int]:
     """A total that fell was reset, so all of it is new."""
-    growth = [now - then for now, then in zip(total, before, strict=False)]
-    return growth if growth and min(growth) >= 0 else total
+    increase = [now - then for now, then in zip(total, before, strict=False)]
+    return increase if increase and min(increase) >= 0 else total
 
 
-def _spawn(form: str, body: Json) -> Iterator[Item]:
+def _spawn(type_name: str, body: Json) -> Iterator[Item]:
     call_id = text(body.get("call_id") or body.get("event_id") or body.get("id"))
     child = ""
     if body.get("kind") == "started":
         child = text(body.get("agent_thread_id"))
-    elif form == "collab_agent_spawn_end":
+    elif type_name == "collab_agent_spawn_end":
         child = text(body.get("new_thread_id"))
     elif (output := text(body.get("output"))).startswith('{"agent_id"'):
         child = text((records.decode(output.encode()) or {}).get("agent_id"))

@@ -1,4 +1,4 @@
-"""Codex's messages: what a person typed, what the model said, and what Codex put in."""
+"""Codex's messages: typed prompts, model replies and injected context."""
 
 import re
 
@@ -41,17 +41,21 @@ def message(item: Json) -> list[Entry]:
         return _user_item(item)
     if item.get("role") != "assistant":
         return []
-    said = part_texts(item.get("content"))
-    if said and said[0].startswith('{"author":') and (mail := records.decode(said[0].encode())):
-        return mail_between_agents(mail)
-    return [entry for part in said for entry in reply(part)]
+    message_text = part_texts(item.get("content"))
+    if (
+        message_text
+        and message_text[0].startswith('{"author":')
+        and (relayed := records.decode(message_text[0].encode()))
+    ):
+        return inter_agent_message(relayed)
+    return [entry for part in message_text for entry in reply(part)]
 
 
-def reply(said: str) -> list[Entry]:
-    said = said.partition("<oai-mem-citation>")[0]
-    if "</proposed_plan>" in said:
-        said = said.replace("<proposed_plan>", "").replace("</proposed_plan>", "")
-    return [Entry(Kind.REPLY, said)] if said.strip() else []
+def reply(message_text: str) -> list[Entry]:
+    message_text = message_text.partition("<oai-mem-citation>")[0]
+    if "</proposed_plan>" in message_text:
+        message_text = message_text.replace("<proposed_plan>", "").replace("</proposed_plan>", "")
+    return [Entry(Kind.REPLY, message_text)] if message_text.strip() else []
 
 
 def reasoning(item: Json) -> list[Entry]:
@@ -59,9 +63,13 @@ def reasoning(item: Json) -> list[Entry]:
     return [Entry(Kind.THINKING, thoughts)] if thoughts else []
 
 
-def user_event(said: str, image_urls: object) -> list[Entry]:
-    """Codex's own word that a person sent this. Only early releases said so of injected text."""
-    return [] if _INJECTED.match(said) or is_wrapped(said) else _prompt([said], images(image_urls))
+def user_event(message_text: str, image_urls: object) -> list[Entry]:
+    """An event marks text as typed, though early releases also sent one for injected text."""
+    return (
+        []
+        if _INJECTED.match(message_text) or is_wrapped(message_text)
+        else _prompt([message_text], images(image_urls))
+    )
 
 
 def _user_item(item: Json) -> list[Entry]:
@@ -74,46 +82,51 @@ def _user_item(item: Json) -> list[Entry]:
         kinds = [""] * len(parts)
     typed, injected = [], []
     for part, kind in zip(parts, kinds, strict=True):
-        said = text(part.get("text"))
-        if not said or _IMAGE_LABEL.fullmatch(said):
+        message_text = text(part.get("text"))
+        if not message_text or _IMAGE_LABEL.fullmatch(message_text):
             continue
-        if _is_injected(said, text(kind)):
-            injected.append(Entry(Kind.CONTEXT, said))
+        if _is_injected(message_text, text(kind)):
+            injected.append(Entry(Kind.CONTEXT, message_text))
         else:
-            typed.append(said)
+            typed.append(message_text)
     return injected + _prompt(typed, images([part.get("image_url") for part in parts]))
 
 
-def _is_injected(said: str, kind: str) -> bool:
-    if is_wrapped(said):
+def _is_injected(message_text: str, kind: str) -> bool:
+    if is_wrapped(message_text):
         return True
     if "." in kind:
         return not kind.startswith("user.")
-    element = _ELEMENT.match(said)
-    return bool(_INJECTED.match(said) or (element and said.rstrip().endswith(f"</{element[1]}>")))
+    element = _ELEMENT.match(message_text)
+    return bool(
+        _INJECTED.match(message_text)
+        or (element and message_text.rstrip().endswith(f"</{element[1]}>"))
+    )
 
 
 def _prompt(typed: list[str], attached: list[Image]) -> list[Entry]:
-    said, found = "\n".join(typed), []
-    if _APP_CONTEXT.match(said) and (headings := list(_REQUEST_HEADING.finditer(said))):
-        context, request = said[: headings[-1].start()], said[headings[-1].end() :]
-        said, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
-    if said.strip() or attached:
-        found.append(Entry(Kind.PROMPT, said, images=attached))
+    message_text, found = "\n".join(typed), []
+    if _APP_CONTEXT.match(message_text) and (
+        headings := list(_REQUEST_HEADING.finditer(message_text))
+    ):
+        context, request = message_text[: headings[-1].start()], message_text[headings[-1].end() :]
+        message_text, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
+    if message_text.strip() or attached:
+        found.append(Entry(Kind.PROMPT, message_text, images=attached))
     return found
 
 
-def mail_between_agents(item: Json) -> list[Entry]:
+def inter_agent_message(item: Json) -> list[Entry]:
     """A task is its recipient's prompt. A report or a peer's message is context."""
     heading, separator, body = "".join(part_texts(item.get("content"))).partition("\nPayload:\n")
     if not separator:
         heading, body = "", heading
     for part in (item, *objects(item.get("content"))):
-        sealed = text(part.get("encrypted_content"))
-        body += ENCRYPTED if _FERNET_TOKEN.fullmatch(sealed) else sealed
+        encrypted = text(part.get("encrypted_content"))
+        body += ENCRYPTED if _FERNET_TOKEN.fullmatch(encrypted) else encrypted
     author, recipient = text(item.get("author")), text(item.get("recipient"))
-    is_from_above = not (author and recipient) or recipient.startswith(f"{author}/")
-    starts_turn = item.get("trigger_turn") is True and is_from_above
+    is_from_ancestor = not (author and recipient) or recipient.startswith(f"{author}/")
+    starts_turn = item.get("trigger_turn") is True and is_from_ancestor
     if heading.startswith("Message Type: NEW_TASK") or starts_turn:
         return [Entry(Kind.PROMPT, body)]
     return [Entry(Kind.CONTEXT, f"Message from {author}\n\n{body}")]
@@ -128,7 +141,10 @@ def compaction(payload: Json) -> list[Entry]:
 
 def error(details: Json) -> list[Entry]:
     """The message is often the provider's whole response."""
-    said = text(details.get("message"))
-    response = records.decode(said.encode()) or {}
-    said = text(mapping(response.get("error")).get("message") or response.get("detail")) or said
-    return [Entry(Kind.ERROR, said)] if said else []
+    message_text = text(details.get("message"))
+    response = records.decode(message_text.encode()) or {}
+    message_text = (
+        text(mapping(response.get("error")).get("message") or response.get("detail"))
+        or message_text
+    )
+    return [Entry(Kind.ERROR, message_text)] if message_text else []

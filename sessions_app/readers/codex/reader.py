@@ -36,7 +36,7 @@ _SERVERS = {"app-server", "mcp-server", "exec-server", "daemon"}
 class CodexReader(FileReader[CodexState]):
     name = "codex"
     label = "Codex"
-    version = 3
+    version = 4
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CODEX_HOME", home / ".codex")]
@@ -109,7 +109,7 @@ class CodexReader(FileReader[CodexState]):
         return conversation.digest(state, record, entries)
 
     def finish(self, state: CodexState) -> Iterable[Item]:
-        # A fork that has only its copy so far is not at work on the copied turn.
+        # A fork that has only its copy so far is not working on the copied turn.
         return [Facts(turn="completed" if state.copying else state.turn)]
 
     def presences(self, root: Path) -> Iterable[OwningProcess]:
@@ -129,7 +129,7 @@ class CodexReader(FileReader[CodexState]):
 def _with_names(
     known: dict[str, str], found: Iterable[Source | Problem]
 ) -> Iterator[Source | Problem]:
-    """Naming a thread leaves its rollout as it is, yet must have it read."""
+    """Add each thread's name to its signature: a rename does not change the rollout file."""
     for each in found:
         if isinstance(each, Source) and (name := known.get(each.key)):
             each = replace(each, signature=f"{each.signature} {zlib.crc32(name.encode())}")

@@ -1,4 +1,4 @@
-"""What the JavaScript of an `exec` call does, as far as its literals tell. It is never run."""
+"""Extract the tool calls from the JavaScript of an `exec` call. The script is never run."""
 
 import re
 from collections.abc import Iterator
@@ -49,14 +49,14 @@ def _is_computed(tool: Tool) -> bool:
 
 
 def _calls(code: str) -> Iterator[tuple[str, object]]:
-    parser = _Literals(code)
+    parser = _LiteralParser(code)
     for _ in range(_MAX_CALLS):
         if not (name := parser.next_call()):
             return
         yield name, parser.value()
 
 
-class _Literals:
+class _LiteralParser:
     """Walks a script's tokens once, reading the values that are written out in it."""
 
     def __init__(self, code: str) -> None:

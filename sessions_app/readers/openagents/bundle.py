@@ -30,45 +30,45 @@ def is_own(header: Json) -> bool:
     return str(header.get("producer")).partition("@")[0] == PRODUCER
 
 
-def migration_note(name: str) -> Path:
-    """Names the project of a migrated bundle, which the bundle itself does not."""
+def migration_record(name: str) -> Path:
+    """The file that records a migrated bundle's project, which the bundle does not name."""
     return paths.migrations() / f"{name}.json"
 
 
 def migrated_from(name: str) -> str | None:
-    return _text_member(migration_note(name), "project")
+    return _read_text_field(migration_record(name), "project")
 
 
 def sidecars(folder: Path) -> list[Path]:
     return [folder / SUMMARY, folder / RECEIPT, folder / CHECKPOINT]
 
 
-def surroundings(folder: Path) -> Json:
+def read_sidecars(folder: Path) -> Json:
     """The working directory, summary and receipt, each where there is one."""
     found: Json = {}
     if folder.parents[1].name == LEGACY_FOLDER:
         found["cwd"] = str(folder.parents[2])
-    elif cwd := _text_member(folder / CHECKPOINT, "working_dir"):
+    elif cwd := _read_text_field(folder / CHECKPOINT, "working_dir"):
         found["cwd"] = cwd
     elif folder.parent == paths.bundles():
         found["cwd"] = migrated_from(folder.name)
-    if is_plain_file(folder / SUMMARY):
+    if is_regular_file(folder / SUMMARY):
         with (folder / SUMMARY).open(encoding="utf-8-sig", errors="replace") as file:
             found["summary"] = file.read(MAX_SUMMARY_BYTES).strip()
-    if is_plain_file(folder / RECEIPT):
+    if is_regular_file(folder / RECEIPT):
         with suppress(UnreadableSource):  # It is written last, and may be caught half-way.
             found["receipt"] = read_json(folder / RECEIPT)
     return found
 
 
-def is_plain_file(path: Path) -> bool:
-    """A cloned project could link a bundle's file to any other of the user's."""
+def is_regular_file(path: Path) -> bool:
+    """Symlinks are refused: a cloned project could point one at any file of the user's."""
     return path.is_file() and not path.is_symlink()
 
 
-def _text_member(path: Path, name: str) -> str | None:
+def _read_text_field(path: Path, name: str) -> str | None:
     try:
-        value = read_json(path).get(name) if is_plain_file(path) else None
+        value = read_json(path).get(name) if is_regular_file(path) else None
     except UnreadableSource:
         return None
     return value if isinstance(value, str) else None

@@ -13,7 +13,7 @@ from sessions_app.core import paths, records
 from sessions_app.core.errors import Conflict, NewerFormat, UserError
 from sessions_app.readers.openagents import bundle
 
-NOTE_VERSION = 1
+RECORD_VERSION = 1
 Outcome = Literal["copied", "updated", "already there"]
 
 
@@ -29,44 +29,44 @@ def project_of(folder: Path) -> Path:
 
 def legacy_bundles(project: Path) -> list[Path]:
     folders = sorted(project.glob(f"{bundle.LEGACY_FOLDER}/sessions/*/"))
-    return [folder for folder in folders if bundle.is_plain_file(folder / REPLAY)]
+    return [folder for folder in folders if bundle.is_regular_file(folder / REPLAY)]
 
 
 def migrate(original: Path) -> Outcome:
     """Copy one bundle, or bring its earlier copy up to date. No other bundle is replaced."""
-    draft = paths.data_directory() / "migrating"  # so that each file appears whole or not at all
+    staging = paths.data_directory() / "migrating"  # so that each file appears whole or not at all
     with FileLock(paths.lock("migrate")):
-        shutil.rmtree(draft, ignore_errors=True)  # left by a migration that was killed
+        shutil.rmtree(staging, ignore_errors=True)  # left by a migration that was killed
         try:
-            return _copy(original, draft)
+            return _copy(original, staging)
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(staging, ignore_errors=True)
 
 
-def _copy(original: Path, draft: Path) -> Outcome:
+def _copy(original: Path, staging: Path) -> Outcome:
     project, copy = original.parents[2], paths.bundles() / original.name
     names = [
-        path.relative_to(original) for path in original.rglob("*") if bundle.is_plain_file(path)
+        path.relative_to(original) for path in original.rglob("*") if bundle.is_regular_file(path)
     ]
-    noted = _noted_project(original.name)
+    recorded = _recorded_project(original.name)
     if not copy.exists():
-        _note(original.name, project)
+        _record_project(original.name, project)
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in names:
-            paths.write_atomically(draft / name, (original / name).read_bytes())
-        shutil.move(draft, copy)
+            paths.write_atomically(staging / name, (original / name).read_bytes())
+        shutil.move(staging, copy)
         return "copied"
     differing = [name for name in names if not _same(original / name, copy / name)]
     if not differing:
         return "already there"
     replay = (original / REPLAY).read_bytes()
-    if noted != str(project) or not replay.startswith((copy / REPLAY).read_bytes()):
+    if recorded != str(project) or not replay.startswith((copy / REPLAY).read_bytes()):
         raise Conflict(f"{copy} holds a different session with this id, and was left as it is")
     # The replay goes first, since a receipt says that the replay is complete.
     for name in sorted(differing, key=lambda name: name != Path(REPLAY)):
-        paths.write_atomically(draft / name, (original / name).read_bytes())
+        paths.write_atomically(staging / name, (original / name).read_bytes())
         (copy / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.move(draft / name, copy / name)
+        shutil.move(staging / name, copy / name)
     return "updated"
 
 
@@ -74,14 +74,14 @@ def _same(original: Path, copy: Path) -> bool:
     return copy.is_file() and filecmp.cmp(original, copy, shallow=False)
 
 
-def _note(name: str, project: Path) -> None:
-    note = {"version": NOTE_VERSION, "project": str(project)}
-    paths.write_atomically(bundle.migration_note(name), msgspec.json.encode(note))
+def _record_project(name: str, project: Path) -> None:
+    record = {"version": RECORD_VERSION, "project": str(project)}
+    paths.write_atomically(bundle.migration_record(name), msgspec.json.encode(record))
 
 
-def _noted_project(name: str) -> object:
-    path = bundle.migration_note(name)
-    note = (records.decode(path.read_bytes()) if path.is_file() else None) or {}
-    if note.get("version", NOTE_VERSION) != NOTE_VERSION:
-        raise NewerFormat(path, note["version"], NOTE_VERSION)
-    return note.get("project")
+def _recorded_project(name: str) -> object:
+    path = bundle.migration_record(name)
+    record = (records.decode(path.read_bytes()) if path.is_file() else None) or {}
+    if record.get("version", RECORD_VERSION) != RECORD_VERSION:
+        raise NewerFormat(path, record["version"], RECORD_VERSION)
+    return record.get("project")

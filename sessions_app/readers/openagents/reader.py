@@ -1,4 +1,4 @@
-"""Where OpenAgents sessions lie, and how a bundle's three files become one log."""
+"""OpenAgents' store. A bundle's three files are read as one log."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class OpenAgentsState(Struct):
 
 
 class _Context(Struct):
-    """What lies beside a replay: `name`, `cwd` and `task` open the log, the rest ends it."""
+    """Sidecar data. `name`, `cwd` and `task` start the log, and the summary ends it."""
 
     name: str = ""
     cwd: str | None = None
@@ -66,7 +66,7 @@ class OpenAgentsReader(FileReader[OpenAgentsState]):
     def fetch_records(self, source: Source, cursor: Json, budget: int) -> Fetched:
         """A bundle is written once, its summary last; any later change is read from the start."""
         path = Path(source.path)
-        found = bundle.surroundings(path.parent) if path.name == REPLAY else {}
+        found = bundle.read_sidecars(path.parent) if path.name == REPLAY else {}
         cwd, task = found.pop("cwd", None), replay.task_in(found.get("summary", ""))
         opening = msgspec.json.encode({CONTEXT: _Context(source.native_id, cwd, task)})
         closing = msgspec.json.encode({CONTEXT: found})
@@ -106,10 +106,10 @@ class OpenAgentsReader(FileReader[OpenAgentsState]):
                 yield Title(one_line(title), rank=3)
         elif "event_type" in record:
             yield from session_log.items(record, entries)
-            said = [entry.text for entry in entries if entry.kind in (Kind.PROMPT, Kind.REPLY)]
-            if said and not state.titled:
+            texts = [entry.text for entry in entries if entry.kind in (Kind.PROMPT, Kind.REPLY)]
+            if texts and not state.titled:
                 state.titled = True
-                yield Title(one_line(said[0]), rank=2)
+                yield Title(one_line(texts[0]), rank=2)
         else:
             yield from replay.items(record, entries)
 

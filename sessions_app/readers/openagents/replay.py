@@ -46,19 +46,19 @@ class _Event(Struct):
         return self.id or str(self.step_id)
 
 
-def kind_of(record: Json) -> str:
+def event_type(record: Json) -> str:
     return str(record.get("event") or record.get("type") or "record without a kind")
 
 
 def entries(record: Json) -> list[Entry]:
-    if kind_of(record) not in _ENTRIES:
+    if event_type(record) not in _ENTRIES:
         return []
-    shown = _ENTRIES[kind_of(record)](msgspec.convert(record, _Event))
-    return fields.dated(shown, record.get("t") or record.get("ts"))
+    parsed = _ENTRIES[event_type(record)](msgspec.convert(record, _Event))
+    return fields.with_time(parsed, record.get("t") or record.get("ts"))
 
 
-def items(record: Json, shown: list[Entry]) -> Iterator[Item]:
-    kind = kind_of(record)
+def items(record: Json, parsed: list[Entry]) -> Iterator[Item]:
+    kind = event_type(record)
     if kind == "ReplayHeader":
         yield Facts(time=milliseconds(record.get("created_at")), turn="open")
     elif kind not in _ENTRIES:
@@ -71,7 +71,7 @@ def items(record: Json, shown: list[Entry]) -> Iterator[Item]:
     elif kind == "SessionEnd":
         status = msgspec.convert(record, _Event).status or "success"
         yield Facts(turn=_TURNS.get(status.lower(), "error"))
-    yield from shown
+    yield from parsed
 
 
 def task_in(summary: str) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from sessions_app.core import tool_calls
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.items import Facts, Item, Turn, UnknownRecord
-from sessions_app.readers.fields import dated
+from sessions_app.readers.fields import with_time
 from sessions_app.readers.openagents.replay import as_text
 
 _TURN_AFTER: dict[str, Turn | None] = {
@@ -34,12 +34,12 @@ class _Line(Struct):
 
 def entries(record: Json) -> list[Entry]:
     line = msgspec.convert(record, _Line)
-    return dated(_entries(line), line.timestamp)
+    return with_time(_entries(line), line.timestamp)
 
 
-def items(record: Json, shown: list[Entry]) -> Iterator[Item]:
+def items(record: Json, parsed: list[Entry]) -> Iterator[Item]:
     kind = record["event_type"]
-    yield from shown
+    yield from parsed
     yield Facts(turn=_TURN_AFTER[kind]) if kind in _TURN_AFTER else UnknownRecord(kind)
 
 
@@ -59,17 +59,17 @@ def _entries(line: _Line) -> list[Entry]:
             return [Entry(Kind.RESULT, as_text(data.get("result")), call_id=as_text(data["tool"]))]
         case "error":
             return [Entry(Kind.ERROR, as_text(data.get("error")))]
-        case "user" | "assistant" if text := _said(data):
+        case "user" | "assistant" if text := _message_text(data):
             return [Entry(Kind.PROMPT if line.event_type == "user" else Kind.REPLY, text)]
         case "user" | "assistant" | "result" | "raw_message" if data:
             return [Entry(Kind.CONTEXT, as_text(data))]
     return []
 
 
-def _said(data: object) -> str:
+def _message_text(data: object) -> str:
     """The prose of a message, which the log keeps in whatever shape the backend gave it."""
     if isinstance(data, list):
-        return "\n\n".join(filter(None, map(_said, data)))
+        return "\n\n".join(filter(None, map(_message_text, data)))
     if isinstance(data, dict) and data.get("type") != "tool_result":
-        return _said(data.get("text") or data.get("content") or data.get("message"))
+        return _message_text(data.get("text") or data.get("content") or data.get("message"))
     return data if isinstance(data, str) else ""

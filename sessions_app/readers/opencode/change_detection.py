@@ -1,9 +1,9 @@
-"""Which sessions of a database have changed, at a cost that does not grow with the database.
+"""Find the changed sessions of a database, at a cost that does not grow with its size.
 
-SQLite does not say which rows a commit touched. New rows are found by their rowids, and rows
-that change in place or go are nearly always among the last messages of a session that was written
-to lately: a glance looks only there. A check reads the stamps of those sessions' other messages,
-and of a few other sessions in turn.
+SQLite does not report which rows a commit touched. New rows are found by rowid. Updated and deleted
+rows are nearly always among the last messages of a recently written session, so a quick check reads
+only those. A full check reads the stamps of all messages of those sessions, and of a few other
+sessions in rotation.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ from sessions_app.readers.base import Source, UnreadableSource
 from sessions_app.readers.opencode import log
 from sessions_app.readers.opencode.tables import Tables, TableSession
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECENT_MS = 60_000  # before the database's last write
 _MAX_RECENT_SESSIONS = 32
 # How many rows of quiet sessions are checked for changes in place.
@@ -36,82 +36,85 @@ class ChangeDetector(Struct):
     file_state: str = ""
     sources: dict[str, Source] = {}  # those that were checked longest ago first
     unchecked: int = 0  # how many of them have not been checked since the last commit
-    glanced: set[str] = set()  # those whose last look was a glance
+    quick_checked: set[str] = set()  # those whose last check was a quick one
     listed: dict[str, int] = {}  # a checksum of each session's row
     last_rows: dict[str, int] = {}
     unknown_tables: list[str] = []
     saved: bool = True
 
     def start(self, database: Path) -> list[Source]:
-        """The first look of a run. If a scan does not explain a change, all is checked."""
+        """The first check after startup. If a scan does not explain a change, check everything."""
         has_changed = databases.file_state(database) != self.file_state
-        return self.scan(database) or (self._check(database, math.inf) if has_changed else [])
+        return self.scan(database) or (self._full_check(database, math.inf) if has_changed else [])
 
     def scan(self, database: Path) -> list[Source]:
-        return self._check(database, _ROWS_PER_SCAN)
+        return self._full_check(database, _ROWS_PER_SCAN)
 
     def follow(self, database: Path) -> list[Source]:
         """The sources that a commit changed."""
         if databases.file_state(database) == self.file_state:
             return []  # opening the database can itself bring a file event
-        return self._glance(database) or self._check(database, _ROWS_PER_UNEXPLAINED_COMMIT)
+        return self._quick_check(database) or self._full_check(
+            database, _ROWS_PER_UNEXPLAINED_COMMIT
+        )
 
-    def _glance(self, database: Path) -> list[Source]:
+    def _quick_check(self, database: Path) -> list[Source]:
         state, seen = databases.file_state(database), dict[str, Source]()
 
-        def look_at(keys: Iterable[str]) -> None:
+        def refresh(keys: Iterable[str]) -> None:
             for key in keys:
-                with suppress(UnreadableSource):  # it was deleted, which a check will find
+                with suppress(UnreadableSource):  # it was deleted, which a full check will find
                     seen[key] = TableSession(tables, key).source(
                         str(database), self.sources.get(key)
                     )
 
         with databases.reading(database) as opened:
             tables = Tables(opened)
-            look_at(self._with_new_rows(tables))
-            look_at(_recent((self.sources | seen).values()) - seen.keys())
+            refresh(self._with_new_rows(tables))
+            refresh(_recent((self.sources | seen).values()) - seen.keys())
             last_rows = _last_rows(tables)
         changed = [source for key, source in seen.items() if source != self.sources.get(key)]
         self.sources |= seen
-        self.glanced |= seen.keys()
+        self.quick_checked |= seen.keys()
         self.unchecked = len(self.sources)
         self.file_state, self.last_rows, self.saved = state, last_rows, False
         return changed
 
-    def _check(self, database: Path, row_budget: float) -> list[Source]:
+    def _full_check(self, database: Path, row_budget: float) -> list[Source]:
+        """Check the likely sessions, then others in rotation until `row_budget` is used up."""
         state = databases.file_state(database)
-        if state == self.file_state and not (self.unchecked or self.glanced):
+        if state == self.file_state and not (self.unchecked or self.quick_checked):
             return []
         with databases.reading(database) as opened:
             tables = Tables(opened)
-            listed, last_rows = _listed(tables), _last_rows(tables)
-            suspects = self._suspects(tables, listed) & listed.keys()
-            checked = {key: TableSession(tables, key).source(str(database)) for key in suspects}
+            listed, last_rows = _session_checksums(tables), _last_rows(tables)
+            candidates = self._likely_changed(tables, listed) & listed.keys()
+            checked = {key: TableSession(tables, key).source(str(database)) for key in candidates}
             others = [key for key in self.sources if key in listed and key not in checked]
             due = others if state != self.file_state else others[: self.unchecked]
             for key in due:
                 row_budget -= 1 + self.sources[key].size / log.TYPICAL_ROW_BYTES
-                if row_budget < 0 and len(checked) > len(suspects):
+                if row_budget < 0 and len(checked) > len(candidates):
                     break
                 checked[key] = TableSession(tables, key).source(str(database))
             self.unknown_tables = tables.unknown()
         changed = [source for key, source in checked.items() if source != self.sources.get(key)]
         self.sources = {key: self.sources[key] for key in others if key not in checked} | checked
-        self.unchecked = len(due) - (len(checked) - len(suspects))
+        self.unchecked = len(due) - (len(checked) - len(candidates))
         self.file_state, self.listed, self.last_rows = state, listed, last_rows
-        self.glanced, self.saved = set(), False
+        self.quick_checked, self.saved = set(), False
         return changed
 
-    def _suspects(self, tables: Tables, listed: dict[str, int]) -> set[str]:
-        suspects = {key for key, row in listed.items() if row != self.listed.get(key)}
+    def _likely_changed(self, tables: Tables, listed: dict[str, int]) -> set[str]:
+        candidates = {key for key, row in listed.items() if row != self.listed.get(key)}
         if self.sources:
-            suspects |= self._with_new_rows(tables) | _recent(self.sources.values())
-        return suspects | self.glanced
+            candidates |= self._with_new_rows(tables) | _recent(self.sources.values())
+        return candidates | self.quick_checked
 
     def _with_new_rows(self, tables: Tables) -> set[str]:
         return {
             key
-            for table in tables.of_rows
+            for table in tables.message_tables
             for (key,) in tables.select(
                 f"session_id FROM {table} WHERE rowid > ?", self.last_rows.get(table, 0)
             )
@@ -123,10 +126,10 @@ def _recent(sources: Iterable[Source]) -> set[str]:
     return {each.key for each in latest if each.modified > latest[0].modified - _RECENT_MS}
 
 
-def _listed(tables: Tables) -> dict[str, int]:
+def _session_checksums(tables: Tables) -> dict[str, int]:
     return {
         key: log.checksum([table, time])
-        for table in tables.of_sessions
+        for table in tables.session_tables
         for key, time in tables.select(f"id, time_updated FROM {table} WHERE typeof(id) = 'text'")
     }
 
@@ -134,12 +137,12 @@ def _listed(tables: Tables) -> dict[str, int]:
 def _last_rows(tables: Tables) -> dict[str, int]:
     return {
         table: tables.select(f"coalesce(max(rowid), 0) FROM {table}")[0][0]
-        for table in tables.of_rows
+        for table in tables.message_tables
     }
 
 
 def load(database: Path) -> ChangeDetector:
-    """The survey that an earlier run saved, so that a start with nothing new reads no table."""
+    """Load the state that an earlier run saved, so that an unchanged database is not read."""
     with suppress(OSError, msgspec.DecodeError):
         saved = msgspec.json.decode(_cache_file(database).read_bytes(), type=ChangeDetector)
         if saved.version == FORMAT_VERSION:
@@ -147,12 +150,12 @@ def load(database: Path) -> ChangeDetector:
     return ChangeDetector()
 
 
-def save(database: Path, survey: ChangeDetector) -> None:
-    if survey.saved:
+def save(database: Path, detector: ChangeDetector) -> None:
+    if detector.saved:
         return
-    survey.saved = True
-    with suppress(OSError):  # the next start is slower, and no more
-        paths.write_atomically(_cache_file(database), msgspec.json.encode(survey))
+    detector.saved = True
+    with suppress(OSError):  # this only makes the next start slower
+        paths.write_atomically(_cache_file(database), msgspec.json.encode(detector))
 
 
 def _cache_file(database: Path) -> Path:

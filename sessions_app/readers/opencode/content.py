@@ -12,8 +12,11 @@ _MALFORMED_CALL = "invalid"  # OpenCode runs this tool in its place, and calls t
 
 def entries(record: Json) -> list[Entry]:
     if "part" in record:
-        of = record["of"]
-        found, time = _part(record["part"], of), milliseconds(of.get("time"))
+        message = record["of"]
+        found, time = (
+            _part(record["part"], message),
+            milliseconds(message.get("time")),
+        )
     elif "message" in record:
         info = messages.flattened(record["message"])
         found, time = _message(info), messages.time(info)
@@ -26,17 +29,17 @@ def entries(record: Json) -> list[Entry]:
 
 def _message(info: Json) -> list[Entry]:
     """Before 2.x, a message itself shows no more than how it failed."""
-    role, said = messages.role(info), text(info.get("text"))
+    role, body = messages.role(info), text(info.get("text"))
     if info.get("error"):
         ended = messages.time(info, "completed")
         if messages.was_cancelled(info):
             return [Entry(Kind.INTERRUPTION, "Interrupted", ended)]
         return [Entry(Kind.ERROR, messages.error_text(info["error"]), ended)]
     if role == "user":
-        prompt = [_user_text(said)] if said else []
+        prompt = [_user_text(body)] if body else []
         return prompt + [_file(file, Kind.PROMPT) for file in objects(info.get("files"))]
     if role in _INJECTED:
-        return [Entry(Kind.CONTEXT, said)] if said else []
+        return [Entry(Kind.CONTEXT, body)] if body else []
     if role == "compaction":
         return [Entry(Kind.COMPACTION, text(info.get("summary")))]
     if role == "shell":
@@ -50,37 +53,48 @@ def _message(info: Json) -> list[Entry]:
     return []
 
 
-def _part(part: Json, of: Json) -> list[Entry]:
-    form, is_users = part.get("type"), of.get("role") == "user"
-    if form == "tool":
-        return _tool(part, of)
-    if form == "tool-invocation":
-        return _tool(_as_tool(mapping(part.get("toolInvocation")), mapping(of.get("tool"))), of)
-    if form == "file":
-        return [_file(part, Kind.PROMPT if is_users else Kind.REPLY)]
-    if form == "subtask":
+def _part(part: Json, message: Json) -> list[Entry]:
+    part_type, is_from_user = part.get("type"), message.get("role") == "user"
+    if part_type == "tool":
+        return _tool(part, message)
+    if part_type == "tool-invocation":
+        return _tool(
+            _as_tool(mapping(part.get("toolInvocation")), mapping(message.get("tool"))),
+            message,
+        )
+    if part_type == "file":
+        return [_file(part, Kind.PROMPT if is_from_user else Kind.REPLY)]
+    if part_type == "subtask":
         return [Entry(Kind.PROMPT, text(part.get("prompt")))]
-    if form == "compaction":
+    if part_type == "compaction":
         return [Entry(Kind.COMPACTION)]
-    if form == "retry":
+    if part_type == "retry":
         return [Entry(Kind.ERROR, messages.error_text(part.get("error")), messages.time(part))]
-    said = text(part.get("text")) or text(part.get("reasoning"))
-    if form not in ("text", "reasoning") or not said.strip():
+    body = text(part.get("text")) or text(part.get("reasoning"))
+    if part_type not in ("text", "reasoning") or not body.strip():
         return []
     if part.get("synthetic") or part.get("ignored"):
-        return [Entry(Kind.CONTEXT, said)]
-    if is_users:
-        return [_user_text(said)]
-    if "summarises" in of:
-        return [Entry(Kind.COMPACTION, said)]
-    kind = Kind.REPLY if form == "text" else Kind.THINKING
+        return [Entry(Kind.CONTEXT, body)]
+    if is_from_user:
+        return [_user_text(body)]
+    if "summarises" in message:
+        return [Entry(Kind.COMPACTION, body)]
+    kind = Kind.REPLY if part_type == "text" else Kind.THINKING
     time = messages.time(part, "start")
-    return [Entry(kind, said, time, model=text(of.get("model")), cut=bool(of.get("cut")))]
+    return [
+        Entry(
+            kind,
+            body,
+            time,
+            model=text(message.get("model")),
+            cut=bool(message.get("cut")),
+        )
+    ]
 
 
-def _user_text(said: str) -> Entry:
+def _user_text(body: str) -> Entry:
     """Plugins send messages as the user, without marking them synthetic."""
-    return Entry(Kind.CONTEXT if is_wrapped(said) else Kind.PROMPT, said)
+    return Entry(Kind.CONTEXT if is_wrapped(body) else Kind.PROMPT, body)
 
 
 def _file(file: Json, speaker: Kind) -> Entry:
@@ -117,14 +131,14 @@ def _as_tool(invocation: Json, metadata: Json) -> Json:
     }
 
 
-def _tool(part: Json, of: Json) -> list[Entry]:
+def _tool(part: Json, message: Json) -> list[Entry]:
     """One part holds both the call and, once there is one, its result."""
     state = mapping(part.get("state"))
     call_id = text(part.get("callID")) or text(part.get("id"))
     name = text(part.get("tool")) or text(part.get("name"))
     started = messages.time(state, "start") or messages.time(part)
     call = tool_calls.call(name, state.get("input"), call_id, started)
-    call.model = text(of.get("model"))
+    call.model = text(message.get("model"))
     if state.get("status") not in ("completed", "error"):
         return [call]
     metadata, content = mapping(state.get("metadata")), objects(state.get("content"))
@@ -139,15 +153,17 @@ def _tool(part: Json, of: Json) -> list[Entry]:
     )
     result.failed = state["status"] == "error" or bool(result.exit_code) or name == _MALFORMED_CALL
     if not result.failed:
-        result.changes = _applied(call.changes, metadata)
+        result.changes = _applied_changes(call.changes, metadata)
         result.overwrote = metadata.get("exists") is True and not result.changes
     return [call, result]
 
 
-def _applied(asked: list[FileEdit], metadata: Json) -> list[FileEdit]:
+def _applied_changes(requested: list[FileEdit], metadata: Json) -> list[FileEdit]:
     """The diff that the tool really made, where it gives one."""
     diff = text(metadata.get("diff"))
-    is_edit = len(asked) == 1 and (asked[0].action == "edit" or metadata.get("exists") is True)
+    is_edit = len(requested) == 1 and (
+        requested[0].action == "edit" or metadata.get("exists") is True
+    )
     if is_edit and "\n@@" in diff:
-        return [FileEdit(asked[0].path, patch=diff)]
+        return [FileEdit(requested[0].path, patch=diff)]
     return []

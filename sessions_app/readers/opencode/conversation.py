@@ -1,4 +1,4 @@
-"""What a record of an OpenCode session's log says about the session."""
+"""Derive a session's metadata, turn state and usage from the records of its OpenCode log."""
 
 import re
 
@@ -22,7 +22,7 @@ _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z
 _FORK_TITLE = re.compile(r" \(fork #\d+\)$")
 _SUBAGENT_TITLE = re.compile(r"\(@([\w.-]{1,100}) subagent\)$")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\"?)*+)"\n?')
-_UNQUOTED, _STORED = 1, 2  # ranks of titles
+_PROMPT_RANK, _STORED_TITLE_RANK = 1, 2
 _REJECTED = "The user rejected permission"
 _PARTS = (
     *("text", "reasoning", "tool", "tool-invocation", "file", "subtask", "compaction", "retry"),
@@ -39,7 +39,7 @@ class OpenCodeState(Struct, omit_defaults=True):
     created: int = 0
     fork: bool = False
     prompted: bool = False
-    place: int = 0  # of the last message; an earlier one that is written again says no turn
+    place: int = 0  # of the last message; a rewritten earlier one does not change the turn
     turn: Turn | None = None
     rejected: str = ""  # the last message with a call that the user refused
 
@@ -70,31 +70,31 @@ def _session(state: OpenCodeState, info: Json) -> list[Item]:
         facts.subagent, facts.parent_key = True, parent
         facts.subagent_type = named[1] if named else text(info.get("agent")) or None
     return (
-        [facts, Title(title, _STORED)]
+        [facts, Title(title, _STORED_TITLE_RANK)]
         if title and not _PLACEHOLDER_TITLE.fullmatch(title)
         else [facts]
     )
 
 
 def _part(state: OpenCodeState, record: Json, entries: list[Entry]) -> list[Item]:
-    part, of = record["part"], record["of"]
-    form, message_id = text(part.get("type")), text(of.get("id"))
+    part, message = record["part"], record["of"]
+    part_type, message_id = text(part.get("type")), text(message.get("id"))
     _set_keys(entries, text(record["key"]), message_id)
     items: list[Item] = [*entries]
     for entry in entries:
         if entry.kind is Kind.COMPACTION:  # the summary takes the place of the request for it
-            entry.key = f"compaction:{of.get('summarises', message_id)}"
+            entry.key = f"compaction:{message.get('summarises', message_id)}"
         elif entry.kind is Kind.PROMPT and not state.prompted:
             state.prompted = True
             if quoted := _QUOTED.fullmatch(entry.text):  # as `opencode run` stores a prompt
-                items.append(Title(quoted[1].replace('\\"', '"'), _UNQUOTED))
+                items.append(Title(quoted[1].replace('\\"', '"'), _PROMPT_RANK))
         elif entry.tool and entry.tool.kind == "subagent":
             metadata = mapping(mapping(part.get("state")).get("metadata"))
             if child := text(metadata.get("sessionId")) or text(metadata.get("sessionID")):
                 items.append(SubagentSpawn(entry.call_id, child))
         elif entry.failed and entry.text.startswith(_REJECTED):
             state.rejected = message_id
-    return items if form in _PARTS else [UnknownRecord(f"part {form}")]
+    return items if part_type in _PARTS else [UnknownRecord(f"part {part_type}")]
 
 
 def _message(state: OpenCodeState, record: Json, entries: list[Entry]) -> list[Item]:

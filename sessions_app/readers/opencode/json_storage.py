@@ -10,7 +10,7 @@ from sessions_app.core.entries import Json
 from sessions_app.readers.base import Problem, Source, UnreadableSource
 from sessions_app.readers.fields import text
 from sessions_app.readers.files import MAX_LINE_BYTES, read_json
-from sessions_app.readers.opencode.log import Stamp, StoredRow, checksum, estimated_size
+from sessions_app.readers.opencode.log import MessageStamp, StoredRow, checksum, estimated_size
 
 PER_PROJECT, SHARED = 0, 1
 _SESSION_FILES = ("storage/session/*/{}.json", "project/*/storage/session/info/{}.json")
@@ -33,14 +33,14 @@ class FileSession:
                 return {"id": self._path.stem}  # its messages can do without it
             raise
 
-    def stamps(self, after: str = "") -> list[Stamp]:
+    def stamps(self, after: str = "") -> list[MessageStamp]:
         stamps, messages = [], _json_files(self._messages)
         ids = ["", *messages]
         for message_id in ids[ids.index(after) + 1 :] if after in ids else ():
             files = [messages[message_id], *_json_files(self._parts / message_id).values()]
             written = max(file.st_mtime_ns for file in files) // 1_000_000
             version = checksum([(file.st_mtime_ns, file.st_size) for file in files])
-            stamps.append(Stamp(message_id, len(files) - 1, written, version))
+            stamps.append(MessageStamp(message_id, len(files) - 1, written, version))
         return stamps
 
     def rows(self, message_id: str) -> list[StoredRow]:
@@ -70,7 +70,7 @@ def sources(
                 if path.stem not in outranked and path.stem.isprintable() and path.is_file():
                     yield FileSession(path).source()
             except OSError as error:
-                yield Problem(str(path), error.strerror or str(error))
+                yield Problem.from_os_error(path, error)
 
 
 def session_of(root: Path, changed: Path) -> str:

@@ -1,7 +1,7 @@
-"""Serve a session whose rows change in place as a log that only grows.
+"""Present a session whose rows are updated in place as an append-only log.
 
 The records are {"session": info}, then for each message its {"part": ..., "of": ...} records and
-{"message": info}, and last {"revert": ...} while turns are undone. A row that changes is written
+{"message": info}, and last {"revert": ...} while turns are undone. A row that changes is appended
 again, and its later record wins.
 """
 
@@ -27,8 +27,8 @@ TYPICAL_ROW_BYTES = 1024
 _RUNNING_METADATA = ("sessionId", "sessionID")
 
 
-class Stamp(NamedTuple):
-    """What is known of a message without reading it."""
+class MessageStamp(NamedTuple):
+    """A message's metadata, which is available without reading its payload."""
 
     id: str
     parts: int
@@ -48,7 +48,7 @@ class StoredSession(Protocol):
 
     def info(self) -> Json: ...
 
-    def stamps(self, after: str = "") -> list[Stamp]:
+    def stamps(self, after: str = "") -> list[MessageStamp]:
         """Of its messages in order, or of those after one; none if that one is gone."""
 
     def rows(self, message_id: str) -> list[StoredRow]:
@@ -67,7 +67,7 @@ class _Cursor(Struct):
     versions: int = 0
     open: dict[str, dict[str, int]] = {}  # by message and row: the checksum of its last record
 
-    def settle(self, stamp: Stamp) -> None:
+    def settle(self, stamp: MessageStamp) -> None:
         self.settled, self.last_settled = self.settled + 1, stamp.id
         self.shape = zlib.crc32(f"{stamp.id} {stamp.parts}".encode(), self.shape)
         self.versions = zlib.crc32(f"{stamp.version} ".encode(), self.versions)
@@ -77,7 +77,7 @@ def checksum(value: object) -> int:
     return zlib.crc32(msgspec.json.encode(value))
 
 
-def estimated_size(stamps: list[Stamp]) -> int:
+def estimated_size(stamps: list[MessageStamp]) -> int:
     return sum(1 + stamp.parts for stamp in stamps) * TYPICAL_ROW_BYTES
 
 
@@ -87,6 +87,12 @@ def history(source: Source) -> str:
 
 
 def fetch(session: StoredSession, source: Source, position: Json, budget: int) -> Fetched:
+    """Return records for the rows that are new or have changed since the cursor.
+
+    The last OPEN_MESSAGES messages are compared by content. Earlier, settled ones are compared by
+    stamp, and only when the source's `history` has changed. An append-only log cannot express a
+    deleted row or a redo, so those ask for a restart.
+    """
     if position.get("generation", session.generation) != session.generation:
         return Fetched(restart=True)
     cursor = msgspec.convert(position, _Cursor) if position else _Cursor(session.generation)
@@ -104,7 +110,7 @@ def fetch(session: StoredSession, source: Source, position: Json, budget: int) -
         return Fetched(restart=True)
 
     cursor.info, cursor.history = checksum(info), history(source)
-    added = _read_on(session, unsettled, cursor, budget)
+    added = _read_open_messages(session, unsettled, cursor, budget)
     if added.restart:
         return added
     lines += changed.lines + added.lines
@@ -114,7 +120,7 @@ def fetch(session: StoredSession, source: Source, position: Json, budget: int) -
     return Fetched(lines=lines, cursor=msgspec.to_builtins(cursor), more=added.more)
 
 
-def _recheck(session: StoredSession, stamps: list[Stamp], cursor: _Cursor) -> Fetched:
+def _recheck(session: StoredSession, stamps: list[MessageStamp], cursor: _Cursor) -> Fetched:
     """The records of the settled messages that have changed."""
     settled, now = stamps[: cursor.settled], _Cursor(cursor.generation)
     for stamp in settled:
@@ -133,7 +139,9 @@ def _recheck(session: StoredSession, stamps: list[Stamp], cursor: _Cursor) -> Fe
     return Fetched(lines=lines)
 
 
-def _read_on(session: StoredSession, stamps: list[Stamp], cursor: _Cursor, budget: int) -> Fetched:
+def _read_open_messages(
+    session: StoredSession, stamps: list[MessageStamp], cursor: _Cursor, budget: int
+) -> Fetched:
     """The new and changed records of the messages that are not settled."""
     lines: list[bytes] = []
     size, first_open = 0, cursor.settled + len(stamps) - OPEN_MESSAGES
@@ -178,7 +186,7 @@ def export(log: Iterator[Json]) -> Json:
 
 
 def _records(rows: list[StoredRow], place: int) -> dict[str, bytes]:
-    """A message's records, by a name that is short and stays. Its own comes last, under ""."""
+    """Encode a message as records, keyed by a short stable id. Its own record is last, under ""."""
     own, *others = rows
     info = _decoded(own)
     lines = {"": _damaged(own)} if info is None else {}
@@ -187,7 +195,7 @@ def _records(rows: list[StoredRow], place: int) -> dict[str, bytes]:
     # The earliest files and 2.x keep the parts inside the message.
     inline = objects(info.pop("parts", None) or info.pop("content", None))
     parts |= {f"{info['id']}:{number}": part for number, part in enumerate(inline)}
-    parts = dict(islice(parts.items(), messages.parts_in_place(info, list(parts.values()))))
+    parts = dict(islice(parts.items(), messages.count_ready_parts(info, list(parts.values()))))
     damaged = {text(row.columns["id"]): row for row in others}
     whole = [part for part in parts.values() if part]
     for key, part in parts.items():
@@ -198,13 +206,17 @@ def _records(rows: list[StoredRow], place: int) -> dict[str, bytes]:
                 {
                     "part": _without_progress(part),
                     "key": key,
-                    "of": messages.heading(info, part, whole),
+                    "of": messages.message_context(info, part, whole),
                 }
             )
         )
     if messages.role(info) == "user" and isinstance(info.get("summary"), dict):
         info["summary"].pop("diffs", None)  # whole files, written again after every step
-    record = {"message": info, "place": place, "content": checksum(messages.gist(whole))}
+    record = {
+        "message": info,
+        "place": place,
+        "content": checksum(messages.content_fingerprint(whole)),
+    }
     lines[""] = lines.pop("", b"") or msgspec.json.encode(record)
     return lines
 

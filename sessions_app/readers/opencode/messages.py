@@ -39,8 +39,8 @@ def error_text(error: object) -> str:
     return text(error) or text(message) or text(fields.get("name")) or text(fields.get("type"))
 
 
-def heading(info: Json, part: Json, parts: list[Json]) -> Json:
-    """What a part's record must say of its message, to be shown without it."""
+def message_context(info: Json, part: Json, parts: list[Json]) -> Json:
+    """The message fields that a part's record needs, to be shown on its own."""
     info = flattened(info)
     known = {"id": info["id"], "role": role(info), "time": time(info)}
     if known["role"] == "assistant":
@@ -54,12 +54,12 @@ def heading(info: Json, part: Json, parts: list[Json]) -> Json:
     return known
 
 
-def gist(parts: list[Json]) -> list[object]:
-    """What a fork's copy of a message has in common with it, though every id is new."""
+def content_fingerprint(parts: list[Json]) -> list[object]:
+    """Values that a fork's copy of a message shares with the original, whose ids all differ."""
     return [part.get("callID") or part.get("text") for part in parts]
 
 
-def parts_in_place(info: Json, parts: list[Json | None]) -> int:
+def count_ready_parts(info: Json, parts: list[Json | None]) -> int:
     """How many of a message's parts can be shown in their final order.
 
     A text is stored empty, and filled in only after the call that follows it has begun.

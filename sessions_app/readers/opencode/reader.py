@@ -1,4 +1,4 @@
-"""OpenCode's store, in which up to four generations lie side by side."""
+"""OpenCode's store, which may hold up to four storage generations side by side."""
 
 import re
 import threading
@@ -38,7 +38,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
     version = 2
 
     def __init__(self) -> None:
-        self._surveys: dict[Path, change_detection.ChangeDetector] = {}
+        self._detectors: dict[Path, change_detection.ChangeDetector] = {}
         self._lock = threading.Lock()
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
@@ -53,7 +53,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
         return [root / "storage", root / "project"]
 
     def watched_alone(self, root: Path) -> list[Path]:
-        """Beside the database lie snapshots and whole worktrees, which are not to be watched."""
+        """The database's folder also holds snapshots and worktrees, which must not be watched."""
         return [root if root.name == "opencode" or root.is_dir() else root.parent]
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
@@ -62,13 +62,13 @@ class OpenCodeReader(Reader[OpenCodeState]):
         except FileNotFoundError:
             return
         except OSError as error:
-            yield Problem(str(root), error.strerror or str(error))
+            yield Problem.from_os_error(root, error)
             return
         in_databases: set[str] = set()
         for database in (path for path in found if _is_database_of(root, path)):
-            _, problems = self._look(database, is_scan=True)
+            _, problems = self._detect_changes(database, is_scan=True)
             # One that is locked still has the sessions that it had.
-            sources = self._surveys[database].sources
+            sources = self._detectors[database].sources
             in_databases.update(sources)
             yield from list(sources.values())
             yield from problems
@@ -79,7 +79,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
         if _is_database_of(root, database):
             if not database.exists():
                 return []
-            sources, problems = self._look(database, is_scan=False)
+            sources, problems = self._detect_changes(database, is_scan=False)
             return [*sources, *problems]
         is_inside = changed != root and changed.is_relative_to(root)
         session = json_storage.session_of(root, changed) if is_inside else ""
@@ -110,22 +110,22 @@ class OpenCodeReader(Reader[OpenCodeState]):
     def export(self, records: Iterator[Json]) -> object:
         return log.export(records)
 
-    def _look(self, database: Path, is_scan: bool) -> tuple[list[Source], list[Problem]]:
+    def _detect_changes(self, database: Path, is_scan: bool) -> tuple[list[Source], list[Problem]]:
         with self._lock:
-            if known := self._surveys.get(database):
-                look = known.scan if is_scan else known.follow
+            if detector := self._detectors.get(database):
+                detect = detector.scan if is_scan else detector.follow
             else:
-                known = self._surveys[database] = change_detection.load(database)
-                look = known.start
+                detector = self._detectors[database] = change_detection.load(database)
+                detect = detector.start
             try:
-                changed = look(database)
+                changed = detect(database)
             except (UnreadableSource, OSError) as error:
                 return [], [Problem(str(database), str(error))]
             if is_scan:
-                change_detection.save(database, known)
-        if not known.unknown_tables:
+                change_detection.save(database, detector)
+        if not detector.unknown_tables:
             return changed, []
-        tables = ", ".join(known.unknown_tables)
+        tables = ", ".join(detector.unknown_tables)
         message = f"a database format that this version does not know (tables: {tables})"
         return changed, [Problem(str(database), message)]
 

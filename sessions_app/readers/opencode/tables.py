@@ -11,11 +11,11 @@ from sessions_app.core.entries import Json
 from sessions_app.core.records import milliseconds
 from sessions_app.readers.base import Source, UnreadableSource
 from sessions_app.readers.opencode import log
-from sessions_app.readers.opencode.log import Stamp, StoredRow
+from sessions_app.readers.opencode.log import MessageStamp, StoredRow
 
-FIRST_TABLES, SECOND_TABLES = 2, 3
+V1_TABLES, V2_TABLES = 2, 3
 _ROW_COLUMNS = {"id", "session_id", "time_created", "time_updated", "data"}
-_NEEDED = {
+_REQUIRED_COLUMNS = {
     "session": {"id", "time_updated"},
     "message": _ROW_COLUMNS,
     "part": _ROW_COLUMNS | {"message_id"},
@@ -24,34 +24,36 @@ _NEEDED = {
 }
 # By generation: the table of messages, and the columns that order them.
 _MESSAGES = {
-    FIRST_TABLES: ("message", ("time_created", "id")),
-    SECOND_TABLES: ("session_message", ("seq",)),
+    V1_TABLES: ("message", ("time_created", "id")),
+    V2_TABLES: ("session_message", ("seq",)),
 }
-_MINE = "session_id = ? AND typeof(id) = 'text'"
+_IN_SESSION = "session_id = ? AND typeof(id) = 'text'"
 _JSON_COLUMNS = ("model", "permission", "revert", "metadata", "summary_diffs", "fork_boundary")
 _GROUPS = ("time", "summary", "tokens", "share", "cache")
 
 
 class Tables:
-    """The tables that are there with the columns that are needed; a name alone proves nothing."""
+    """The known tables that exist and have the required columns."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
-        self.usable = {name for name, needed in _NEEDED.items() if needed <= self._columns(name)}
-        self.has_first = self.usable >= {"session", "message", "part"}
-        has_second = "session_message" in self.usable
-        readable = {"session": self.has_first or has_second, "session_v2": has_second}
+        self.usable = {
+            name for name, needed in _REQUIRED_COLUMNS.items() if needed <= self._columns(name)
+        }
+        self.has_v1 = self.usable >= {"session", "message", "part"}
+        has_v2 = "session_message" in self.usable
+        readable = {"session": self.has_v1 or has_v2, "session_v2": has_v2}
         # Oldest first, so that the newer of two rows with one id wins.
-        self.of_sessions = [name for name in readable if readable[name] and name in self.usable]
-        self.of_rows = sorted(self.usable - readable.keys())
+        self.session_tables = [name for name in readable if readable[name] and name in self.usable]
+        self.message_tables = sorted(self.usable - readable.keys())
 
     def unknown(self) -> list[str]:
         """Tables that may hold sessions in a form that cannot be read."""
         names = [name for (name,) in self.select("name FROM sqlite_master WHERE type = 'table'")]
-        if not self.of_sessions:
+        if not self.session_tables:
             return names
         holders = (n for n in names if n == "session" or n.removeprefix("session_v").isdecimal())
-        return [name for name in holders if name not in self.of_sessions]
+        return [name for name in holders if name not in self.session_tables]
 
     def select(self, query: str, *values: object) -> list[Any]:
         return self.connection.execute(f"SELECT {query}", values).fetchall()
@@ -64,7 +66,7 @@ class TableSession:
     def __init__(self, tables: Tables, session_id: str) -> None:
         self._tables, self._id = tables, session_id
         self._columns, table = self._session_row()
-        self.generation = SECOND_TABLES if self._is_second(table) else FIRST_TABLES
+        self.generation = V2_TABLES if self._uses_v2(table) else V1_TABLES
         self._part_rows: dict[str, str] = {}
 
     def info(self) -> Json:
@@ -83,25 +85,27 @@ class TableSession:
             group["".join((words[0], *rest))] = value
         return info
 
-    def stamps(self, after: str = "") -> list[Stamp]:
-        """These columns lie before the payload, so SQLite reads none of that."""
+    def stamps(self, after: str = "") -> list[MessageStamp]:
+        """These columns precede the payload in each row, so SQLite does not read the payload."""
         table, columns = _MESSAGES[self.generation]
         order = ", ".join(columns)
         later = f"AND ({order}) > (SELECT {order} FROM {table} WHERE id = ?)" if after else ""
-        query = f"id, time_updated FROM {table} WHERE {_MINE} {later} ORDER BY {order}"
+        query = f"id, time_updated FROM {table} WHERE {_IN_SESSION} {later} ORDER BY {order}"
         found = self._tables.select(query, self._id, *([after] if after else []))
         parts = {}
-        if self.generation == FIRST_TABLES:
+        if self.generation == V1_TABLES:
             parts = self._part_stamps([message_id for message_id, _ in found] if after else None)
         stamps = []
         for message_id, time in found:
             number, latest, total = parts.get(message_id, (0, 0, 0))
-            stamps.append(Stamp(message_id, number, max(latest, _time(time)), total + _time(time)))
+            stamps.append(
+                MessageStamp(message_id, number, max(latest, _time(time)), total + _time(time))
+            )
         return stamps
 
     def rows(self, message_id: str) -> list[StoredRow]:
         select, data = self._tables.select, "coalesce(CAST(data AS BLOB), x'')"
-        if self.generation == SECOND_TABLES:
+        if self.generation == V2_TABLES:
             found = select(f"{data}, type FROM session_message WHERE id = ?", message_id)
             return [StoredRow(payload, {"id": message_id, "type": role}) for payload, role in found]
         own = select(f"{data} FROM message WHERE id = ?", message_id)
@@ -120,7 +124,7 @@ class TableSession:
         table, order = _MESSAGES[self.generation]
         backwards = ", ".join(f"{column} DESC" for column in order)
         if earlier:
-            query = f"id FROM {table} WHERE {_MINE} ORDER BY {backwards} LIMIT 1 OFFSET ?"
+            query = f"id FROM {table} WHERE {_IN_SESSION} ORDER BY {backwards} LIMIT 1 OFFSET ?"
             found = self._tables.select(query, self._id, log.OPEN_MESSAGES)
             stamps = self.stamps(found[0][0] if found else "")
         else:
@@ -140,21 +144,21 @@ class TableSession:
         )
 
     def _session_row(self) -> tuple[Json, str]:
-        for table in reversed(self._tables.of_sessions):
+        for table in reversed(self._tables.session_tables):
             query = f"SELECT * FROM {table} WHERE id = ?"
             found = self._tables.connection.execute(query, (self._id,))
             for row in found.fetchall():
                 return dict(zip((each[0] for each in found.description), row, strict=True)), table
         raise UnreadableSource("the session is no longer in the database")
 
-    def _is_second(self, table: str) -> bool:
-        """Late 1.x notes switches in session_message, and a migration can leave messages behind."""
+    def _uses_v2(self, table: str) -> bool:
+        """Late 1.x also writes to session_message, and a migration may leave messages behind."""
         tables = self._tables
-        if not tables.has_first or "session_message" not in tables.usable:
-            return not tables.has_first
+        if not tables.has_v1 or "session_message" not in tables.usable:
+            return not tables.has_v1
         if not tables.select("1 FROM message WHERE session_id = ? LIMIT 1", self._id):
-            spoken = "1 FROM session_message WHERE session_id = ? AND type = 'user' LIMIT 1"
-            return table == "session_v2" or bool(tables.select(spoken, self._id))
+            prompted_query = "1 FROM session_message WHERE session_id = ? AND type = 'user' LIMIT 1"
+            return table == "session_v2" or bool(tables.select(prompted_query, self._id))
         migrated = "1 FROM session_message WHERE session_id = ? LIMIT 1"
         return table == "session_v2" and bool(tables.select(migrated, self._id))
 

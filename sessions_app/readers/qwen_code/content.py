@@ -6,19 +6,19 @@ from msgspec.structs import replace
 
 from sessions_app.core import tool_calls
 from sessions_app.core.entries import Entry, Json, Kind
-from sessions_app.readers.fields import dated, mapping, objects, text
+from sessions_app.readers.fields import mapping, objects, text, with_time
 from sessions_app.readers.formats.gemini import parts
 
-OF_SUBAGENT = "subagent"  # the Entry.message of what a result tells of its subagent's work
-_TYPED = (None, "mid_turn_user_message", "realtime_message")
+SUBAGENT_MESSAGE = "subagent"  # the Entry.message of a subagent's entries inside a tool result
+_TYPED_SUBTYPES = (None, "mid_turn_user_message", "realtime_message")
 _PROGRAMS = ("system", "goal_runtime", "goal_control")
 _AFTER_SUMMARY = "Resume the prior task using the summary above."
 _MAIN_PROMPT = "########"  # in the prompt id of a request that is no subagent's or side task's
 
 
 def entries(record: Json) -> list[Entry]:
-    read = _READERS.get(text(record.get("type")))
-    return dated(read(record), record.get("timestamp")) if read else []
+    parse = _PARSERS.get(text(record.get("type")))
+    return with_time(parse(record), record.get("timestamp")) if parse else []
 
 
 def main_request(record: Json) -> Json:
@@ -34,13 +34,13 @@ def finished_task(record: Json) -> Json:
 
 
 def _parts(record: Json) -> list[Json]:
-    return parts.listed(mapping(record.get("message")).get("parts"))
+    return parts.as_parts(mapping(record.get("message")).get("parts"))
 
 
 def _user(record: Json) -> list[Entry]:
     content = _parts(record)
     is_relayed = record.get("externalInputKind") or record.get("provenance") in _PROGRAMS
-    if record.get("subtype") not in _TYPED or is_relayed:
+    if record.get("subtype") not in _TYPED_SUBTYPES or is_relayed:
         return [Entry(Kind.CONTEXT, parts.plain_text(content))]
     displayed = text(mapping(record.get("systemPayload")).get("displayText"))
     if record.get("subtype") == "mid_turn_user_message" and displayed:
@@ -49,12 +49,12 @@ def _user(record: Json) -> list[Entry]:
 
 
 def _assistant(record: Json) -> list[Entry]:
-    """A reply without usage comes twice, whole and cut: only earlier records tell which it is."""
+    """A reply without usage may have been cut short. Return both versions; `digest` picks one."""
     content, found = _parts(record), []
     for kind in (Kind.THINKING, Kind.REPLY):
-        said = parts.plain_text(content, thought=kind is Kind.THINKING)
-        if said.strip():
-            found.append(Entry(kind, said))
+        message_text = parts.plain_text(content, thought=kind is Kind.THINKING)
+        if message_text.strip():
+            found.append(Entry(kind, message_text))
     calls = objects([part.get("functionCall") for part in content])
     found += map(_call, calls)
     for entry in found:
@@ -82,23 +82,23 @@ def _tool_result(record: Json) -> list[Entry]:
     if len(responses) > 1:  # the outcome is then only one of theirs
         return [parts.result(_call_id(each), {"functionResponse": each}, {}) for each in responses]
     call_id = _call_id(responses[0]) if responses else text(outcome.get("callId"))
-    return [parts.result(call_id, content, outcome), *_subagent_work(finished_task(record))]
+    return [parts.result(call_id, content, outcome), *_subagent_entries(finished_task(record))]
 
 
-def _subagent_work(task: Json) -> list[Entry]:
+def _subagent_entries(task: Json) -> list[Entry]:
     if not task:
         return []
     found = [Entry(Kind.PROMPT, text(task.get("taskPrompt") or task.get("taskDescription")))]
     for call in objects(task.get("toolCalls")):
         call_id = text(call.get("callId")) or text(call.get("name"))
         found.append(tool_calls.call(text(call.get("name")), call.get("args"), call_id))
-        said = call.get("responseParts") or call.get("error") or call.get("result")
-        found.append(parts.result(call_id, said, call))
+        output = call.get("responseParts") or call.get("error") or call.get("result")
+        found.append(parts.result(call_id, output, call))
         found[-1].failed |= call.get("status") == "failed"
     if result := text(task.get("result")):
         found.append(Entry(Kind.REPLY, result))
     for entry in found:
-        entry.message = OF_SUBAGENT
+        entry.message = SUBAGENT_MESSAGE
     return found
 
 
@@ -120,13 +120,13 @@ def _system(record: Json) -> list[Entry]:
 def _summary(compression: Json) -> str:
     """The snapshot also repeats the latest turns."""
     for message in objects(compression.get("compressedHistory")):
-        said = parts.plain_text(message.get("parts"))
-        if "<state_snapshot>" in said or _AFTER_SUMMARY in said:
-            return said.partition(_AFTER_SUMMARY)[0].strip()
+        message_text = parts.plain_text(message.get("parts"))
+        if "<state_snapshot>" in message_text or _AFTER_SUMMARY in message_text:
+            return message_text.partition(_AFTER_SUMMARY)[0].strip()
     return ""
 
 
-_READERS: dict[str, Callable[[Json], list[Entry]]] = {
+_PARSERS: dict[str, Callable[[Json], list[Entry]]] = {
     "user": _user,
     "assistant": _assistant,
     "tool_result": _tool_result,

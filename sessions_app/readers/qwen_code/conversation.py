@@ -1,4 +1,4 @@
-"""What a Qwen Code record says about its session."""
+"""Derive a session's metadata, turn state, usage and subagents from Qwen Code records."""
 
 from collections.abc import Iterator
 
@@ -21,9 +21,9 @@ from sessions_app.core.records import milliseconds
 from sessions_app.readers.fields import count, mapping, objects, text
 from sessions_app.readers.formats.gemini import parts, replay
 from sessions_app.readers.qwen_code import content
+from sessions_app.readers.state import MAX_REWIND_PROMPTS, remember, subagent_key
 
-_AS_PROMPT, _DESCRIBED, _NAMED = range(1, 4)  # ranks of titles
-_REMEMBERED_PROMPTS = 500
+_PROMPT_RANK, _DESCRIPTION_RANK, _CUSTOM_TITLE_RANK = range(1, 4)
 _COUNTS = (
     "promptTokenCount",
     "cachedContentTokenCount",
@@ -62,12 +62,8 @@ class QwenCodeState(Struct, omit_defaults=True):
     answered: bool = False  # telemetry says that the model's response was complete
     copying: bool = False
     needs_title: bool = False
-    prompts: dict[str, str] = {}  # the uuids of those still in force, by their parents'
+    prompts: dict[str, str] = {}  # the uuids of those not rewound, by their parents'
     filed_tasks: list[str] = []  # the call id or description of each subagent that has a file
-
-
-def subagent_key(session: str, agent_id: str) -> str:
-    return f"{session}/{agent_id}"
 
 
 def facts(state: QwenCodeState) -> Facts:
@@ -95,7 +91,7 @@ def sidecars(state: QwenCodeState, context: Json) -> Iterator[Item]:
         time=milliseconds(meta.get("lastUpdatedAt")),
     )
     if description := text(meta.get("description")):
-        yield Title(description, _DESCRIBED)
+        yield Title(description, _DESCRIPTION_RANK)
 
 
 def digest(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator[Item]:
@@ -103,22 +99,22 @@ def digest(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator
     state.branch = text(record.get("gitBranch")) or state.branch
     state.agent_version = text(record.get("version")) or state.agent_version
     state.created = state.created or milliseconds(record.get("timestamp"))
-    yield from _follow_copy(state, record)
-    form = text(record.get("type"))
-    if form == "user":
+    yield from _track_copied_history(state, record)
+    type_name = text(record.get("type"))
+    if type_name == "user":
         yield from _user(state, record, entries)
-    elif form == "assistant":
+    elif type_name == "assistant":
         yield from _assistant(state, record, entries)
-    elif form == "tool_result":
+    elif type_name == "tool_result":
         yield from _tool_result(state, record, entries)
-    elif form == "system":
+    elif type_name == "system":
         yield from entries
         yield from _system(state, record, entries)
     else:
-        yield UnknownRecord(form or "(no type)")
+        yield UnknownRecord(type_name or "(no type)")
 
 
-def _follow_copy(state: QwenCodeState, record: Json) -> Iterator[Item]:
+def _track_copied_history(state: QwenCodeState, record: Json) -> Iterator[Item]:
     was_copying, state.copying = state.copying, bool(record.get("forkedFrom"))
     if state.copying and not was_copying:
         state.needs_title = True
@@ -134,19 +130,17 @@ def _user(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator[
         if parent:
             yield from _rewind(state, parent)
         state.turn, state.answered = "open", False
-        state.prompts.setdefault(parent, uuid)
-        if len(state.prompts) > _REMEMBERED_PROMPTS:
-            del state.prompts[next(iter(state.prompts))]
+        remember(state.prompts, parent, state.prompts.get(parent, uuid), MAX_REWIND_PROMPTS)
         if state.needs_title and not state.copying:
             state.needs_title = False
-            yield Title(split_quoted_context(prompt.text)[1], _AS_PROMPT)
+            yield Title(split_quoted_context(prompt.text)[1], _PROMPT_RANK)
     for entry in entries:
         entry.message = uuid
         yield entry
 
 
 def _rewind(state: QwenCodeState, parent: str) -> Iterator[Item]:
-    """A record that hangs where a prompt already does takes back that prompt and all since."""
+    """If a prompt already has this parent, abandon that prompt and all that follow it."""
     if parent in state.prompts:
         yield AbandonMessage(state.prompts[parent])
         while state.prompts.popitem()[0] != parent:
@@ -175,7 +169,7 @@ def _assistant(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iter
 
 
 def _tool_result(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator[Item]:
-    yield from (entry for entry in entries if entry.message != content.OF_SUBAGENT)
+    yield from (entry for entry in entries if entry.message != content.SUBAGENT_MESSAGE)
     was_cancelled = mapping(record.get("toolCallResult")).get("status") == "cancelled"
     state.turn = "cancelled" if was_cancelled else "open"
     task, call_id = content.finished_task(record), entries[0].call_id
@@ -185,8 +179,8 @@ def _tool_result(state: QwenCodeState, record: Json, entries: list[Entry]) -> It
         yield SubagentSpawn(call_id, child, cancelled=True)
     if task and not state.copying and not _has_file(state, task, call_id):
         yield InlineSession(subagent_key(state.key.partition("/")[0], call_id))
-        yield from (entry for entry in entries if entry.message == content.OF_SUBAGENT)
-        yield from _summed_up(state, task, entries[0])
+        yield from (entry for entry in entries if entry.message == content.SUBAGENT_MESSAGE)
+        yield from _subagent_from_summary(state, task, entries[0])
 
 
 def _has_file(state: QwenCodeState, task: Json, call_id: str) -> bool:
@@ -196,7 +190,7 @@ def _has_file(state: QwenCodeState, task: Json, call_id: str) -> bool:
     return any(name in state.filed_tasks for name in (call_id, task.get("taskDescription"), ""))
 
 
-def _summed_up(state: QwenCodeState, task: Json, result: Entry) -> Iterator[Item]:
+def _subagent_from_summary(state: QwenCodeState, task: Json, result: Entry) -> Iterator[Item]:
     """Early subagents left only this summary in their parent."""
     summary = mapping(task.get("executionSummary"))
     started = result.time and result.time - count(summary.get("totalDurationMs"))
@@ -211,7 +205,7 @@ def _summed_up(state: QwenCodeState, task: Json, result: Entry) -> Iterator[Item
         turn=_TURNS.get(text(task.get("status")), "completed"),
     )
     if description := text(task.get("taskDescription")):
-        yield Title(description, _DESCRIBED)
+        yield Title(description, _DESCRIPTION_RANK)
     usage = parts.usage(result.call_id, summary, _SUMMED_COUNTS)
     usage.model, usage.time = state.model, result.time
     yield usage
@@ -226,7 +220,10 @@ def _system(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterato
             state.answered = True
     elif subtype == "custom_title":
         if title := text(payload.get("customTitle")).strip():
-            yield Title(title, _DESCRIBED if payload.get("titleSource") == "auto" else _NAMED)
+            yield Title(
+                title,
+                _DESCRIPTION_RANK if payload.get("titleSource") == "auto" else _CUSTOM_TITLE_RANK,
+            )
     elif subtype == "rewind":
         yield from _rewind(state, text(record.get("parentUuid")))
     elif subtype == "turn_result":

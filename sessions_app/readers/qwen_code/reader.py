@@ -16,15 +16,15 @@ from sessions_app.readers.base import (
     OwningProcess,
     Problem,
     Source,
-    UnreadableSource,
     store_folder,
 )
 from sessions_app.readers.fields import mapping, text
-from sessions_app.readers.files import FileReader, file_source, read_json
+from sessions_app.readers.files import FileReader, file_source, read_optional_json
 from sessions_app.readers.formats.gemini import FORMAT_VERSION, chats, replay
 from sessions_app.readers.formats.gemini import content as chat_content
 from sessions_app.readers.qwen_code import content, conversation
 from sessions_app.readers.qwen_code.conversation import QwenCodeState
+from sessions_app.readers.state import subagent_key
 
 _AGENT_PREFIX = "agent-"
 _META_SUFFIX = ".meta.json"
@@ -80,7 +80,7 @@ class QwenCodeReader(FileReader[QwenCodeState]):
                 if path.suffix != ".jsonl":
                     return None
                 agent_id = path.stem.removeprefix(_AGENT_PREFIX)
-                key = conversation.subagent_key(session, agent_id)
+                key = subagent_key(session, agent_id)
                 return file_source(path, key, agent_id, sidecars=[path.with_suffix(_META_SUFFIX)])
         return chats.source_at(root, path)
 
@@ -102,7 +102,9 @@ class QwenCodeReader(FileReader[QwenCodeState]):
         return chats.fetch(source, cursor, budget)
 
     def entries(self, record: Json) -> list[Entry]:
-        return chat_content.entries(record) if _is_early(record) else content.entries(record)
+        return (
+            chat_content.entries(record) if _is_gemini_format(record) else content.entries(record)
+        )
 
     def start(self, key: str) -> QwenCodeState:
         return QwenCodeState(key, replay.ChatState(key))
@@ -110,7 +112,7 @@ class QwenCodeReader(FileReader[QwenCodeState]):
     def digest(self, state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         if CONTEXT in record:
             yield from conversation.sidecars(state, mapping(record[CONTEXT]))
-        if CONTEXT in record or _is_early(record):
+        if CONTEXT in record or _is_gemini_format(record):
             yield from replay.digest(state.chat, record, entries)
         else:
             yield from conversation.digest(state, record, entries)
@@ -119,29 +121,26 @@ class QwenCodeReader(FileReader[QwenCodeState]):
         return [conversation.facts(state)]
 
     def presences(self, root: Path) -> Iterable[OwningProcess]:
-        signs = list(_pid_files(root / "sessions"))
-        sessions_served = Counter(sign.pid for sign, started in signs if started)
-        for sign, started in signs:
+        pid_files = list(_pid_files(root / "sessions"))
+        sessions_served = Counter(pid_file.pid for pid_file, started in pid_files if started)
+        for pid_file, started in pid_files:
             yield OwningProcess(
-                key=sign.session_id,
-                pid=sign.pid,
+                key=pid_file.session_id,
+                pid=pid_file.pid,
                 started=started or 0,
-                evidence=f"process {sign.pid} {'alive' if started else 'has exited'}",
-                exclusive=sessions_served[sign.pid] == 1 and sign.kind != "serve",
+                evidence=f"process {pid_file.pid} {'alive' if started else 'has exited'}",
+                exclusive=sessions_served[pid_file.pid] == 1 and pid_file.kind != "serve",
                 alive=started is not None,
             )
 
 
-def _is_early(record: Json) -> bool:
+def _is_gemini_format(record: Json) -> bool:
     return "uuid" not in record and ("id" in record or "type" not in record)
 
 
 def _meta(transcript: Path) -> dict[str, str]:
-    """The sidecar also holds the agent's settings, which are none of the session's."""
-    try:
-        meta = read_json(transcript.with_suffix(_META_SUFFIX))
-    except (OSError, UnreadableSource):
-        return {}
+    """Keep only the session's fields: the sidecar also holds the agent's settings."""
+    meta = read_optional_json(transcript.with_suffix(_META_SUFFIX))
     meta.setdefault("model", mapping(meta.get("persistedCliFlags")).get("model"))
     return {name: value for name in _META_FIELDS if (value := text(meta.get(name)))}
 
@@ -150,5 +149,8 @@ def _pid_files(folder: Path) -> Iterator[tuple[PidFile, float | None]]:
     """Each with its process's start time, if that is still running."""
     for path in filter(Path.is_file, folder.glob("[0-9]*.json")):
         with suppress(OSError, ValueError, RecursionError):
-            sign = msgspec.json.decode(path.read_bytes(), type=PidFile)
-            yield sign, processes.started(sign.pid, sign.proc_start, path.stat().st_mtime)
+            pid_file = msgspec.json.decode(path.read_bytes(), type=PidFile)
+            yield (
+                pid_file,
+                processes.started(pid_file.pid, pid_file.proc_start, path.stat().st_mtime),
+            )

@@ -1,4 +1,4 @@
-"""What wave-agent's records say of their session: totals, turn and links to subagents."""
+"""Derive a session's usage, turn state and subagents from wave-agent's records."""
 
 from collections.abc import Iterator
 
@@ -74,15 +74,15 @@ class _Context(Struct):
     number: int = 0
 
 
-def message_in(record: Json) -> messages.WaveMessage | None:
+def parse_message(record: Json) -> messages.WaveMessage | None:
     if CONTEXT in record:
         embedded = record[CONTEXT].get("message")
         return None if embedded is None else messages.parse(embedded)
     return messages.parse(record) if "blocks" in record else None
 
 
-def items_of(state: WaveState, record: Json, entries: list[Entry]) -> Iterator[Item]:
-    message = message_in(record)
+def digest(state: WaveState, record: Json, entries: list[Entry]) -> Iterator[Item]:
+    message = parse_message(record)
     if CONTEXT in record:
         context = msgspec.convert(record[CONTEXT], _Context)
         if context.embedded and message:
@@ -118,18 +118,18 @@ def _header_items(record: Json) -> Iterator[Item]:
 
 
 def _embedded_items(
-    about: _Embedded, number: int, message: messages.WaveMessage, entries: list[Entry]
+    subagent: _Embedded, number: int, message: messages.WaveMessage, entries: list[Entry]
 ) -> Iterator[Item]:
-    yield InlineSession(about.key)
-    yield from _message_items(WaveState(about.key, count=number), message, entries)
+    yield InlineSession(subagent.key)
+    yield from _message_items(WaveState(subagent.key, count=number), message, entries)
     yield Facts(
-        native_id=about.id,
-        parent_key=about.parent,
+        native_id=subagent.id,
+        parent_key=subagent.parent,
         subagent=True,
-        subagent_type=about.name,
-        cwd=about.workdir,
-        time=about.time or None,
-        turn=_SUBAGENT_TURNS.get(about.status),
+        subagent_type=subagent.name,
+        cwd=subagent.workdir,
+        time=subagent.time or None,
+        turn=_SUBAGENT_TURNS.get(subagent.status),
     )
 
 
@@ -150,8 +150,8 @@ def _message_items(
         yield _usage(key, message, copied=0 < state.count <= state.copied)
     turns = [_TURN_AFTER[entry.kind] for entry in entries if entry.kind in _TURN_AFTER]
     # A file that goes on after a compaction may hold no prompt, and is a session all the same.
-    goes_on = any(entry.kind is Kind.COMPACTION for entry in entries)
-    yield Facts(turn=turns[-1] if turns else None, hidden=False if goes_on else None)
+    is_continuation = any(entry.kind is Kind.COMPACTION for entry in entries)
+    yield Facts(turn=turns[-1] if turns else None, hidden=False if is_continuation else None)
     state.count += 1
 
 
@@ -168,8 +168,8 @@ def _spawns(
     for block in message.blocks:
         if block.type != "subagent":
             continue
-        alike = [call for call, name in waiting.items() if name == block.subagent_name]
-        call_id = next(iter(alike or waiting), state.last_delegation)
+        same_type = [call for call, name in waiting.items() if name == block.subagent_name]
+        call_id = next(iter(same_type or waiting), state.last_delegation)
         waiting.pop(call_id, None)
         if block.session_id or block.messages:
             yield SubagentSpawn(call_id, key=embedded_key(state.key, block))

@@ -31,7 +31,7 @@ class Document(Struct):
     header: Json  # the file's other members
 
 
-class _Outline(Struct):
+class _FileSummary(Struct):
     """What the other files of a folder need to know of one."""
 
     id: str
@@ -70,7 +70,7 @@ class _Log:
     def __init__(self, path: Path, document: Document) -> None:
         self.path = path
         self.document = document
-        self.own = _outline(document)
+        self.own = _summarize(document)
 
     def records(self, subagent: bool) -> Iterator[Json]:
         yield {"document": self.document.header}
@@ -80,24 +80,24 @@ class _Log:
             yield from self._embedded(record, self.document.id, depth=1)
 
     @cached_property
-    def neighbours(self) -> list[_Outline]:
+    def siblings(self) -> list[_FileSummary]:
         """The folder's other sessions in the same working directory."""
-        outlines = []
+        summaries = []
         for path in sorted(self.path.parent.glob("*.json")):
-            # An unreadable neighbour is reported when its own turn comes.
+            # An unreadable sibling is reported when it is read itself.
             with suppress(OSError, UnreadableSource):
-                outlines.append(_outline_at(path, file_source(path).signature))
+                summaries.append(_summarize_file(path, file_source(path).signature))
         own = self.own
-        return [each for each in outlines if each.workdir == own.workdir and each.id != own.id]
+        return [each for each in summaries if each.workdir == own.workdir and each.id != own.id]
 
     def _copied_count(self) -> int:
         """A compression starts a new file: its summary, then the old file's last messages."""
         listed = self.document.messages
         if not any(block.type == "compress" for first in listed[:1] for block in _blocks(first)):
             return 0
-        earlier = [each for each in self.neighbours if each.last_active <= self.own.last_active]
-        held = {mark for each in earlier for mark in each.last_messages}
-        fresh = (n for n, record in enumerate(listed) if n and _fingerprint(record) not in held)
+        earlier = [each for each in self.siblings if each.last_active <= self.own.last_active]
+        known = {fingerprint for each in earlier for fingerprint in each.last_messages}
+        fresh = (n for n, record in enumerate(listed) if n and _fingerprint(record) not in known)
         return next(fresh, len(listed)) - 1
 
     def _embedded(self, record: Json, parent: str, depth: int) -> Iterator[Json]:
@@ -108,7 +108,7 @@ class _Log:
             if depth > MAX_EMBEDDING_DEPTH:
                 raise UnreadableSource(f"subagents nest deeper than {MAX_EMBEDDING_DEPTH} levels")
             key = embedded_key(parent, block)
-            about = {
+            subagent = {
                 "key": key,
                 "parent": parent,
                 "id": block.session_id or block.subagent_id or key,
@@ -118,16 +118,16 @@ class _Log:
                 "time": self.own.started,
             }
             for number, inner in enumerate(block.messages):
-                yield {CONTEXT: {"embedded": about, "number": number, "message": inner}}
+                yield {CONTEXT: {"embedded": subagent, "number": number, "message": inner}}
                 yield from self._embedded(inner, key, depth + 1)
 
     def _has_file(self, block: messages.WaveBlock) -> bool:
         if block.session_id:
-            return any(each.id == block.session_id for each in self.neighbours)
+            return any(each.id == block.session_id for each in self.siblings)
         prompt, own = _prompt(block.messages), self.own
         return bool(prompt) and any(
             each.prompt == prompt and own.started <= each.started <= own.last_active
-            for each in self.neighbours
+            for each in self.siblings
         )
 
 
@@ -148,12 +148,12 @@ def _prompt(records: list[Json]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _outline_at(path: Path, signature: str) -> _Outline:
-    return _outline(load(path))
+def _summarize_file(path: Path, signature: str) -> _FileSummary:
+    return _summarize(load(path))
 
 
-def _outline(document: Document) -> _Outline:
-    return _Outline(
+def _summarize(document: Document) -> _FileSummary:
+    return _FileSummary(
         id=document.id,
         workdir=fields.text(document.metadata.get("workdir")) or None,
         started=milliseconds(document.metadata.get("startedAt")) or 0,

@@ -83,17 +83,17 @@ def _without_nulls(members: Json) -> Json:
 
 
 def entries(message: WaveMessage) -> list[Entry]:
-    shown: list[Entry] = []
+    found: list[Entry] = []
     for block in message.blocks:
         if block.type == "image":
-            _attach_images(shown, block, message)
+            _attach_images(found, block, message)
         else:
-            shown += _block_entries(block, message)
-    for entry in shown:
+            found += _block_entries(block, message)
+    for entry in found:
         entry.time = entry.time or milliseconds(message.timestamp)
         if entry.kind is Kind.REPLY:
             entry.model = fields.text(message.usage.get("model"))
-    return shown
+    return found
 
 
 def _block_entries(block: WaveBlock, message: WaveMessage) -> list[Entry]:
@@ -158,12 +158,12 @@ def _tool_entries(block: WaveBlock) -> list[Entry]:
     return [call, result]
 
 
-def _attach_images(shown: list[Entry], block: WaveBlock, message: WaveMessage) -> None:
+def _attach_images(found: list[Entry], block: WaveBlock, message: WaveMessage) -> None:
     """Pictures go with the text before them. One that is only named is never opened."""
-    if not shown:
-        shown.append(Entry(_text_kind(block, message)))
+    if not found:
+        found.append(Entry(_text_kind(block, message)))
     for url in block.image_urls:
         if image := fields.inline_image(url):
-            shown[-1].images.append(image)
+            found[-1].images.append(image)
         else:
-            shown[-1].text = f"{shown[-1].text}\n[image: {url}]".lstrip("\n")
+            found[-1].text = f"{found[-1].text}\n[image: {url}]".lstrip("\n")

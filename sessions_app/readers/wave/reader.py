@@ -1,4 +1,4 @@
-"""Where wave-agent's sessions lie, in each of its layouts."""
+"""wave-agent's store, in each of its layouts."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from sessions_app.readers import fields
 from sessions_app.readers.base import CONTEXT, Fetched, Problem, Source
 from sessions_app.readers.files import FileReader, file_source, read_lines
 from sessions_app.readers.wave import documents, messages
-from sessions_app.readers.wave.conversation import WaveState, items_of, message_in
+from sessions_app.readers.wave.conversation import WaveState, digest, parse_message
 from sessions_app.readers.wave.workdir import find_workdir
 
 _HOMES = (".wave", ".wave-code")
@@ -43,8 +43,8 @@ class WaveReader(FileReader[WaveState]):
             return None
         try:
             subagent = _named_as_subagent(path.name)
-        except UserError as refusal:
-            return Problem(str(path), str(refusal))
+        except UserError as error:
+            return Problem(str(path), str(error))
         source = file_source(path)
         signature = source.signature + (_SUBAGENT_MARK if subagent else "")
         return msgspec.structs.replace(source, signature=signature)
@@ -66,14 +66,14 @@ class WaveReader(FileReader[WaveState]):
         return fetched
 
     def entries(self, record: Json) -> list[Entry]:
-        message = message_in(record)
+        message = parse_message(record)
         return messages.entries(message) if message else []
 
     def start(self, key: str) -> WaveState:
         return WaveState(key)
 
     def digest(self, state: WaveState, record: Json, entries: list[Entry]) -> Iterable[Item]:
-        return items_of(state, record, entries)
+        return digest(state, record, entries)
 
     def export(self, records: Iterator[Json]) -> object:
         """A JSON file as its object, and a JSONL file as the array of its lines."""
@@ -93,13 +93,13 @@ def _named_as_subagent(name: str) -> bool:
     prefixes: dict[str, bool] = {}
     for names in (config.WaveConfig(), config.load_last_valid(config.ReadingConfig).wave):
         prefixes |= {names.subagent_prefix: True, names.session_prefix: False}
-    fitting = [prefix for prefix in prefixes if name.startswith(prefix)]
-    if not fitting:
+    matching = [prefix for prefix in prefixes if name.startswith(prefix)]
+    if not matching:
         raise UserError(
             f"its name starts with none of {', '.join(sorted(prefixes))}; "
             "set session_prefix or subagent_prefix under [wave] in the config"
         )
-    return prefixes[max(fitting, key=len)]
+    return prefixes[max(matching, key=len)]
 
 
 def _context(path: Path, first_line: bytes) -> Json:

@@ -16,7 +16,7 @@ START = psutil.Process().create_time()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="clock ticks are Linux's")
-def test_a_process_is_known_by_its_pid_its_clock_ticks_and_its_boot():
+def test_a_process_is_identified_by_its_pid_its_clock_ticks_and_its_boot():
     ticks = Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19]
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
@@ -26,18 +26,18 @@ def test_a_process_is_known_by_its_pid_its_clock_ticks_and_its_boot():
         assert processes.started(os.getpid(), other) is None
 
 
-def test_a_process_is_known_by_the_start_that_ps_prints():
+def test_a_process_is_identified_by_the_start_time_that_ps_prints():
     assert processes.started(os.getpid(), time.asctime(time.gmtime(START)))
     assert not processes.started(os.getpid(), time.asctime(time.gmtime(START - 60)))
 
 
-def test_without_a_start_a_process_must_be_older_than_its_pid_file():
+def test_without_a_start_time_a_process_must_be_older_than_its_pid_file():
     assert processes.started(os.getpid(), written=time.time())
     assert not processes.started(os.getpid(), written=START - 60)
 
 
 @pytest.mark.parametrize("pid", [0, -1, True, "1", None, 2**70])
-def test_what_is_no_pid_is_no_process(pid):
+def test_an_invalid_pid_has_no_process(pid):
     assert processes.started(pid) is None
 
 
@@ -48,7 +48,7 @@ def test_a_zombie_is_not_alive():
 
 
 @pytest.mark.parametrize("linux", sorted({False, sys.platform == "linux"}))
-def test_a_locks_holder_is_named_until_it_lets_go(linux, tmp_path, monkeypatch):
+def test_a_lock_holder_is_reported_until_it_releases_the_lock(linux, tmp_path, monkeypatch):
     monkeypatch.setattr(processes, "_LINUX", linux)
     held, free, missing = files = [tmp_path / name for name in ("held", "free", "missing")]
     free.touch()

@@ -119,7 +119,7 @@ def test_status_follows_from_the_evidence(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_status_that_time_changes_says_when_to_look_again(name):
+def test_a_time_dependent_status_has_a_recheck_time(name):
     evidence = Evidence(**CASES[name][0])
     now = resolve_status(evidence, NOW)
 

@@ -1,4 +1,4 @@
-"""One description of a call, from every agent's spelling of it."""
+"""Tool calls are classified alike, whatever names each agent uses."""
 
 import pytest
 

@@ -82,7 +82,7 @@ def test_an_old_summary_names_the_session_that_holds_its_leaf(yard, session, ind
     assert [stores.session(each.id).title for each in (session, other)] == ["Winter pruning", "Dig"]
 
 
-def test_the_first_directory_counts(session, indexed):
+def test_the_first_cwd_is_the_sessions_directory(session, indexed):
     session.write({"type": "mode", "mode": "normal"}).prompt("Prune").prompt(
         "Dig", cwd="/elsewhere"
     )
@@ -124,7 +124,7 @@ def test_images_are_shown_but_not_searched(session, indexed):
     assert stores.found_in("QUJD") == set()
 
 
-def test_locally_made_messages_are_neither_replies_nor_spend(session, indexed):
+def test_locally_made_messages_are_neither_replies_nor_usage(session, indexed):
     session.prompt("Prune").model = "<synthetic>"
     session.reply("No response requested.")
     failure = {"model": "<synthetic>", "content": [{"type": "text", "text": "Credit is too low"}]}
@@ -136,7 +136,7 @@ def test_locally_made_messages_are_neither_replies_nor_spend(session, indexed):
     assert stores.session(session.id).reason == "error"
 
 
-def test_only_record_types_never_heard_of_are_reported(session, indexed):
+def test_only_unknown_record_types_are_reported(session, indexed):
     session.prompt("Prune").record("progress", data={"message": {"usage": {"input_tokens": 9}}})
     session.write({"type": "cost-state"}).write({"type": "harvest-moon"})
     indexed()

@@ -28,7 +28,7 @@ def session(yard):
 
 @pytest.mark.parametrize("point", ["reply", "hidden link"])
 @pytest.mark.parametrize("opens_with_attachment", [False, True])
-def test_a_rewind_marks_the_dead_branch_and_keeps_its_tokens(
+def test_a_rewind_marks_the_abandoned_branch_and_keeps_its_tokens(
     point, opens_with_attachment, session, indexed
 ):
     points = {"reply": session.last_uuid}
@@ -54,7 +54,7 @@ def test_a_second_rewind_to_the_same_point_abandons_the_second_try(session, inde
     assert stores.abandoned(session.id) == ["One", "Two"]
 
 
-def test_parallel_calls_are_siblings_but_no_dead_branch(session, indexed):
+def test_parallel_calls_are_not_mistaken_for_a_rewind(session, indexed):
     first = session.prompt("Look").call("Glob", {"pattern": "a"})
     first_call, first_line = first.last_call, first.last_uuid
     second_result = session.call("Glob", {"pattern": "b"}).result("b").last_uuid
@@ -96,7 +96,7 @@ MARKS = {
 
 @pytest.mark.parametrize("mark", MARKS)
 @pytest.mark.parametrize("fork_id", ["11111111", "99999999"])
-def test_a_fork_is_a_root_that_spends_only_what_it_added(mark, fork_id, session, indexed):
+def test_a_fork_is_a_root_that_counts_only_its_own_usage(mark, fork_id, session, indexed):
     fork = fork_of(session, fork_id, MARKS[mark]).prompt("Dig").reply("Dug.")
     if fork_id == "11111111":  # the fork is read before its original is seen
         hidden = session.path.rename(session.path.with_suffix(".away"))

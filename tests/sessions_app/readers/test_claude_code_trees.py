@@ -37,7 +37,7 @@ def standing(session):
     return found.status, found.activity or found.reason
 
 
-def test_running_subagents_hang_from_their_callers_at_once(root, indexed):
+def test_running_subagents_are_linked_to_their_callers_at_once(root, indexed):
     child = root.subagent("Count birds", description="Birds", subagent_type="Plan")
     grandchild = child.subagent("Count wrens")
     indexed()
@@ -61,7 +61,7 @@ def test_a_subagent_without_a_sidecar_is_linked_in_every_layout(place, root, ind
     assert stores.session(child.id).title == "Birds"
 
 
-def test_a_nested_subagent_without_a_sidecar_moves_to_the_one_that_claims_it(root, indexed):
+def test_a_nested_subagent_without_a_sidecar_moves_to_the_subagent_that_started_it(root, indexed):
     child = root.subagent("Count birds")
     grandchild = child.subagent("Count wrens").reply("Two.")
     move(grandchild, grandchild.path)
@@ -91,7 +91,7 @@ def test_the_same_short_agent_id_in_two_sessions_is_two_subagents(yard, indexed)
     assert {child.parent.native_id for child in children} == {root.id for root in roots}
 
 
-def test_interleaved_sidechains_become_children_with_their_own_spend(root, indexed):
+def test_interleaved_sidechains_become_children_with_their_own_usage(root, indexed):
     for task in ("Birds", "Bees"):
         root.call("Task", {"description": task, "prompt": f"Count {task}"})
     birds, bees = sidechain(root, "Count Birds"), sidechain(root, "Count Bees")
@@ -111,7 +111,7 @@ def test_interleaved_sidechains_become_children_with_their_own_spend(root, index
     assert stores.tokens(root.id) == (20, 200, 10)
 
 
-def test_housekeeping_is_not_listed(root, indexed):
+def test_internal_sessions_are_not_listed(root, indexed):
     root.subagent("Warmup").reply("Ready.")
     sidechain(root, "Warmup").reply("Ready.")
     compacting = root.subagent("Summarise").reply("Summary.")

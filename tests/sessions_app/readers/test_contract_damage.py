@@ -1,4 +1,4 @@
-"""A record of any shape costs no more than itself."""
+"""A malformed record is counted, and does not stop the rest from being read."""
 
 import json
 import random
@@ -12,7 +12,7 @@ from tests.support import mutation, stores
 from tests.support.specimens import SPECIMENS
 
 ROUNDS = 150
-FINDS = [{"document": 1}, {CONTEXT: {"subagent": True, "copied": -(2**70)}}]
+REGRESSIONS = [{"document": 1}, {CONTEXT: {"subagent": True, "copied": -(2**70)}}]
 
 
 @pytest.mark.parametrize("agent", registry.AGENTS)
@@ -23,29 +23,29 @@ def test_every_mutated_record_is_read_or_counted_as_damaged(agent, request, yard
     logs = [log for home in (yard.home, *homes) for log in mutation.logs(reader, home)]
 
     for seed in range(ROUNDS):
-        chance = random.Random(seed)
-        key, log = chance.choice(logs)
-        log = mutation.mutated(log, chance)
-        assert mutation.collect(reader, key, log, chance.randrange(len(log))) == len(log), seed
+        rng = random.Random(seed)
+        key, log = rng.choice(logs)
+        log = mutation.mutated(log, rng)
+        assert mutation.collect(reader, key, log, rng.randrange(len(log))) == len(log), seed
 
 
 @pytest.mark.parametrize("agent", registry.AGENTS)
-def test_what_the_fuzzer_found_stays_mended(agent):
-    for record in FINDS:
+def test_fuzzer_regressions(agent):
+    for record in REGRESSIONS:
         assert mutation.collect(registry.reader(agent), "key", [record], 0) == 1
 
 
-@pytest.mark.parametrize("name", ["fixtures", *stores.SHARED_STORES])
+@pytest.mark.parametrize("name", ["fixtures", *stores.SLOW_SHARED_STORES])
 def test_stores_full_of_mutated_records_are_indexed_and_shown(name, request, yard, indexed):
     for sample in (*stores.CASES, "samples") if name == "fixtures" else [name]:
         yard.copy_home(stores.store_folder(request, sample) / "home")
-    chance = random.Random(name)
+    rng = random.Random(name)
     for path in stores.agents_files(yard):
         content = path.read_bytes()
         lines = content.split(b"\n") if path.suffix == ".jsonl" else [content]
         log = list(filter(None, map(records.decode, lines)))
         if log and path.suffix in (".json", ".jsonl"):
-            log = mutation.mutated(log, chance)[: None if path.suffix == ".jsonl" else 1]
+            log = mutation.mutated(log, rng)[: None if path.suffix == ".jsonl" else 1]
             path.write_text("".join(json.dumps(record) + "\n" for record in log))
 
     indexed()

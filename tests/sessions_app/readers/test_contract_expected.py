@@ -6,13 +6,12 @@ from collections import Counter
 import pytest
 
 from sessions_app import serializers
-from sessions_app.core.entries import Kind
 from sessions_app.models import Session
 from tests.support import stores
 
 PINNED = (
-    *("parent_native_id", "cwd", "project", "title", "tool_calls"),
-    *("input_tokens", "cache_read_tokens", "output_tokens"),
+    *("parent_native_id", "cwd", "project", "title", "status", "tool_calls"),
+    *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
 )
 
 
@@ -20,12 +19,29 @@ def identity(session):
     return session["agent"], session["native_id"]
 
 
-@pytest.mark.parametrize("name", [*stores.CASES, "samples", *stores.SHARED_STORES])
+def assert_transcript(want):
+    if not want.keys() & {"shows", "hides", "typed_prompts", "failed_results"}:
+        return
+    messages = stores.messages(want["native_id"])
+    text = "\n".join(message["text"] for message in messages)
+    assert [part for part in want.get("shows", []) if part not in text] == []
+    assert [part for part in want.get("hides", []) if part in text] == []
+    if "typed_prompts" in want:
+        prompts = [message["text"] for message in messages if message["kind"] == "prompt"]
+        assert prompts == want["typed_prompts"]
+    if "failed_results" in want:
+        assert sum(bool(message.get("failed")) for message in messages) == want["failed_results"]
+
+
+@pytest.mark.parametrize("name", [*stores.CASES, "samples", *stores.SLOW_SHARED_STORES])
 def test_a_sample_is_indexed_as_expected(name, request, yard, indexed):
     folder = stores.store_folder(request, name)
     expected = json.loads((folder / "expected.json").read_text())
     wanted = {identity(session): session for session in expected["sessions"]}
     yard.copy_home(folder / "home")
+    for pattern in expected.get("newest", []):
+        for path in yard.home.glob(pattern):
+            path.touch()
 
     indexed()
 
@@ -49,9 +65,7 @@ def test_a_sample_is_indexed_as_expected(name, request, yard, indexed):
         want = wanted[identity(session)]
         if "cost_usd" in want:
             assert session["cost_usd"] == pytest.approx(want["cost_usd"], rel=0.005)
-        if "failed_results" in want:
-            results = stores.entries(session["native_id"], Kind.RESULT)
-            assert sum(result.failed for result in results) == want["failed_results"]
+        assert_transcript(want)
     for search in expected.get("search", []):
         assert stores.found_in(search["query"]) >= set(search["native_ids"]), search["query"]
     assert stores.errors() == []

@@ -9,14 +9,14 @@ import pytest
 from sessions_app.core import paths
 from tests.support import stores
 
-SAMPLES = [*stores.CASES, "samples", *stores.SHARED_STORES]
-WITH_LINES = [name for name in SAMPLES if not name.startswith("opencode")]
+WITH_LINES = ["combined", "samples", *stores.SLOW_SHARED_STORES]
+SAMPLES = [*WITH_LINES, *stores.DATABASE_CASES]
 BOM = b"\xef\xbb\xbf"
 
 
 @pytest.fixture
 def home(name, request, yard):
-    yard.copy_home(stores.store_folder(request, name) / "home")
+    stores.copy_samples(request, yard, name)
     return yard.home
 
 
@@ -40,9 +40,9 @@ def test_indexing_in_parts_cut_at_any_byte_equals_indexing_whole(name, yard, ind
     assert whole and contents
 
     for seed in range(2):
-        chance = random.Random(f"{name} {seed}")
+        rng = random.Random(f"{name} {seed}")
         shutil.rmtree(yard.own)
-        cuts = {path: chance.randrange(len(content)) for path, content in contents.items()}
+        cuts = {path: rng.randrange(len(content)) for path, content in contents.items()}
         for path, cut in cuts.items():
             path.write_bytes(contents[path][:cut])
         indexed()
@@ -73,22 +73,30 @@ def test_a_bom_crlf_and_blank_lines_read_like_a_clean_file(yard, indexed):
 
 @pytest.mark.parametrize("name", SAMPLES)
 @pytest.mark.usefixtures("home")
-def test_a_store_is_left_as_it_was_and_its_archive_outlives_it_and_the_cache(yard, indexed):
+def test_indexing_does_not_modify_the_store(yard, indexed):
     before = stores.digests(stores.agents_files(yard))
-    place = ("held_in", "archived", "evidence")
 
     indexed()
 
     assert stores.digests(stores.agents_files(yard)) == before
-    shown = stores.snapshot(without=place)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.usefixtures("home")
+def test_the_archive_outlives_the_store_and_the_cache(yard, indexed):
+    location_fields = ("held_in", "archived", "evidence")
+
+    indexed()
+
+    shown = stores.snapshot(without=location_fields)
     hits = {word: stores.found_in(word) for word in words_of(shown)}
     assert shown and all(hits.values())
 
-    for path in before:
+    for path in stores.agents_files(yard):
         path.unlink()
     shutil.rmtree(paths.cache())
     indexed()
 
-    assert stores.snapshot(without=place) == shown
+    assert stores.snapshot(without=location_fields) == shown
     assert {word: stores.found_in(word) for word in hits} == hits
     assert all(session["archived"] for session in stores.snapshot().values())

@@ -1,4 +1,4 @@
-"""Each reader passes on what decides a call's price."""
+"""Each reader records the provider, service tier and fees that decide a call's price."""
 
 import pytest
 
@@ -42,7 +42,7 @@ def test_gemini_pays_for_a_search(yard, indexed):
     assert stores.session(chats.CHAT).cost_usd == pytest.approx(0.00125 + 0.035)
 
 
-def test_the_terms_of_a_call_survive_a_change_of_prices(yard, indexed):
+def test_the_service_tier_still_applies_after_repricing(yard, indexed):
     nothing = dict.fromkeys(("cache_read_input_tokens", "cache_creation_input_tokens"), 0)
     session = Transcript(yard.home, model="claude-opus-4-8").prompt("Go")
     session.reply("Done", speed="fast", input_tokens=100_000, output_tokens=0, **nothing)

@@ -70,7 +70,7 @@ def test_a_tool_part_is_a_call_and_its_result(database, indexed):
 
 
 @pytest.mark.parametrize(("total", "output"), [(138, 8), (135, 5), (None, 8)])
-def test_reasoning_is_added_to_the_output_unless_the_total_says_it_is_in(
+def test_reasoning_is_added_to_the_output_unless_the_total_shows_it_is_included(
     total, output, database, indexed
 ):
     session, tokens = database.session(), TOKENS | {"reasoning": 3, "total": total}
@@ -81,7 +81,7 @@ def test_reasoning_is_added_to_the_output_unless_the_total_says_it_is_in(
     assert stores.tokens(session) == (10, 100, output)
 
 
-def test_a_placeholder_title_gives_way_to_the_prompt_without_its_quotes(database, indexed):
+def test_a_placeholder_title_is_replaced_by_the_prompt_without_its_quotes(database, indexed):
     session = database.session("New session - 2026-06-03T09:00:00.000Z")
     database.prompt(session, '"Bake \\"rye\\" now"')
     database.session("Never prompted")
@@ -119,7 +119,7 @@ def test_a_compaction_is_one_entry_with_its_summary(database, indexed):
 
 
 @pytest.mark.parametrize("title", ["Bake (fork #1)", "Renamed"])
-def test_a_fork_spends_only_what_it_added(title, database, indexed):
+def test_a_fork_counts_only_its_own_usage(title, database, indexed):
     original = database.session()
     database.prompt(original, "Bake")
     database.reply(original, tool("bash", {"command": "ls"}, output=""))

@@ -67,7 +67,7 @@ def test_a_row_that_changes_in_place_replaces_its_entry(later_turns, database, i
 
 @LENGTHS
 @pytest.mark.parametrize(("table", "row"), [("message", 2), ("part", 3)])
-def test_a_deleted_row_goes(later_turns, table, row, database, indexed):
+def test_a_deleted_row_is_removed_from_the_transcript(later_turns, table, row, database, indexed):
     session, rows = session_with(database, later_turns)
     indexed()
     database.run(f"DELETE FROM {table} WHERE id = ?", (rows[row],))
@@ -89,7 +89,7 @@ def test_undone_turns_are_marked_until_they_are_redone(database, indexed):
     assert stores.abandoned(session) == []
 
 
-def test_a_damaged_row_is_counted_once_and_costs_nothing_else(database, indexed):
+def test_a_damaged_row_is_counted_once_and_the_rest_is_read(database, indexed):
     session, rows = session_with(database, 0)
     database.run("UPDATE part SET data = ? WHERE id = ?", (b'{"type":"te\xff\n{"a":1}', rows[-1]))
     indexed()
@@ -151,7 +151,9 @@ def grow(database, sessions, turns):
     return session
 
 
-@pytest.mark.parametrize("closed", [False, True], ids=["open", "closed"])
+@pytest.mark.parametrize(
+    "closed", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["open", "closed"]
+)
 def test_a_new_message_costs_the_same_in_a_larger_session_and_database(closed, database):
     reader, root, costs = OpenCodeReader(), database.path.parent, []
     for sessions, turns in ((3, 20), (12, 200)):
@@ -186,6 +188,7 @@ def test_a_file_event_without_a_commit_does_not_open_the_database(database, stat
     assert (reader.locate(root, database.path), statements) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_start_after_a_new_message_does_not_read_the_database(database, monkeypatch):
     monkeypatch.setattr(change_detection, "_ROWS_PER_SCAN", 100)
     session, root = grow(database, 100, 20), database.path.parent
@@ -227,7 +230,7 @@ def test_the_end_of_a_turn_shows_while_other_sessions_are_busy(database):
     assert {source.key for source in reader.locate(root, database.path)} == {quiet, busy}
 
 
-def test_a_change_in_a_quiet_session_of_a_large_database_is_found_in_turn(database):
+def test_a_change_in_a_quiet_session_of_a_large_database_is_found_within_a_few_scans(database):
     reader, root = OpenCodeReader(), database.path.parent
     sessions = [session_with(database, 20) for _ in range(30)]
     before = set(reader.discover(root))
@@ -241,8 +244,8 @@ def test_a_change_in_a_quiet_session_of_a_large_database_is_found_in_turn(databa
     assert {source.key for source in after_scans - before} == {session for session, _ in sessions}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_following_any_writes_gives_what_reading_afterwards_gives(seed, database):
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+def test_live_indexing_of_random_writes_matches_a_fresh_index(seed, database):
     chance, reader, root = random.Random(seed), OpenCodeReader(), database.path.parent
     sessions, logs = [session_with(database, 8)[0] for _ in range(3)], {}
 
@@ -353,7 +356,7 @@ def test_a_later_generation_is_reported_beside_the_sessions_that_can_be_read(dat
     assert "session_v3" in problem.message
 
 
-def test_a_file_that_is_no_database_is_a_problem(tmp_path):
+def test_a_file_that_is_not_a_database_is_reported(tmp_path):
     path = tmp_path / "opencode.db"
     path.write_text("Not SQLite. " * 100)
 

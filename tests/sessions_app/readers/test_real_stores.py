@@ -31,7 +31,7 @@ def test_claude_codes_pid_file_tells_when_it_runs_and_when_it_was_killed(real_ag
 
 
 @pytest.mark.parametrize("agent", ["claude-code", "opencode"])
-def test_following_a_tree_live_gives_what_reading_it_afterwards_gives(agent, real_agents, yard):
+def test_live_indexing_of_a_tree_matches_a_fresh_index(agent, real_agents, yard):
     def tree(sessions):
         numbers = ("depth", "title", "status", "tool_calls", "input_tokens", "output_tokens")
         return {each["id"]: [each[name] for name in numbers] for each in sessions}

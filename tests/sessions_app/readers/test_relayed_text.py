@@ -1,4 +1,4 @@
-"""What another agent or a program says under the user's role is no prompt, in any reader."""
+"""User-role text from another agent or a program is never a prompt, in any reader."""
 
 from datetime import UTC, datetime
 

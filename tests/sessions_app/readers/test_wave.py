@@ -44,7 +44,7 @@ def parent_of(native_id):
     return child.parent.native_id, "guessed" if child.parent_guessed else "known"
 
 
-def test_a_block_names_a_child_and_a_prompt_only_suggests_one(yard, indexed):
+def test_a_parent_matched_by_prompt_alone_is_marked_as_guessed(yard, indexed):
     yard.copy_home(stores.FIXTURES / "samples/home")
     indexed()
     nested = stores.session("c47a90b3-e518-4d2c-a6f9-03d89c0d1e2f")
@@ -83,7 +83,7 @@ def test_a_subagent_both_embedded_and_in_a_file_counts_once(yard, indexed, block
     assert (stores.tokens("main")[0], stores.tokens("child")[0]) == (100, 7)
 
 
-def test_messages_that_a_compression_carries_into_a_new_file_are_paid_once(yard, indexed):
+def test_messages_that_a_compression_carries_into_a_new_file_are_counted_once(yard, indexed):
     kept = [said("user", "More"), answer("Second", 200)]
     summary = {"role": "assistant", "blocks": [{"type": "compress", "content": "So far"}]}
     write_json(yard, "session_1.json", "before", said("user", "Go"), answer("First"), *kept)
@@ -103,7 +103,7 @@ def test_the_earliest_form_is_read(yard, indexed):
     assert stores.entries("old")[2].failed
 
 
-def test_a_saved_again_file_grows_and_exports_as_it_is(yard, indexed):
+def test_a_rewritten_file_is_followed_and_exported_unchanged(yard, indexed):
     write_json(yard, "session_1.json", "main", said("user", "Go"), minutes=(0, 1))
     indexed()
     epoch = stores.session("main").epoch
@@ -148,7 +148,7 @@ def test_each_jsonl_layout_gives_its_tree(yard, indexed):
     assert stores.session("elsewhere").parent is None
 
 
-def test_a_file_without_a_header_learns_its_directory(yard, indexed):
+def test_the_directory_of_a_file_without_a_header_is_inferred(yard, indexed):
     project = yard.home / "my-shop/web app"
     project.mkdir(parents=True)
     encoded = str(project)[1:].replace("/", "-").replace(" ", "_")
@@ -172,7 +172,7 @@ def test_input_excludes_the_cache_whichever_way_it_was_reported(
     assert stores.tokens("main") == (uncached, 800, 10)
 
 
-def test_injected_text_is_no_prompt_and_a_new_block_is_counted(yard, indexed):
+def test_injected_text_is_context_and_unknown_blocks_are_counted(yard, indexed):
     novel = answer("Hi")
     novel["blocks"].append({"type": "hologram", "content": {"frames": 3}})
     write_lines(yard, "main.jsonl", said("user", "Rules", isMeta=True), said("user", "Go"), novel)

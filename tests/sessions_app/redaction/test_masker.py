@@ -51,6 +51,10 @@ def encoded(text):
         "machine host\n  login me\n  password §",
         "db:5432:shop:me:§",
         "requirepass §",
+        'psk="§"',
+        "PresharedKey = §",
+        "lftp -u me,§ host",
+        "net user me § /add",
         "<password>§</password>",
         '<add key="ApiKey" value="§"/>',
         "- name: DB_PASSWORD\n  value: §",
@@ -81,9 +85,15 @@ def test_a_password_in_an_ordinary_form_is_masked(form):
 
 
 @pytest.mark.parametrize(
-    "form", ["https://maps.example/v1?key=§", "https://§@git.example/x.git", "| API key | § |"]
+    "form",
+    [
+        "https://maps.example/v1?key=§",
+        "https://§@git.example/x.git",
+        "| API key | § |",
+        "vault login §",
+    ],
 )
-def test_a_generated_value_in_a_telling_place_is_masked(form):
+def test_a_random_value_in_a_url_command_or_table_is_masked(form):
     assert SECRET not in masked(form.replace("§", SECRET))
 
 
@@ -113,7 +123,11 @@ def test_a_recognised_token_is_masked_where_it_is_cut_short():
     assert masked(f"got {token[6:38]}…", token).startswith('"got [REDACTED]…"')
 
 
-def test_a_secret_of_the_environment_is_known(monkeypatch):
+def test_a_lower_case_vault_token_is_masked():
+    assert masked("got s." + "9n2fskjqnnyb" + "54qolis3dqa0") == '"got [REDACTED]"'
+
+
+def test_a_secret_from_the_environment_is_masked(monkeypatch):
     monkeypatch.setenv("GATEWAY_API_KEY", SECRET)
     assert masked(f"sent {SECRET}") == '"sent [REDACTED]"'
 
@@ -148,6 +162,7 @@ def test_a_private_key_in_wrapped_base64_is_masked():
     [
         'password = request.form["password"]',
         "REQUIRE_PASSWORD=true",
+        "vault login -method=oidc; psk = load_psk(path)",
         "api_key: str | None = None",
         "mkdir -pv build/output; docker run --name mysql -p3306:3306 mysql",
         "the password is required, and the login password must be long",

@@ -12,7 +12,13 @@ from sessions_app.core import records
 from sessions_app.core.entries import Json
 from sessions_app.readers.base import Fetched, Problem, Source, UnreadableSource
 from sessions_app.readers.fields import mapping, objects, text
-from sessions_app.readers.files import file_source, read_document, read_json, read_lines
+from sessions_app.readers.files import (
+    file_source,
+    read_document,
+    read_json,
+    read_lines,
+    read_optional_json,
+)
 from sessions_app.readers.formats.gemini.replay import project_hash
 
 _MARKER = ".project_root"
@@ -51,7 +57,10 @@ def identify(source: Source) -> str:
     session = text(header.get("sessionId"))
     if not session and path.suffix == ".json":
         raise UnreadableSource("not a chat in a known format")
-    if header.get("kind") == "subagent" and len({each.stem for each in _namesakes(path)}) > 1:
+    if (
+        header.get("kind") == "subagent"
+        and len({each.stem for each in _files_with_same_id(path)}) > 1
+    ):
         return f"{session}/{path.stem}"  # the first subagents had their parent's id
     return session or path.stem
 
@@ -64,7 +73,7 @@ def _header(path: Path) -> Json | None:
     return next((each for each in fields if "sessionId" in each), {} if lines else None)
 
 
-def _namesakes(path: Path) -> list[Path]:
+def _files_with_same_id(path: Path) -> list[Path]:
     """A file's name ends with the beginning of its session's id."""
     return sorted(path.parent.glob(f"session-*-{escape(path.stem.rpartition('-')[2])}.json*"))
 
@@ -77,7 +86,7 @@ def fetch(source: Source, cursor: Json, budget: int) -> Fetched:
         return Fetched(restart=True)  # the log is gone, and held more than this original
     document, log = read_json(path), []
     # Early releases began another file at each compression.
-    for earlier in _namesakes(path):
+    for earlier in _files_with_same_id(path):
         if earlier.suffix == ".json" and earlier.name < path.name:
             with suppress(OSError, UnreadableSource):
                 other = read_json(earlier)
@@ -87,7 +96,7 @@ def fetch(source: Source, cursor: Json, budget: int) -> Fetched:
 
 
 def _as_log(document: Json) -> list[Json]:
-    """Without `lastUpdated`, a chat that has grown begins as it did, and is read on from there."""
+    """Leave out `lastUpdated`, so that a chat that has grown keeps the same first records."""
     header = {
         name: value for name, value in document.items() if name not in ("messages", "lastUpdated")
     }
@@ -112,7 +121,9 @@ def _directory(project: Path) -> str:
     if marked := _marked_directory(project):
         return marked
     root = project.parents[1]
-    for directory, name in mapping(_settings(root / "projects.json").get("projects")).items():
+    for directory, name in mapping(
+        read_optional_json(root / "projects.json").get("projects")
+    ).items():
         if name == project.name:
             return directory
     known = _known_directories(root) if _HASH.fullmatch(project.name) else ()
@@ -120,8 +131,8 @@ def _directory(project: Path) -> str:
 
 
 def _known_directories(root: Path) -> Iterator[str]:
-    yield from mapping(_settings(root / "projects.json").get("projects"))
-    yield from _settings(root / "trustedFolders.json")
+    yield from mapping(read_optional_json(root / "projects.json").get("projects"))
+    yield from read_optional_json(root / "trustedFolders.json")
     yield from (_marked_directory(marker.parent) for marker in root.glob(f"*/*/{_MARKER}"))
 
 
@@ -130,10 +141,3 @@ def _marked_directory(project: Path) -> str:
         return (project / _MARKER).read_text("utf-8-sig", "replace").strip()
     except OSError:
         return ""
-
-
-def _settings(path: Path) -> Json:
-    try:
-        return read_json(path)
-    except (OSError, UnreadableSource):
-        return {}

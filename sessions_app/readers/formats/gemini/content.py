@@ -9,8 +9,8 @@ from sessions_app.readers.fields import mapping, objects, text
 from sessions_app.readers.formats.gemini import parts
 
 MODEL_TYPES = ("gemini", "qwen")
-NOTE_KINDS = {"info": Kind.NOTICE, "warning": Kind.NOTICE, "error": Kind.ERROR}
-# Put into the model's mouth to keep the turns alternating.
+NOTICE_KINDS = {"info": Kind.NOTICE, "warning": Kind.NOTICE, "error": Kind.ERROR}
+# Inserted as model replies to keep the turns alternating.
 _FILLER = (
     "Got it. Thanks for the additional context!",
     "Got it. Thanks for the context!",
@@ -38,33 +38,38 @@ def entries(record: Json) -> list[Entry]:
 
 
 def _message(message: Json) -> list[Entry]:
-    form, content = text(message.get("type")), message.get("content")
-    if form == "user":
+    type_name, content = text(message.get("type")), message.get("content")
+    if type_name == "user":
         found = _user(message)
-    elif form in MODEL_TYPES:
+    elif type_name in MODEL_TYPES:
         found = _model(message)
-    elif form in NOTE_KINDS and (said := parts.plain_text(content).strip()):
-        found = [Entry(Kind.INTERRUPTION if said in _CANCELLED else NOTE_KINDS[form], said)]
+    elif type_name in NOTICE_KINDS and (message_text := parts.plain_text(content).strip()):
+        found = [
+            Entry(
+                Kind.INTERRUPTION if message_text in _CANCELLED else NOTICE_KINDS[type_name],
+                message_text,
+            )
+        ]
     else:
         return []
     message_id, time = text(message.get("id")), milliseconds(message.get("timestamp"))
-    places: Counter[Kind] = Counter()
+    counts: Counter[Kind] = Counter()
     for entry in found:
-        places[entry.kind] += 1
+        counts[entry.kind] += 1
         entry.message, entry.time = message_id, entry.time or time
         if message_id:
-            entry.key = f"{message_id} {entry.kind} {entry.call_id or places[entry.kind]}"
+            entry.key = f"{message_id} {entry.kind} {entry.call_id or counts[entry.kind]}"
     return found
 
 
 def _user(message: Json) -> list[Entry]:
-    content = parts.listed(message.get("content"))
-    said = parts.plain_text(content)
+    content = parts.as_parts(message.get("content"))
+    message_text = parts.plain_text(content)
     if (
-        said.lstrip().startswith(("<state_snapshot>", "<scratchpad>"))
-        and "<state_snapshot>" in said
+        message_text.lstrip().startswith(("<state_snapshot>", "<scratchpad>"))
+        and "<state_snapshot>" in message_text
     ):
-        return [Entry(Kind.COMPACTION, said)]
+        return [Entry(Kind.COMPACTION, message_text)]
     responses = [part for part in content if "functionResponse" in part]
     if responses:
         ids = [text(mapping(part["functionResponse"]).get("id")) for part in responses]
@@ -77,11 +82,11 @@ def _model(message: Json) -> list[Entry]:
     thoughts = "\n\n".join(map(_thought, objects(message.get("thoughts"))))
     if thoughts := thoughts or parts.plain_text(content, thought=True):
         found.append(Entry(Kind.THINKING, thoughts))
-    said = parts.plain_text(content)
-    if said.strip() and said not in _FILLER:
-        found.append(Entry(Kind.REPLY, said))
-    for place, call in enumerate(objects(message.get("toolCalls"))):
-        found += _call(call, text(call.get("id")) or str(place))
+    message_text = parts.plain_text(content)
+    if message_text.strip() and message_text not in _FILLER:
+        found.append(Entry(Kind.REPLY, message_text))
+    for index, call in enumerate(objects(message.get("toolCalls"))):
+        found += _call(call, text(call.get("id")) or str(index))
     for entry in found:
         entry.model = "" if entry.kind is Kind.RESULT else text(message.get("model"))
     return found

@@ -6,11 +6,10 @@ import msgspec
 
 from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
 from sessions_app.core.items import Usage
-from sessions_app.readers.fields import TAGS, count, mapping, objects, text
+from sessions_app.readers.fields import INJECTED_TAGS, count, mapping, objects, opening_tag, text
 
-_WRAPPER = re.compile(
-    rf"\s*<(session_context|hook_context|loaded_context|qwen:[a-z-]{{1,60}}|{TAGS})"
-    r"(?: [^<>]{0,500})?>"
+_WRAPPER = opening_tag(
+    rf"session_context|hook_context|loaded_context|qwen:[a-z-]{{1,60}}|{INJECTED_TAGS}"
 )
 _INJECTED = (
     "This is the Gemini CLI. We are setting up",
@@ -28,17 +27,17 @@ _UNTRUSTED = re.compile(r"<untrusted_context[^<>]*>\n(.*)\n</untrusted_context>\
 _SHELL = "run_shell_command"
 _SHELL_START = re.compile(r"(?:\A|^Directory: .*\n)(?:Output|Stdout): ", re.MULTILINE)
 _SHELL_FIELDS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code", "Error", "Stderr")
-_NOTHING = ("(empty)", "(none)")
+_EMPTY_VALUES = ("(empty)", "(none)")
 
 
-def listed(content: object) -> list[Json]:
+def as_parts(content: object) -> list[Json]:
     """Content is a string, a part, or a list of either."""
     members = content if isinstance(content, list) else [content]
     return objects([{"text": each} if isinstance(each, str) else each for each in members])
 
 
 def plain_text(content: object, thought: bool = False) -> str:
-    chosen = (part for part in listed(content) if bool(part.get("thought")) == thought)
+    chosen = (part for part in as_parts(content) if bool(part.get("thought")) == thought)
     return "".join(text(part.get("text")) for part in chosen)
 
 
@@ -53,25 +52,25 @@ def images(parts: list[Json]) -> list[Image]:
 
 def user_entries(content: object, displayed: str = "") -> list[Entry]:
     """Injected text and the prompt. `displayed` is what was typed, where that was expanded."""
-    parts = listed(content)
+    parts = as_parts(content)
     typed, context, referenced = [], [], ""
     for part in parts:
-        said = text(part.get("text"))
+        message_text = text(part.get("text"))
         if referenced:
-            referenced += said
+            referenced += message_text
             continue
-        said, marker, rest = said.partition(_REFERENCED_FILES)
+        message_text, marker, rest = message_text.partition(_REFERENCED_FILES)
         referenced = marker + rest
-        wrapped, said = _peeled(said)
+        wrapped, message_text = _split_leading_wrappers(message_text)
         context += wrapped
-        if said.lstrip().startswith(_INJECTED):
-            context.append(said)
-        elif said.strip():
-            typed.append(said.rstrip() if marker else said)
+        if message_text.lstrip().startswith(_INJECTED):
+            context.append(message_text)
+        elif message_text.strip():
+            typed.append(message_text.rstrip() if marker else message_text)
     prompt = "\n".join(typed)
     if displayed and displayed.strip() != prompt.strip():
         referenced, prompt = f"{prompt}\n{referenced}".strip(), displayed
-    found = [Entry(Kind.CONTEXT, said) for said in context]
+    found = [Entry(Kind.CONTEXT, message_text) for message_text in context]
     attached = [] if any("functionResponse" in part for part in parts) else images(parts)
     if prompt or attached:
         found.append(Entry(Kind.PROMPT, prompt, images=attached))
@@ -80,47 +79,49 @@ def user_entries(content: object, displayed: str = "") -> list[Entry]:
     return found
 
 
-def _peeled(said: str) -> tuple[list[str], str]:
-    """The wrapped texts that stand first, and the rest."""
+def _split_leading_wrappers(message_text: str) -> tuple[list[str], str]:
+    """The injected blocks at the start of the text, and the rest."""
     wrapped, position = [], 0
-    while opening := _WRAPPER.match(said, position):
+    while opening := _WRAPPER.match(message_text, position):
         closing = f"</{opening[1]}>"
-        end = said.find(closing, opening.end())
-        position = len(said) if end < 0 else end + len(closing)
-        wrapped.append(said[opening.start() : position].strip())
-    return wrapped, said[position:].lstrip() if wrapped else said
+        end = message_text.find(closing, opening.end())
+        position = len(message_text) if end < 0 else end + len(closing)
+        wrapped.append(message_text[opening.start() : position].strip())
+    return wrapped, message_text[position:].lstrip() if wrapped else message_text
 
 
 def result(call_id: str, content: object, outcome: Json, path: str = "") -> Entry:
-    """A call's result, from its response parts and what was noted beside them."""
-    parts = listed(content)
+    """Build a call's result from its response parts and the `outcome` stored beside them."""
+    parts = as_parts(content)
     responses = objects([part.get("functionResponse") for part in parts])
     # A call's result can hold the responses to its whole batch.
     response = next((each for each in responses if each.get("id") == call_id), None)
     response = response or (responses[0] if responses else {})
     body, display = mapping(response.get("response")), outcome.get("resultDisplay")
-    said = "\n".join(filter(None, (_response_text(body), plain_text(parts)))) or text(display)
-    if wrapped := _UNTRUSTED.fullmatch(said):
-        said = wrapped[1]
+    output_text = "\n".join(filter(None, (_response_text(body), plain_text(parts)))) or text(
+        display
+    )
+    if wrapped := _UNTRUSTED.fullmatch(output_text):
+        output_text = wrapped[1]
     entry = Entry(
         Kind.RESULT,
-        said,
+        output_text,
         call_id=call_id,
         failed=bool(body.get("error")) or outcome.get("status") in ("error", "cancelled"),
         images=images(parts + objects(response.get("parts"))),
         changes=_changes(mapping(display), path),
     )
-    entry.overwrote = said.startswith("Successfully overwrote file") and not entry.changes
+    entry.overwrote = output_text.startswith("Successfully overwrote file") and not entry.changes
     if _SHELL in (response.get("name"), outcome.get("name")):
         _read_shell_report(entry)
     return entry
 
 
 def _response_text(body: Json) -> str:
-    said = body.get("error") or body.get("output", body.get("content", body))
-    if isinstance(said, str):
-        return said
-    return plain_text(said) or (msgspec.json.encode(said).decode() if said else "")
+    output = body.get("error") or body.get("output", body.get("content", body))
+    if isinstance(output, str):
+        return output
+    return plain_text(output) or (msgspec.json.encode(output).decode() if output else "")
 
 
 def _changes(display: Json, path: str) -> list[FileEdit]:
@@ -140,13 +141,13 @@ def _read_shell_report(entry: Entry) -> None:
     for name in _SHELL_FIELDS:  # from the end, since the output may hold such lines too
         before, found, value = output.rpartition(f"\n{name}: ")
         if found and ("\n" not in value.rstrip() or name == "Stderr"):
-            output, fields[name] = before, "" if value in _NOTHING else value.rstrip()
+            output, fields[name] = before, "" if value in _EMPTY_VALUES else value.rstrip()
     code = fields.get("Exit Code", "")
     if re.fullmatch(r"-?\d{1,9}", code):
         entry.exit_code = int(code)
     elif fields.keys() == {"Process Group PGID"} and not entry.failed:
         entry.exit_code = 0  # later releases state only a code that is not 0
-    lines = ["" if output in _NOTHING else output, fields.get("Stderr")]
+    lines = ["" if output in _EMPTY_VALUES else output, fields.get("Stderr")]
     lines += [f"{name}: {fields[name]}" for name in ("Error", "Signal") if fields.get(name)]
     entry.text = "\n".join(filter(None, lines))
     entry.failed |= bool(entry.exit_code or fields.get("Signal"))
@@ -155,7 +156,7 @@ def _read_shell_report(entry: Entry) -> None:
 def usage(key: str, counts: Json, names: tuple[str, str, str, str, str]) -> Usage:
     """`names` are those of the input, cached, output, thought and total counts."""
     sent, cached, output, thoughts, total = (count(counts.get(name)) for name in names)
-    # Some providers count the thoughts within the output, which the total gives away.
+    # Some providers count the thoughts within the output, which the total reveals.
     if not 0 < total < sent + output + thoughts:
         output += thoughts
     return Usage(key, input=max(sent - cached, 0), cache_read=cached, output=output)

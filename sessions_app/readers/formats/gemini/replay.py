@@ -1,9 +1,8 @@
-"""Replay a chat's log: which messages are new, restated, copied or taken back."""
+"""Replay a chat's log, to find which messages are new, rewritten, copied or rewound."""
 
 import hashlib
 import posixpath
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 
@@ -23,16 +22,17 @@ from sessions_app.core.records import milliseconds
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.fields import mapping, objects, text
 from sessions_app.readers.formats.gemini import content, parts
+from sessions_app.readers.state import checksum, remember
 
 _REMEMBERED_MESSAGES = 1000
-_REMEMBERED_CALLS = 100
+_MAX_UNANSWERED_CALLS = 100
 _MAX_PATH_LENGTH = 1024
 _COUNTS = ("input", "cached", "output", "thoughts", "total")
 _LISTED_DIRECTORY = re.compile(r"(?:^  - |[Dd]irectory: )(/.*)", re.MULTILINE)
 
 
-class Seen(Struct, array_like=True):
-    """A message that the chat still has."""
+class KnownMessage(Struct, array_like=True):
+    """A message that is still part of the chat."""
 
     shown_as: str  # its entries' message: its own id, or that of the message it copies
     kind: Kind  # PROMPT or REPLY for a turn, else CONTEXT
@@ -47,10 +47,10 @@ class ChatState(Struct, omit_defaults=True):
     project_hash: str = ""
     has_cwd: bool = False
     turn: Turn | None = None
-    live: dict[str, Seen] = {}
+    live: dict[str, KnownMessage] = {}
     unanswered: list[str] = []  # calls whose message has no result
     # The history is being written again under new ids, as after a compression.
-    restating: bool = False
+    rewriting: bool = False
 
 
 def digest(state: ChatState, record: Json, entries: list[Entry]) -> Iterator[Item]:
@@ -100,92 +100,93 @@ def _metadata(state: ChatState, fields: Json) -> Iterator[Item]:
 
 
 def _message(state: ChatState, message: Json, entries: list[Entry]) -> Iterator[Item]:
-    message_id, form = text(message.get("id")), text(message.get("type"))
-    if form not in ("user", *content.MODEL_TYPES, *content.NOTE_KINDS):
-        yield UnknownRecord(form or "(no type)")
-    known, seen = state.live.get(message_id), _seen(message, entries)
+    """Yield one message's entries, subagents and usage, unless it is a copy of an earlier one."""
+    message_id, type_name = text(message.get("id")), text(message.get("type"))
+    if type_name not in ("user", *content.MODEL_TYPES, *content.NOTICE_KINDS):
+        yield UnknownRecord(type_name or "(no type)")
+    known, current = state.live.get(message_id), _summarize(message, entries)
     if _is_response(message):
-        state.restating = False
+        state.rewriting = False
     elif not known:
-        state.restating |= _begins_restatement(state, seen, entries)
-        if state.restating and _is_copy(state, seen):
+        state.rewriting |= _begins_rewrite(state, current, entries)
+        if state.rewriting and _adopt_if_copy(state, current):
             return
     if known and known.shown_as != message_id:
         return
-    _remember(state, message_id, seen)
+    _remember(state, message_id, current)
     yield from _find_cwd(state, entries)
-    yield from _unless_repeated(state, form, entries)
+    yield from _without_repeated_results(state, type_name, entries)
     for call in objects(message.get("toolCalls")):
         if child := text(call.get("agentId")):
             yield SubagentSpawn(text(call.get("id")), child)
     usage = parts.usage(message_id, mapping(message.get("tokens")), _COUNTS)
     if usage.input or usage.cache_read or usage.output:
-        usage.model, usage.time = text(message.get("model")), seen.time
+        usage.model, usage.time = text(message.get("model")), current.time
         usage.web_searches = sum(
             call.get("name") == "google_web_search" and call.get("status") == "success"
             for call in objects(message.get("toolCalls"))
         )
         yield usage
-    if not state.restating and next(reversed(state.live)) == message_id:
+    if not state.rewriting and next(reversed(state.live)) == message_id:
         state.turn = _turn(message, entries) or state.turn
 
 
 def _is_response(message: Json) -> bool:
-    """A copy has only the content."""
+    """Whether it is a real model response. A copy has neither a model nor token counts."""
     return bool(message.get("model") or message.get("tokens"))
 
 
-def _seen(message: Json, entries: list[Entry]) -> Seen:
+def _summarize(message: Json, entries: list[Entry]) -> KnownMessage:
     kind = Kind.CONTEXT
     if message.get("type") in content.MODEL_TYPES:
         kind = Kind.REPLY
     elif any(entry.kind is Kind.PROMPT for entry in entries):
         kind = Kind.PROMPT
     time = milliseconds(message.get("timestamp"))
-    return Seen(text(message.get("id")), kind, _checksum(message), time, len(entries))
+    return KnownMessage(
+        text(message.get("id")), kind, _message_checksum(message), time, len(entries)
+    )
 
 
-def _checksum(message: Json) -> int:
-    return zlib.crc32(parts.plain_text(message.get("content")).strip().encode())
+def _message_checksum(message: Json) -> int:
+    return checksum(parts.plain_text(message.get("content")))
 
 
-def _remember(state: ChatState, message_id: str, seen: Seen) -> None:
-    state.live[message_id] = seen
-    if len(state.live) > _REMEMBERED_MESSAGES:
-        del state.live[next(iter(state.live))]
+def _remember(state: ChatState, message_id: str, message: KnownMessage) -> None:
+    remember(state.live, message_id, message, _REMEMBERED_MESSAGES)
 
 
-def _begins_restatement(state: ChatState, seen: Seen, entries: list[Entry]) -> bool:
-    """A summary does, and so does the chat's opening context when it comes again."""
+def _begins_rewrite(state: ChatState, current: KnownMessage, entries: list[Entry]) -> bool:
+    """A history rewrite begins with a summary, or with a repeat of the opening context."""
     first = next(iter(state.live.values()), None)
     is_opening = bool(entries) and entries[0].text.startswith("<session_context>")
-    if first and is_opening and first.checksum == seen.checksum:
+    if first and is_opening and first.checksum == current.checksum:
         return True
     return any(entry.kind is Kind.COMPACTION for entry in entries)
 
 
-def _is_copy(state: ChatState, seen: Seen, kept: Container[str] = ()) -> bool:
-    """Whether it has the text of a message that is not kept. It then stands for that one."""
+def _adopt_if_copy(state: ChatState, current: KnownMessage, kept: Container[str] = ()) -> bool:
+    """If the message repeats one that is not in `kept`, track that one under the new id."""
     for original_id, original in state.live.items():
-        if (original.kind, original.checksum) == (
-            seen.kind,
-            seen.checksum,
-        ) and original_id not in kept:
-            _remember(state, seen.shown_as, state.live.pop(original_id))
+        has_same_text = (original.kind, original.checksum) == (current.kind, current.checksum)
+        if has_same_text and original_id not in kept:
+            _remember(state, current.shown_as, state.live.pop(original_id))
             return True
     return False
 
 
-def _unless_repeated(state: ChatState, form: str, entries: list[Entry]) -> Iterator[Entry]:
+def _without_repeated_results(
+    state: ChatState, type_name: str, entries: list[Entry]
+) -> Iterator[Entry]:
     """Results come again as a user message, which counts only for a call that has none."""
     for entry in entries:
         was_unanswered = entry.call_id in state.unanswered
         if entry.kind is Kind.CALL and not was_unanswered:
-            state.unanswered = [*state.unanswered[-_REMEMBERED_CALLS:], entry.call_id]
+            state.unanswered = [*state.unanswered[-_MAX_UNANSWERED_CALLS:], entry.call_id]
         elif entry.kind is Kind.RESULT:
             if was_unanswered:
                 state.unanswered.remove(entry.call_id)
-            elif form == "user":
+            elif type_name == "user":
                 continue
         yield entry
 
@@ -209,34 +210,39 @@ def _turn(message: Json, entries: list[Entry]) -> Turn | None:
 def _replace_all(
     state: ChatState, messages: list[Json], by_message: dict[str, list[Entry]]
 ) -> Iterator[Item]:
+    """Apply a record that replaces the whole list of messages.
+
+    Unchanged messages and copies under new ids are skipped. Known messages that are missing from
+    the list are marked as abandoned, unless the list is the result of a compression.
+    """
     kept = {text(message.get("id")) for message in messages}
-    # In a long chat, messages before the first known one are older than the memory of them.
+    # In a long chat, messages before the first known one have aged out of `state.live`.
     forgotten = len(state.live) >= _REMEMBERED_MESSAGES and not kept.isdisjoint(state.live)
-    is_summed_up = state.restating
+    is_compressed = state.rewriting
     for message in messages:
         entries = by_message[text(message.get("id"))]
-        seen = _seen(message, entries)
-        known = state.live.get(seen.shown_as)
+        current = _summarize(message, entries)
+        known = state.live.get(current.shown_as)
         forgotten &= known is None
         has_summary = any(entry.kind is Kind.COMPACTION for entry in entries)
-        if known and (known.checksum, known.entries) == (seen.checksum, seen.entries):
+        if known and (known.checksum, known.entries) == (current.checksum, current.entries):
             continue
         if forgotten and not has_summary:
             continue
-        if known or _is_response(message) or not _is_copy(state, seen, kept):
-            is_summed_up |= not known and (has_summary or seen.kind is Kind.PROMPT)
-            state.restating = False
+        if known or _is_response(message) or not _adopt_if_copy(state, current, kept):
+            is_compressed |= not known and (has_summary or current.kind is Kind.PROMPT)
+            state.rewriting = False
             yield from _message(state, message, entries)
-    state.restating = is_summed_up
+    state.rewriting = is_compressed
     yield from _drop(state, [message_id for message_id in state.live if message_id not in kept])
 
 
 def _patch(state: ChatState, patch: Json, by_message: dict[str, list[Entry]]) -> Iterator[Item]:
     for update in objects(patch.get("updates")):
-        message_id, checksum = text(update.get("id")), _checksum(update)
+        message_id, new_checksum = text(update.get("id")), _message_checksum(update)
         known = state.live.get(message_id)
-        if known and known.shown_as == message_id and checksum not in (0, known.checksum):
-            known.checksum = checksum
+        if known and known.shown_as == message_id and new_checksum not in (0, known.checksum):
+            known.checksum = new_checksum
             for entry in by_message[message_id]:
                 if entry.kind is known.kind and entry.kind is not Kind.CONTEXT:
                     entry.time = known.time
@@ -246,13 +252,13 @@ def _patch(state: ChatState, patch: Json, by_message: dict[str, list[Entry]]) ->
 
 
 def _rewind(state: ChatState, message_id: str, notice: list[Entry]) -> Iterator[Item]:
-    """Take messages back.
+    """Abandon a message and all that follow it.
 
-    Gemini CLI rewinds by itself to a prompt whose request failed, and records nothing else of the
-    failure. A cancel in its terminal leaves a message of its own, which then ends the turn.
+    Gemini CLI rewinds by itself to a prompt whose request failed, and records nothing else about
+    the failure. So a rewind to the last, unanswered prompt is shown as an error.
     """
     order = list(state.live)
-    state.restating = False
+    state.rewriting = False
     is_last = order[-1:] == [message_id]
     if is_last and state.turn == "open" and state.live[message_id].kind is Kind.PROMPT:
         del state.live[message_id]
@@ -265,21 +271,21 @@ def _rewind(state: ChatState, message_id: str, notice: list[Entry]) -> Iterator[
 
 
 def _drop(state: ChatState, message_ids: Iterable[str]) -> Iterator[Item]:
-    """What a compression drops is still what happened; anything else was taken back."""
+    """Forget messages, and mark them as abandoned unless a compression removed them."""
     last = next(reversed(state.live), None)
     for message_id in message_ids:
-        seen = state.live.pop(message_id, None)
-        if seen is None or state.restating:
+        dropped = state.live.pop(message_id, None)
+        if dropped is None or state.rewriting:
             continue
         if message_id == last and state.turn == "open":
             state.turn = "cancelled"
-        if seen.kind is not Kind.CONTEXT:
-            yield AbandonMessage(seen.shown_as, onward=False)
-    state.restating = False
+        if dropped.kind is not Kind.CONTEXT:
+            yield AbandonMessage(dropped.shown_as, onward=False)
+    state.rewriting = False
 
 
 def _find_cwd(state: ChatState, entries: list[Entry]) -> Iterator[Item]:
-    """The project's hash tells which of the paths in the chat, or above them, is its directory."""
+    """Find the working directory: the mentioned path, or parent of one, with the project's hash."""
     if state.has_cwd or not state.project_hash:
         return
     for path in _mentioned_paths(entries):

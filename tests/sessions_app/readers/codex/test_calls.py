@@ -97,7 +97,7 @@ def test_a_scripted_command_gets_its_own_exit_code(work):
     assert (made.row.pair, made.row.failed, result.entry.exit_code) == (result.row.seq, True, 2)
 
 
-def test_what_a_script_prints_besides_is_not_lost(work):
+def test_a_scripts_extra_output_is_kept(work):
     code = 'text((await tools.exec_command({cmd: "ls"})).output.length)'
     assert work(exec_call(code), ran("ls", "a b", 0), exec_output("3")) == ["call: ls", "result: 3"]
 
@@ -153,7 +153,7 @@ def test_an_agent_tools_answer_reads_as_lines(work):
         ("tools.exec_command({cmd: 'echo \\ud83d\\ude00\\ud83d'})", "command", "echo 😀\ufffd"),
     ],
 )
-def test_a_script_shows_as_what_its_literals_do(code, kind, subject):
+def test_a_script_with_literal_arguments_shows_as_its_tool_calls(code, kind, subject):
     tool, _ = script.describe("exec", code)
     assert (tool.kind, tool.subject) == (kind, subject)
 
@@ -168,5 +168,5 @@ def test_a_script_shows_as_what_its_literals_do(code, kind, subject):
     ],
     ids=["computed", "no tool", "deep", "unbalanced"],
 )
-def test_any_other_script_shows_as_itself(code):
+def test_a_script_with_computed_arguments_shows_as_source(code):
     assert script.describe("exec", code)[0].subject == code

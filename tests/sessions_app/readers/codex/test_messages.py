@@ -31,7 +31,7 @@ LEGACY = exchange("Go", "Gone")
     [LEGACY, PAGINATED, LEGACY[::3], LEGACY[1:3], [LEGACY[n] for n in (1, 0, 3, 2)]],
     ids=["legacy", "paginated", "items only", "events only", "other order"],
 )
-def test_each_prompt_and_reply_shows_once_even_if_said_again(yard, indexed, records):
+def test_each_prompt_and_reply_shows_once_even_if_repeated(yard, indexed, records):
     write(yard, header(), *records, *records)
     indexed()
     assert shown(THREAD) == ["prompt: Go", "reply: Gone"] * 2
@@ -128,7 +128,7 @@ def test_a_rollback_marks_the_turns_that_it_drops(yard, indexed):
         (event("token_count", info=None), ("aborted", "interrupted")),
     ],
 )
-def test_the_last_event_says_how_the_turn_ended(yard, indexed, last, expected):
+def test_the_last_event_decides_the_turn_outcome(yard, indexed, last, expected):
     write(yard, header(), *turn(11, "Go", "Gone")[:-1], last)
     indexed()
     assert ending(THREAD) == expected

@@ -51,7 +51,7 @@ def test_a_rollout_that_is_one_document_is_read(yard, indexed):
     assert shown(THREAD)[1:] == BARE_SHOWN
 
 
-def test_a_renamed_rollout_is_known_by_its_header(yard, indexed):
+def test_a_renamed_rollout_is_identified_by_its_header(yard, indexed):
     append(yard.home / ".codex/sessions/saved.jsonl", header(), *exchange("Go", "Gone"))
     indexed()
     assert listed() == [THREAD]

@@ -93,7 +93,7 @@ def test_a_history_written_again_under_new_ids_shows_once(replayed):
     assert replayed(user("u0", opening), *ONE, *copies, removal, *TWO)[1:] == BOTH_SHOWN
 
 
-def test_a_restated_chat_longer_than_the_memory_of_it_shows_once(replayed):
+def test_a_rewritten_chat_past_the_message_limit_shows_once(replayed):
     prompts = [user(f"u{n}", f"Prompt {n}") for n in range(1100)]
     lines = replayed(*prompts, {"$set": {"messages": prompts}})
     assert lines == [f"prompt: Prompt {n}" for n in range(1100)]
@@ -120,7 +120,7 @@ def test_a_patch_changes_the_text_of_either_speaker(replayed):
         ([*TWO, message("info", "i", "Update available")], ("completed", None)),
     ],
 )
-def test_the_last_records_say_how_the_turn_ended(replayed, records, expected):
+def test_the_last_records_decide_the_turn_outcome(replayed, records, expected):
     replayed(*ONE, *records)
     assert ending(CHAT) == expected
 

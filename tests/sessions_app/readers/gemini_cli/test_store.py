@@ -82,7 +82,9 @@ def test_a_subagent_with_its_parents_id_does_not_replace_it(yard, indexed):
         (HASH, "tmp/observatory/.project_root", DIRECTORY),
     ],
 )
-def test_the_directory_comes_from_the_stores_lists(yard, indexed, project, place, content):
+def test_the_directory_comes_from_the_project_and_trust_lists(
+    yard, indexed, project, place, content
+):
     write_log(yard, header(), *ONE, project=project)
     append(yard.home / ".gemini" / place).write_text(content)
     indexed()

@@ -70,7 +70,7 @@ def test_a_failed_request_ends_the_turn_with_its_error(read):
     [[system("rewind", "a1"), user("u3", "Three", "rewind")], [user("u3", "Three", "a1")]],
     ids=["marked", "unmarked"],
 )
-def test_a_rewind_marks_the_dead_branch_and_keeps_its_tokens(read, after):
+def test_a_rewind_marks_the_abandoned_branch_and_keeps_its_tokens(read, after):
     assert read(*ONE, *TWO, *after) == [
         *("prompt: One", "reply: 1", "[prompt: Two]", "[reply: 2]", "prompt: Three")
     ]

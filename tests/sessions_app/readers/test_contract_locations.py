@@ -9,7 +9,7 @@ from tests.support.yard import until
 VARIABLES = [(agent, name) for agent in SPECIMENS for name in SPECIMENS[agent].variables]
 
 
-def test_every_reader_is_under_contract():
+def test_every_reader_has_a_specimen():
     assert set(SPECIMENS) == set(AGENTS)
 
 

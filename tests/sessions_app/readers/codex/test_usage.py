@@ -106,7 +106,7 @@ def test_a_paginated_subagent_begins_at_its_start_ordinal(yard, indexed):
     ]
 
 
-def test_a_fork_by_reference_names_its_source_and_inherits_no_spend(yard, indexed):
+def test_a_fork_by_reference_names_its_source_and_inherits_no_usage(yard, indexed):
     own_header = header(FORK, forked_from_id=THREAD, history_base={"thread_id": THREAD})
     write(yard, own_header, FIRST, *turn(21, "New", "2", SECOND), thread=FORK)
     indexed()
