@@ -26,7 +26,7 @@ def situation_of(session: Session) -> Situation:
     except UserError as error:  # in the config; history must still be readable
         profile, why_read_only = None, "" if has_agent else str(error)
     needs_launch = not (has_agent or why_read_only)
-    max_depth = state.settings.max_depth if state else None
+    at_max_depth = state is not None and session.depth >= state.settings.max_depth
     return Situation(
         status=status,
         owner=owner,
@@ -37,9 +37,7 @@ def situation_of(session: Session) -> Situation:
         other_pid=session.process["pid"] if session.process and not has_agent else None,
         agent_can_fork=bool(profile and session.native_id and _can_fork(profile)),
         takes_messages=state is None or state.settings.allow_user_interaction,
-        reached_max_depth=max_depth
-        if max_depth is not None and session.depth >= max_depth
-        else None,
+        reached_max_depth=state.settings.max_depth if state and at_max_depth else None,
     )
 
 

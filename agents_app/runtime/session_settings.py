@@ -79,15 +79,13 @@ def within_parent(settings: Settings, agent: Profile, parent: JournalState) -> S
     ceiling = parent.ceiling
     if ceiling is None:
         ceiling = AccessLevel.ASK if turn.mode and not parent_agent.mode(turn) else AccessLevel.ALL
-    if agent.name == parent_agent.name and (
-        settings.mode == turn.mode or not parent_agent.has_own_modes
-    ):
+    same_mode = settings.mode == turn.mode or not parent_agent.has_own_modes
+    if agent.name == parent_agent.name and same_mode:
         ceiling = AccessLevel.ALL
     if ceiling == AccessLevel.ALL and all(map(parent_agent.allows_everything, all_settings)):
         return settings
-    return _narrowed(
-        settings, agent, min(AccessLevel(ceiling), *map(parent_agent.access_level, all_settings))
-    )
+    limit = min(AccessLevel(ceiling), *map(parent_agent.access_level, all_settings))
+    return _narrowed(settings, agent, limit)
 
 
 def _narrowed(settings: Settings, agent: Profile, limit: AccessLevel) -> Settings:

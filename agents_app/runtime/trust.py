@@ -86,10 +86,8 @@ async def _ask(repository: Path, findings: list[Finding], approvals: Approvals) 
     changed = asyncio.Event()
     _waiting.add(changed)
     approvals.accepting = True
-    here, elsewhere = (
-        spawn(approvals.ask(_request(repository, findings))),
-        spawn(answered_elsewhere()),
-    )
+    here = spawn(approvals.ask(_request(repository, findings)))
+    elsewhere = spawn(answered_elsewhere())
     try:
         await asyncio.wait([here, elsewhere], return_when=asyncio.FIRST_COMPLETED)
     finally:

@@ -75,10 +75,9 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
     changes.other_branches = [each.branch for each in others if each.branch and each.unmerged]
 
     head = commit_of(top, "HEAD") if changes.present else None
+    committed = _Diff(repository, _diff_start(worktree, base, commits), commits.tip)
     if head is None:
-        _add_files(
-            changes, _Diff(repository, _diff_start(worktree, base, commits), commits.tip), patches
-        )
+        _add_files(changes, committed, patches)
     else:
         changes.operation = unfinished_operation(top)
         changes.conflicts = unresolved_conflicts(top)
@@ -88,11 +87,11 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
             edits = _Diff(top, head, index=index).files()
             changes.uncommitted = [file.path for file in edits if file.path not in excluded]
             if head == commits.tip:
-                diff = _Diff(top, _diff_start(worktree, base, commits), index=index)
+                diff = _Diff(top, committed.start, index=index)
             elif changes.uncommitted:
                 diff = _Diff(top, query(top, "merge-base", base, head) or head, index=index)
             else:
-                diff = _Diff(repository, _diff_start(worktree, base, commits), commits.tip)
+                diff = committed
             _add_files(changes, diff, patches, excluded)
 
     state = (
@@ -209,12 +208,9 @@ def _diff_start(worktree: Worktree, base: str, commits: TaskCommits) -> str:
     # What an unfinished merge brings from the base is not the task's work either.
     merging = commit_of(worktree.top, "MERGE_HEAD") if worktree.exists() else None
     fork = query(repository, "merge-base", base, *filter(None, (commits.tip, merging)))
-    if (
-        fork
-        and commits.squashed
-        and query(repository, "merge-base", fork, commits.squashed) == fork
-    ):
-        return commits.squashed
+    squashed = commits.squashed
+    if fork and squashed and query(repository, "merge-base", fork, squashed) == fork:
+        return squashed
     return fork or worktree.base_commit
 
 

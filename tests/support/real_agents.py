@@ -70,7 +70,8 @@ def real_agents(yard, tmp_path_factory):
         f"the real agents are not installed: run tests/support/install_agents.sh {INSTALLED}",
     )
     with ModelServer() as model:
-        threading.Thread(target=model.serve_forever, daemon=True).start()
+        # `shutdown` takes up to one polling interval.
+        threading.Thread(target=model.serve_forever, args=[0.02], daemon=True).start()
         yard.env.update(agent_env(yard.home, model.url))
         # Shared by the tests, it takes a third off the time that Node.js needs to load an agent.
         yard.env["NODE_COMPILE_CACHE"] = str(tmp_path_factory.getbasetemp() / "node-cache")

@@ -29,14 +29,18 @@ def test_each_agent_is_a_parent_and_a_child(real):
 
 
 @each_of(*AGENTS)
-def test_complete_task_needs_no_permission(real):
-    script = 'CALL complete_task {"result": "medlar"}'
+def test_a_child_of_an_ask_session_asks_to_write_but_not_to_complete(real):
+    script = 'WRITE child.txt x\nCALL complete_task {"result": "medlar"}'
     root = real.start("SAY ready", kind="chat", permissions="ask", agent="scripted")
     real.act(root, "pause")
-    child = real.start(script, parent_id=root, interactive=True)
+    child = real.start(script, parent_id=root, interactive=True, permissions="allow")
+
+    real.request(child)
+    assert not (real.project / "child.txt").exists()
+    real.choose(child, "allow_once")
 
     real.wait(child, "completed", timeout=90)
-
+    assert (real.project / "child.txt").exists()
     assert real.session(root)["queue"][-1]["text"].endswith("medlar")
 
 
