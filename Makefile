@@ -19,6 +19,8 @@ test-all: test test-slow
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check --lint
+	! grep -rnE '^.{131}' templates --exclude=opening.html
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

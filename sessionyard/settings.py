@@ -41,6 +41,12 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [_ASSETS / "templates"],
         "OPTIONS": {
+            "loaders": [
+                (
+                    "django.template.loaders.cached.Loader",
+                    ["sessions_app.render.template_loader.Loader"],
+                )
+            ],
             "builtins": ["sessions_app.templatetags.frame"],
             "context_processors": [
                 "django.template.context_processors.request",

@@ -7,10 +7,11 @@ from agents_app.actions import driven_state
 from agents_app.actions.workspaces import remaining_worktrees, workspace_of
 from agents_app.views.control_state import ControlState
 from sessions_app.core import model_errors
+from sessions_app.core.entries import Kind
 from sessions_app.core.injected_text import is_injected
 from sessions_app.core.status import Status
 from sessions_app.journal.schema import Option, Question, UserRequest
-from sessions_app.journal.state import Milestone
+from sessions_app.journal.state import Milestone, TextSegment
 from sessions_app.links import cached_reverse
 from sessions_app.models import Session
 from sessions_app.render import statuses
@@ -60,6 +61,21 @@ def milestone_name(milestone: Milestone) -> str:
     if milestone.reason:
         return statuses.status_style(Status.ABORTED, milestone.reason).word
     return milestone.event.removeprefix("session_").title()
+
+
+@register.filter
+def is_remark(segment: TextSegment) -> bool:
+    """Whether streamed text comes from a program, not from the user or the model."""
+    if segment.kind is Kind.PROMPT:
+        return is_injected(segment.text)
+    return segment.kind in (Kind.NOTICE, Kind.ERROR)
+
+
+@register.filter
+def input_type(question: Question) -> str:
+    if question.choices:
+        return "checkbox" if question.type == "array" else "radio"
+    return "number" if question.type in ("number", "integer") else "text"
 
 
 @register.filter

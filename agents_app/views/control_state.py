@@ -29,6 +29,25 @@ class ControlState:
         return "" if self.actions.fork.shown else self.actions.resume.why_not
 
     @property
+    def suggests_fork(self) -> bool:
+        """Whether to offer a fork, because a resume is impossible or risky."""
+        resume = self.actions.resume
+        return self.actions.fork.shown and bool(resume.why_not or resume.risk)
+
+    @property
+    def message_placeholder(self) -> str:
+        if self.state and not self.state.settings.allow_user_interaction:
+            return "This session takes no messages, only /session commands"
+        return "Send a message, or type /session ls"
+
+    @property
+    def panel_version(self) -> str:
+        """Changes whenever the side panel of a driven session would."""
+        state, session = self.state, self.session
+        progress = (state.turns, state.phase, len(state.history)) if state else ()
+        return "-".join(map(str, (*progress, session.lines_added, session.lines_removed)))
+
+    @property
     def next_prompt(self) -> QueuedMessage | None:
         """What a starting agent is about to get. To the user it has been sent, not queued."""
         if self.state is None or self.state.phase is not Phase.STARTING:

@@ -18,6 +18,7 @@ from sessions_app.render.diff import render_diff
 from sessions_app.render.excerpts import relative
 from sessions_app.render.markdown import render_markdown
 from sessions_app.render.time_zone import local_time
+from sessions_app.search.snippets import Snippet
 
 register = template.Library()
 register.simple_tag(icons.icon, name="icon")
@@ -88,6 +89,20 @@ def duration(milliseconds: float | None) -> str:
 @register.filter
 def thousands(number: int) -> str:
     return f"{number:,}"
+
+
+@register.filter
+def percent(number: float) -> str:
+    return f"{number:.2f}%"
+
+
+@register.filter
+def marked(snippet: Snippet) -> SafeString:
+    """A search hit's snippet, with its matches highlighted."""
+    parts = (
+        format_html("<mark>{}</mark>" if is_match else "{}", text) for text, is_match in snippet
+    )
+    return mark_safe("".join(parts))
 
 
 @register.filter

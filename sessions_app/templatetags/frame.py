@@ -1,5 +1,7 @@
 """What the frame around every page shows of the server itself."""
 
+import json
+
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
@@ -9,6 +11,21 @@ from sessions_app.indexing.service import indexer
 from sessions_app.indexing.state import Progress
 
 register = template.Library()
+
+# The Content Security Policy forbids inline scripts and styles, and pages are never cached.
+_HTMX_CONFIG = {
+    "allowEval": False,
+    "allowScriptTags": False,
+    "includeIndicatorStyles": False,
+    "historyCacheSize": 0,
+    "refreshOnHistoryMiss": True,
+    "attributesToSettle": [],
+}
+
+
+@register.simple_tag
+def htmx_config() -> str:
+    return json.dumps(_HTMX_CONFIG)
 
 
 @register.inclusion_tag("pages/index_state.html")

@@ -8,6 +8,7 @@ from operator import attrgetter
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
+from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from sessions_app.core import paths
@@ -41,6 +42,7 @@ class Share:
     label: str
     spend: UsageTotals
     percent: float
+    url: str  # the page with only this part
 
 
 @require_safe
@@ -82,7 +84,9 @@ def usage_page(request: HttpRequest) -> HttpResponse:
             "last": last,
             "total": total(lines),
             "chart": chart,
-            "shares": {each: _shares(lines, each, labels[each], measure) for each in DIMENSIONS},
+            "shares": {
+                each: _shares(request, lines, each, labels[each], measure) for each in DIMENSIONS
+            },
             "days": days,
             "session_count": len({line.root_id for line in lines}),
             "sessions": _largest_sessions(lines, measure),
@@ -131,12 +135,23 @@ def _labels(lines: list[UsageLine]) -> dict[str, dict[str, str]]:
 
 
 def _shares(
-    lines: list[UsageLine], dimension: str, labels: dict[str, str], measure: Measure
+    request: HttpRequest,
+    lines: list[UsageLine],
+    dimension: str,
+    labels: dict[str, str],
+    measure: Measure,
 ) -> list[Share]:
     parts = ranked(totals_by(lines, attrgetter(dimension)), measure)
     whole = sum(measure(spend) for _, spend in parts) or 1
     return [
-        Share(value, labels[value], spend, 100 * measure(spend) / whole) for value, spend in parts
+        Share(
+            value,
+            labels[value],
+            spend,
+            100 * measure(spend) / whole,
+            f"?{urlencode(request.GET.dict() | {dimension: value})}",
+        )
+        for value, spend in parts
     ]
 
 

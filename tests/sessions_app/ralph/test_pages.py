@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -105,7 +106,7 @@ def test_a_total_with_unpriced_calls_has_a_plus(yard, indexed, client):
 
     page = client.get(f"/ralph/{list_at(path).id}/1/").text
 
-    assert "+</span></b>cost, with subagents" in "".join(page.splitlines())
+    assert re.search(r"\d\+\s*</span>\s*</b>\s*cost, with subagents", page)
 
 
 @pytest.mark.browser

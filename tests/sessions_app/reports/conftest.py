@@ -6,13 +6,13 @@ import pytest
 
 @pytest.fixture
 def page(indexed, client):
-    """Index the home, and get a page's text."""
+    """Index the home, and get a page's HTML with each run of spaces as one."""
 
     def get(path, /, **parameters):
         indexed()
         response = client.get(path, parameters)
         assert response.status_code == 200, response.text
-        return response.text
+        return re.sub(" +", " ", response.text)
 
     return get
 

@@ -16,7 +16,7 @@ def test_worktrees_are_grouped_under_their_repository(yard, page, links, tmp_pat
     text = page("/projects/")
 
     assert links(text) == [f"/sessions/?project={shop}", "/sessions/?project=/gone/mill"]
-    assert re.findall(r"(\d+) sessions?<", text) == ["2", "1", "1"]
+    assert re.findall(r"(\d+) sessions? ?<", text) == ["2", "1", "1"]
     assert text.count('class="place worktree"') == 1
     listed = page("/sessions/", project=str(shop), branch="fix/retry")
     assert f"/sessions/?project={shop}&amp;branch=fix/retry" in text

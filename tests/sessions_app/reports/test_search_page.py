@@ -28,8 +28,8 @@ def test_a_path_leads_to_who_touched_it_and_a_hit_names_its_tool(yard, page):
 
     text = page("/search/", q="src/pay.py")
 
-    assert 'href="/files/?path=src%2Fpay.py">See who edited' in text
-    assert re.search(r'class="hit-kind[^>]*>Edit<', text)
+    assert 'href="/files/?path=src%2Fpay.py"> See who edited' in text
+    assert re.search(r'class="hit-kind[^>]*> Edit <', text)
     assert "See who edited" not in page("/search/", q="pay")
 
 
@@ -49,7 +49,7 @@ def test_a_session_with_many_hits_links_to_all_of_them(yard, page, links):
     for number in range(12):
         session.reply(f"Damson {number}")
 
-    own = re.search(r'session=(\w+)">\d+ more in this session', page("/search/", q="damson"))[1]
+    own = re.search(r'session=(\w+)"> \d+ more in this session', page("/search/", q="damson"))[1]
 
     assert len(links(page("/search/", q="damson", session=own))) == 12
 

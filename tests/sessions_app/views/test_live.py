@@ -37,7 +37,7 @@ def test_an_update_holds_only_what_changed(past, indexed):
 
 @pytest.mark.parametrize("change", ["rewind", "replacement", "flood"])
 def test_a_page_reloads_what_cannot_be_patched(past, indexed, monkeypatch, change):
-    monkeypatch.setattr(feeds, "MAX_CHANGED_ROWS", 4)
+    monkeypatch.setattr(feeds, "MAX_CHANGED_ROWS", 4 if change == "flood" else 100)
     session = past().prompt("Plant").reply("Planted")
     fork = session.last_uuid
     session.prompt("Pears").reply("No")
@@ -47,7 +47,8 @@ def test_a_page_reloads_what_cannot_be_patched(past, indexed, monkeypatch, chang
         session.last_uuid = fork
     elif change == "replacement":
         session.path.write_text("")
-    for _ in range(3 if change == "flood" else 1):
+        session.last_uuid = None  # another, longer conversation, which is therefore not merged
+    for _ in range(1 if change == "rewind" else 3):
         session.prompt("Plums").reply("Yes")
     indexed()
     update = feed.update(feeds.Scope.PAGE)

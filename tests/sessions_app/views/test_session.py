@@ -75,7 +75,7 @@ def test_filling_the_gap_gives_every_entry_once(past, indexed, page_of, from_end
     indexed()
     html = page_of(session)
     assert "Step 0." in html and "Step 79." in html and "Step 40." not in html
-    while gap := re.search(r'<div class="gap" data-seq="(\d+)" data-stop="(\d+)">.*', html):
+    while gap := re.search(r'<div class="gap" data-seq="(\d+)" data-stop="(\d+)">.*?</div>', html):
         html = html.replace(
             gap[0], page_of(session, "gap/", start=gap[1], stop=gap[2], from_end=from_end)
         )
@@ -151,7 +151,7 @@ def test_the_timeline_marks_errors_waits_and_compactions(past, indexed, page_of)
     indexed()
     html = page_of(parent, "timeline/")
     assert html.count('id="lane-') == 2
-    assert re.search(r'at=1#e1"[^>]*><rect class="error"', html)
+    assert re.search(r'at=1#e1"[^>]*>\s*<rect class="error"', html)
     assert "Waited 5m 0s for a tool" in html and '<rect class="compaction"' in html
     assert "Slowest calls Bash fetch ladder 5m 0s" in words(page_of(parent, "slow-calls/"))
 
@@ -188,7 +188,7 @@ def test_running_sessions_last_until_now(yard, indexed, page_of, monkeypatch):
     html = page_of(parent, "timeline/")
     assert re.findall(r'data-counts-from="\d+">(\w+)<', html) == ["50s", "48s"]
     assert '<rect class="busy" x="2.00%" width="98.00%"' in html
-    assert re.search(r'class="branch-figures"><span data-counts-from="\d+">50s', page_of(parent))
+    assert re.search(r'class="branch-figures">\s*<span data-counts-from="\d+">50s', page_of(parent))
 
 
 def test_a_session_that_has_spent_nothing_shows_no_cost(past, indexed, page_of):

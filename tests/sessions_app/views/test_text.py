@@ -13,6 +13,7 @@ from sessions_app.render.excerpts import (
 )
 from sessions_app.render.highlight import Highlighter
 from sessions_app.render.markdown import MAX_MARKDOWN_CHARS, render_markdown
+from sessions_app.render.template_loader import without_indentation
 from sessions_app.templatetags import display
 
 
@@ -118,3 +119,15 @@ def test_figures_are_short_and_an_unknown_cost_is_not_zero():
 )
 def test_a_folded_line_reads_as_a_sentence(shorten, text, line):
     assert shorten(text) == line
+
+
+@pytest.mark.parametrize(
+    ("source", "loaded"),
+    [
+        ('<div a="1"\n     b="2">\n  <b>x</b>\n  y\n</div>\n', '<div a="1" b="2"><b>x</b> y</div>'),
+        ("<p>\n  <pre>a\n  b</pre>\n</p>", "<p><pre>a\n  b</pre></p>"),
+        ("<textarea>\n  a</textarea>", "<textarea>\n  a</textarea>"),
+    ],
+)
+def test_templates_lose_only_white_space_that_is_not_shown(source, loaded):
+    assert without_indentation(source) == loaded
