@@ -5,7 +5,7 @@ A field of the wrong type reads as absent, so that the rest of its record is sti
 
 import re
 
-from sessions_app.core.entries import Entry, Image, Json
+from sessions_app.core.entries import Entry, Image, Json, Kind
 from sessions_app.core.records import milliseconds
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
@@ -70,9 +70,32 @@ def opening_tag(names: str) -> re.Pattern[str]:
 
 
 _OPENING = opening_tag(INJECTED_TAGS)
+_CLOSING_AT_END = re.compile(rf"</({INJECTED_TAGS})>\Z")
 
 
-def is_wrapped(text: str) -> bool:
-    """Whether an injected tag encloses the whole text. A prompt may merely quote such a tag."""
-    opening = _OPENING.match(text)
-    return opening is not None and text.rstrip().endswith(f"</{opening[1]}>")
+def split_injected(text: str) -> tuple[str, str]:
+    """Split off the injected blocks that begin a text. Return them, and what the user typed.
+
+    A tag in the middle of a prompt is only quoted, and so is one that is never closed.
+    """
+    position = 0
+    while opening := _OPENING.match(text, position):
+        closing = f"</{opening[1]}>"
+        end = text.find(closing, opening.end())
+        if end < 0:
+            break
+        position = end + len(closing)
+    if not position:
+        return "", text
+    typed = text[position:].strip()
+    # A block's body may quote its own closing tag, which then is not the end of it.
+    last = _CLOSING_AT_END.search(typed[-100:])
+    if last and f"<{last[1]}" not in typed:
+        return text, ""
+    return text[:position], typed
+
+
+def user_entries(text: str) -> list[Entry]:
+    """Entries for user-role text: any injected blocks as context, then the prompt."""
+    pieces = zip((Kind.CONTEXT, Kind.PROMPT), split_injected(text), strict=True)
+    return [Entry(kind, piece) for kind, piece in pieces if piece]

@@ -43,7 +43,7 @@ _ACTIVITIES: dict[str, Literal["working", "needs_you", "idle"]] = {
 class ClaudeCodeReader(FileReader[ClaudeCodeState]):
     name = "claude-code"
     label = "Claude Code"
-    version = 2
+    version = 3
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CLAUDE_CONFIG_DIR", home / ".claude")]

@@ -18,6 +18,7 @@ _RELAYED = re.compile(
     r"(?:Another Claude session|A peer session|The coordinator) sent a message"
     r"(?: while you were working)?:|Stop hook feedback:"
 )
+_NOTIFICATION_FOOTERS = ("Read the output file to retrieve", "Full transcript available at:")
 # Commands that Claude Code answers itself. Any other is a prompt for the model.
 _LOCAL_COMMANDS = re.compile(
     r"/(?:add-dir|agents|branch|bug|clear|color|compact|config|context|copy|cost|diff|doctor"
@@ -34,7 +35,7 @@ def split(text: str) -> list[tuple[Kind, str]]:
         return [(Kind.INTERRUPTION, text.strip("[]\n "))]
     if text.startswith(_CAVEAT):
         return []
-    if _RELAYED.match(text):
+    if _RELAYED.match(text) or _is_task_notification(text):
         return [(Kind.CONTEXT, text)]
     leading, rest = _split_leading_wrappers(text)
     rest, trailing = _split_trailing_wrappers(rest)
@@ -42,6 +43,13 @@ def split(text: str) -> list[tuple[Kind, str]]:
         rest = rest.strip()
     typed = [(Kind.PROMPT, rest)] if rest and not rest.isspace() else []
     return [*_wrapper_pieces(leading), *typed, *_wrapper_pieces(trailing)]
+
+
+def _is_task_notification(text: str) -> bool:
+    """Some releases end a notification with a line outside its tag."""
+    block, _, last_line = text.rpartition("</task-notification>")
+    is_footer = last_line.lstrip().startswith(_NOTIFICATION_FOOTERS)
+    return is_footer and block.lstrip().startswith("<task-notification>")
 
 
 def is_command(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from sessions_app.core import records
 from sessions_app.core.entries import Entry, Image, Json, Kind
-from sessions_app.readers.fields import inline_image, is_wrapped, mapping, objects, text
+from sessions_app.readers.fields import inline_image, mapping, objects, split_injected, text
 
 ENCRYPTED = "(Codex stores this message encrypted.)"
 _INJECTED = re.compile(
@@ -65,11 +65,14 @@ def reasoning(item: Json) -> list[Entry]:
 
 def user_event(message_text: str, image_urls: object) -> list[Entry]:
     """An event marks text as typed, though early releases also sent one for injected text."""
-    return (
-        []
-        if _INJECTED.match(message_text) or is_wrapped(message_text)
-        else _prompt([message_text], images(image_urls))
-    )
+    if _INJECTED.match(message_text) or _is_all_injected(message_text):
+        return []
+    return _prompt([message_text], images(image_urls))
+
+
+def _is_all_injected(message_text: str) -> bool:
+    injected, typed = split_injected(message_text)
+    return bool(injected) and not typed
 
 
 def _user_item(item: Json) -> list[Entry]:
@@ -93,11 +96,11 @@ def _user_item(item: Json) -> list[Entry]:
 
 
 def _is_injected(message_text: str, kind: str) -> bool:
-    if is_wrapped(message_text):
+    if _is_all_injected(message_text):
         return True
     if "." in kind:
         return not kind.startswith("user.")
-    element = _ELEMENT.match(message_text)
+    element = _ELEMENT.match(split_injected(message_text)[1])
     return bool(
         _INJECTED.match(message_text)
         or (element and message_text.rstrip().endswith(f"</{element[1]}>"))
@@ -111,6 +114,9 @@ def _prompt(typed: list[str], attached: list[Image]) -> list[Entry]:
     ):
         context, request = message_text[: headings[-1].start()], message_text[headings[-1].end() :]
         message_text, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
+    injected, message_text = split_injected(message_text)
+    if injected:
+        found.append(Entry(Kind.CONTEXT, injected))
     if message_text.strip() or attached:
         found.append(Entry(Kind.PROMPT, message_text, images=attached))
     return found

@@ -36,7 +36,7 @@ _SERVERS = {"app-server", "mcp-server", "exec-server", "daemon"}
 class CodexReader(FileReader[CodexState]):
     name = "codex"
     label = "Codex"
-    version = 4
+    version = 5
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CODEX_HOME", home / ".codex")]

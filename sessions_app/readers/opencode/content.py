@@ -3,7 +3,14 @@
 from sessions_app.core import tool_calls
 from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
 from sessions_app.core.records import milliseconds
-from sessions_app.readers.fields import exit_code, inline_image, is_wrapped, mapping, objects, text
+from sessions_app.readers.fields import (
+    exit_code,
+    inline_image,
+    mapping,
+    objects,
+    text,
+    user_entries,
+)
 from sessions_app.readers.opencode import messages
 
 _INJECTED = ("synthetic", "system", "skill")
@@ -36,8 +43,9 @@ def _message(info: Json) -> list[Entry]:
             return [Entry(Kind.INTERRUPTION, "Interrupted", ended)]
         return [Entry(Kind.ERROR, messages.error_text(info["error"]), ended)]
     if role == "user":
-        prompt = [_user_text(body)] if body else []
-        return prompt + [_file(file, Kind.PROMPT) for file in objects(info.get("files"))]
+        return user_entries(body) + [
+            _file(file, Kind.PROMPT) for file in objects(info.get("files"))
+        ]
     if role in _INJECTED:
         return [Entry(Kind.CONTEXT, body)] if body else []
     if role == "compaction":
@@ -76,7 +84,7 @@ def _part(part: Json, message: Json) -> list[Entry]:
     if part.get("synthetic") or part.get("ignored"):
         return [Entry(Kind.CONTEXT, body)]
     if is_from_user:
-        return [_user_text(body)]
+        return user_entries(body)  # plugins inject text without marking it synthetic
     if "summarises" in message:
         return [Entry(Kind.COMPACTION, body)]
     kind = Kind.REPLY if part_type == "text" else Kind.THINKING
@@ -90,11 +98,6 @@ def _part(part: Json, message: Json) -> list[Entry]:
             cut=bool(message.get("cut")),
         )
     ]
-
-
-def _user_text(body: str) -> Entry:
-    """Plugins send messages as the user, without marking them synthetic."""
-    return Entry(Kind.CONTEXT if is_wrapped(body) else Kind.PROMPT, body)
 
 
 def _file(file: Json, speaker: Kind) -> Entry:

@@ -9,7 +9,6 @@ from sessions_app.core import tool_calls
 from sessions_app.core.entries import Entry, Image, Json, Kind
 from sessions_app.core.records import milliseconds
 from sessions_app.readers import fields
-from sessions_app.readers.fields import is_wrapped
 
 KNOWN_BLOCKS = frozenset({
     "text", "reasoning", "tool", "subagent", "bang", "command_output", "error", "compact",
@@ -100,9 +99,10 @@ def _block_entries(block: WaveBlock, message: WaveMessage) -> list[Entry]:
     content = block.content or ""
     match block.type:
         case "text":
-            injected = block.custom_command_content
+            kind, injected = _text_kind(block, message), block.custom_command_content
+            found = fields.user_entries(content) if kind is Kind.PROMPT else [Entry(kind, content)]
             return [
-                *([Entry(_text_kind(block, message), content)] if content.strip() else []),
+                *(found if content.strip() else []),
                 *([Entry(Kind.CONTEXT, injected)] if injected else []),
             ]
         case "reasoning" if content.strip():
@@ -134,9 +134,7 @@ def _block_entries(block: WaveBlock, message: WaveMessage) -> list[Entry]:
 def _text_kind(block: WaveBlock, message: WaveMessage) -> Kind:
     if message.is_meta or block.source == "hook":
         return Kind.CONTEXT
-    if message.role != "user":
-        return Kind.REPLY
-    return Kind.CONTEXT if is_wrapped(block.content or "") else Kind.PROMPT
+    return Kind.PROMPT if message.role == "user" else Kind.REPLY
 
 
 def _tool_entries(block: WaveBlock) -> list[Entry]:

@@ -25,7 +25,7 @@ _SUBAGENT_MARK = " subagent"  # ends the signature, so that a change of prefixes
 class WaveReader(FileReader[WaveState]):
     name = "wave"
     label = "wave-agent"
-    version = 2
+    version = 3
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [home / name for name in _HOMES]

@@ -13,6 +13,7 @@ from tests.support import stores
 from tests.support.claude_store import Transcript
 
 WRAPPED = '<teammate-message teammate_id="scout">Found it</teammate-message>'
+NOTIFICATION = "<task-notification>Done</task-notification>"
 
 
 def claude(text, **fields):
@@ -42,6 +43,53 @@ def mail(author, recipient):
 )
 def test_relayed_text_is_context(agent, record):
     assert {entry.kind for entry in registry.reader(agent).entries(record)} == {Kind.CONTEXT}
+
+
+USER_RECORDS = {
+    "claude-code": claude,
+    "codex": lambda text: rollouts.message("user", text),
+    "gemini-cli": lambda text: chats.user("m", text),
+    "qwen-code": lambda text: qwen.user("u", text),
+    "opencode": lambda text: {"part": {"type": "text", "text": text}, "of": {"role": "user"}},
+    "wave": lambda text: {"role": "user", "blocks": [{"type": "text", "content": text}]},
+}
+
+
+def prompts(agent, text):
+    entries = registry.reader(agent).entries(USER_RECORDS[agent](text))
+    return [entry.text for entry in entries if entry.kind is Kind.PROMPT]
+
+
+@pytest.mark.parametrize("agent", USER_RECORDS)
+@pytest.mark.parametrize(
+    ("text", "typed"),
+    [
+        (f"{WRAPPED}\n{NOTIFICATION}", []),
+        (f"{WRAPPED}\nFix it", ["Fix it"]),
+        (f"Why does {WRAPPED} show?", [f"Why does {WRAPPED} show?"]),
+    ],
+)
+def test_only_the_typed_part_of_a_message_is_its_prompt(agent, text, typed):
+    assert prompts(agent, text) == typed
+
+
+@pytest.mark.parametrize("agent", USER_RECORDS)
+def test_a_prompt_between_injected_blocks_is_not_hidden(agent):
+    [prompt] = prompts(agent, f"{NOTIFICATION}\nFix it\n{NOTIFICATION}")
+    assert prompt.startswith("Fix it")
+
+
+@pytest.mark.parametrize("agent", ["codex", "opencode", "wave"])
+def test_a_block_that_quotes_its_closing_tag_is_still_context(agent):
+    assert prompts(agent, WRAPPED.replace("Found it", "It ends at </teammate-message>, see")) == []
+
+
+@pytest.mark.parametrize(
+    "footer",
+    ["Read the output file to retrieve the result: /x", "Full transcript available at: /x"],
+)
+def test_the_footer_of_a_task_notification_is_not_a_prompt(footer):
+    assert prompts("claude-code", f"{NOTIFICATION}\n{footer}") == []
 
 
 def test_a_teammate_belongs_to_the_nearer_of_two_leads_with_its_name(yard, indexed):
