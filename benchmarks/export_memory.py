@@ -37,7 +37,7 @@ def measure(yard: Yard, transcript: Path) -> None:
     link = yard.home / ".claude/projects" / transcript.parent.name / transcript.name
     link.parent.mkdir(parents=True)
     link.symlink_to(transcript)
-    yard.run("index")
+    yard.run_process("index")
     server = yard.serve()
     process, bundle = psutil.Process(server.process.pid), yard.folder / "bundle.zip"
     idle = [page_milliseconds(server.http) for _ in range(10)]
@@ -62,7 +62,7 @@ def measure(yard: Yard, transcript: Path) -> None:
         f"History page: {statistics.median(idle):.0f} ms before; "
         f"meanwhile {statistics.median(pages):.0f} ms, at worst {max(pages):.0f} ms"
     )
-    print(yard.run("verify", bundle).stdout, end="")
+    print(yard.run_process("verify", bundle).stdout, end="")
 
 
 def main() -> None:

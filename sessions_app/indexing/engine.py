@@ -195,12 +195,15 @@ class Engine:
                 self.commit()
                 self.database.checkpoint()
             self._scan_project_stores()
-        held, waited = self.updater.fulltext.buffered_bytes, time.monotonic() - self._committed_at
+        buffered, waited = (
+            self.updater.fulltext.buffered_bytes,
+            time.monotonic() - self._committed_at,
+        )
         if not self.backlog:
             self.commit()
-        elif held > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
+        elif buffered > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
             self.commit()
-            if held > JOB_BYTES // 2:  # otherwise the time was not spent on reading
+            if buffered > JOB_BYTES // 2:  # otherwise the time was not spent on reading
                 self._commit_seconds = min(2 * self._commit_seconds, LONGEST_COMMIT_SECONDS)
 
     def commit(self) -> None:

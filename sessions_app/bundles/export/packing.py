@@ -15,7 +15,7 @@ from sessions_app.bundles.imports.package import write_file
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
 
-_STAGING_PREFIX = ".draft-"
+_STAGING_PREFIX = ".tmp-"
 _CHUNK_BYTES = 2**18
 
 

@@ -36,24 +36,30 @@ class _Outline(NamedTuple):
     revised_at: int
 
 
-def compare(held: Path, offered: Path, preferred: bool, deleted: Collection[str]) -> CopyComparison:
-    """Decide whether to keep the archive (`held`), replace it with `offered`, or merge them.
+def compare(
+    archive: Path, candidate: Path, preferred: bool, deleted: Collection[str]
+) -> CopyComparison:
+    """Decide whether to keep `archive`, replace it with `candidate`, or merge them.
 
     Entries are matched by identity, not by text, so a word masked in place is not a difference. The
     first rule that applies decides:
     - The agent shortened the session on purpose (see Reader.revised_at): replace.
-    - The offered copy lacks nothing: replace, if it adds entries or is `preferred`.
+    - The candidate lacks nothing: replace, if it adds entries or is `preferred`.
     - It only lacks entries, like a truncated file, a stub or an older copy: keep.
-    - Each has entries of its own, and the offered ones are later: the session was continued in a
+    - Each has entries of its own, and the candidate's are later: the session was continued in a
       truncated file, so merge.
     - They are different conversations: the one with more entries wins.
 
-    `preferred` says that the offered copy wins a tie. The `deleted` sessions are ignored.
+    `preferred` says that the candidate wins a tie. The `deleted` sessions are ignored.
     """
-    if preferred and _line_digests(held) == _line_digests(offered) and frames.is_intact(held):
+    if (
+        preferred
+        and _line_digests(archive) == _line_digests(candidate)
+        and frames.is_intact(archive)
+    ):
         return CopyComparison(Verdict.MERGE)  # adds no records, but takes over the cursor
-    old = _outline(held, deleted, {})
-    new = _outline(offered, deleted, old.entries)
+    old = _outline(archive, deleted, {})
+    new = _outline(candidate, deleted, old.entries)
     lacking, added = old.entries.keys() - new.entries, new.entries.keys() - old.entries
     if lacking and preferred and new.entries and 0 < old.revised_at <= new.revised_at:
         return CopyComparison(Verdict.REPLACE, lacks_entries=True)
@@ -73,27 +79,27 @@ def compare(held: Path, offered: Path, preferred: bool, deleted: Collection[str]
     return CopyComparison(verdict, lacks_entries=True)
 
 
-def merge(held: Path, offered: Path, partial: bool, deleted: Collection[str]) -> None:
-    """Append the records that only the offered copy has, and take over its cursor.
+def merge(archive: Path, candidate: Path, partial: bool, deleted: Collection[str]) -> None:
+    """Append the records that only the candidate has, and take over its cursor.
 
     `partial` records that the source now holds less than the archive.
     """
-    known_lines = set(_line_digests(held))
+    known_lines = set(_line_digests(archive))
     known_locations: set[_Location] = set()
     if partial:
-        old, new = _outline(held, deleted, {}).entries, _outline(offered, deleted, {}).entries
+        old, new = _outline(archive, deleted, {}).entries, _outline(candidate, deleted, {}).entries
         known_locations = {new[each].location for each in new.keys() & old}
         known_locations -= {new[each].location for each in new.keys() - old}
     lines, cursor = [], {}
-    for read in _reads(offered):
+    for read in _reads(candidate):
         cursor = read.cursor
         lines += [
             line
             for location, line in _located_lines(read)
             if location not in known_locations and xxh3_64_intdigest(line) not in known_lines
         ]
-    if ends := [read.end for read in _reads(held)]:
-        frames.append(held, frames.read_header(held), ends[-1], lines, cursor, 0, partial)
+    if ends := [read.end for read in _reads(archive)]:
+        frames.append(archive, frames.read_header(archive), ends[-1], lines, cursor, 0, partial)
 
 
 def write_without(path: Path, deleted: Collection[str]) -> Path | None:

@@ -40,12 +40,12 @@ def run(job: Job) -> Batch:
 
 def _read(job: Job) -> Batch:
     path = paths.data_directory() / job.archive
-    held = path.stat().st_size if path.exists() else 0
-    if held < job.archive_size:
+    size_on_disk = path.stat().st_size if path.exists() else 0
+    if size_on_disk < job.archive_size:
         return Batch(archive_short=True)
     collector = Collector(registry.reader(job.header.reader), job.header.key, job.state)
     batch = Batch(archive_size=job.archive_size, cursor=job.cursor)
-    if held > job.archive_size:
+    if size_on_disk > job.archive_size:
         _replay(job, path, collector, batch)
     if job.source and batch.archive_size == job.archive_size and not batch.restart:
         _fetch(job, path, collector, batch)

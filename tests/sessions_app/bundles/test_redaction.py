@@ -243,7 +243,8 @@ def test_images_are_kept_only_in_full(yard, indexed, out):
         *("mysql ", "%41", "\\", "QUJD", "a:5432:", "Cookie: a=b; ", f"{END}\n", "C:\\Users\\"),
     ],
 )
-def test_a_huge_hostile_line_is_exported(unit):
+@pytest.mark.slow
+def test_a_huge_hostile_line_is_masked(unit):
     """In quadratic time, each of these would outlast the test's time limit."""
     key = f"ghp_{made_up(36)}"
 

@@ -1,3 +1,4 @@
+import asyncio
 import io
 import random
 import zipfile
@@ -10,39 +11,59 @@ from tests.support.scripted import delegate
 from tests.support.yard import require, until
 
 
-def test_downloads_follow_the_options_and_equal_the_commands(yard):
+def download(client, session, name, **options):
+    response = client.get(f"/api/sessions/{session.id}/{name}", options)
+    assert response.status_code == 200
+    assert response.headers["Content-Disposition"].startswith("attachment")
+
+    async def content():
+        return b"".join([chunk async for chunk in response])
+
+    return asyncio.run(content())
+
+
+def test_a_downloaded_zip_equals_the_commands(yard):
     shop = shop_session(yard.home)
     yard.run("session", "export", shop.id, "--output", yard.folder / "shop.zip")
-    http, address = yard.serve().http, f"/api/sessions/{shop.id}"
 
-    plain = http.get(f"{address}/bundle.zip")
-    masked = http.get(f"{address}/bundle.zip", params={"privacy": "full", "mask": "pay\r\nnotes"})
-    markdown = http.get(f"{address}/transcript.md")
-    page = http.get(f"{address}/transcript.html")
-    refused = http.get(f"{address}/bundle.zip?privacy=secret")
+    response = yard.serve().http.get(f"/api/sessions/{shop.id}/bundle.zip")
 
-    assert plain.content == (yard.folder / "shop.zip").read_bytes()
-    assert plain.headers["Content-Disposition"].startswith("attachment")
-    with zipfile.ZipFile(io.BytesIO(plain.content)) as archive:
-        assert page.content == archive.read(archive.namelist()[-1].split("/")[0] + "/index.html")
-    assert page.headers["Content-Disposition"].startswith("attachment")
-    with zipfile.ZipFile(io.BytesIO(masked.content)) as archive:
+    assert response.content == (yard.folder / "shop.zip").read_bytes()
+
+
+def test_a_download_follows_the_privacy_level_and_the_words_to_mask(shop, client, yard):
+    masked = download(client, shop, "bundle.zip", privacy="full", mask="pay\r\nnotes")
+
+    with zipfile.ZipFile(io.BytesIO(masked)) as archive:
         text = b"".join(map(archive.read, archive.namelist())).decode()
     assert f"{yard.home}/shop/[REDACTED].py" in text and "notes.txt" not in text
-    assert "**Bash** → exit 1\n\n```sh\npytest -q\n```" in markdown.text
-    assert "It rounds to whole euros." in markdown.text
+
+
+def test_the_html_download_is_the_bundles_page(shop, top, client):
+    assert download(client, shop, "transcript.html") == (top / "index.html").read_bytes()
+
+
+def test_the_markdown_download_has_commands_and_subagents(shop, client):
+    markdown = download(client, shop, "transcript.md").decode()
+
+    assert "**Bash** → exit 1\n\n```sh\npytest -q\n```" in markdown
+    assert "It rounds to whole euros." in markdown
+
+
+def test_an_unknown_privacy_level_or_session_is_refused(shop, client):
+    refused = client.get(f"/api/sessions/{shop.id}/bundle.zip?privacy=secret")
+
     assert refused.status_code == 400 and "full, redacted, hashes" in refused.json()["error"]
-    assert http.get("/api/sessions/nobody/bundle.zip").status_code == 404
+    assert client.get("/api/sessions/nobody/bundle.zip").status_code == 404
 
 
-def test_a_download_is_named_after_the_title_as_it_is_exported(yard):
+def test_a_download_is_named_after_the_title_as_it_is_exported(yard, client):
     session = Transcript(yard.home).prompt("Go").title('Bill "Acme"\r\nagain')
-    yard.run("index")
-    server = yard.serve()
-    [listed] = server.sessions()
+    [listed] = yard.json("session", "list")
 
     def name(**options):
-        answer = server.http.get(f"/api/sessions/{session.id}/bundle.zip", params=options)
+        answer = client.get(f"/api/sessions/{session.id}/bundle.zip", options)
+        answer.close()
         return answer.headers["Content-Disposition"].removeprefix("attachment; filename=")
 
     assert name() == f'"bill-acme-again-{listed["id"]}.zip"'

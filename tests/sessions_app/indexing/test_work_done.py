@@ -108,6 +108,18 @@ def test_only_a_large_changed_json_document_goes_to_the_workers(
     assert stores.found_in("medlar") == {chats.CHAT}
 
 
+def test_many_changed_files_are_committed_as_they_are_read(yard, running_engine, monkeypatch):
+    monkeypatch.setattr(engine, "COMMIT_TEXT_BYTES", 1000)
+    running_engine.scan()
+    [store] = [each for each in running_engine.catalog.stores if each.root == yard.home / ".claude"]
+    for prompt in ("Long " * 300, "Short"):
+        running_engine.queue_changed_file(store, Transcript(yard.home).prompt(prompt).path)
+
+    running_engine.read_urgent()
+
+    assert [session.title[:4] for session in Session.objects.all()] == ["Long"]
+
+
 def read_backlog(running_engine):
     while running_engine.backlog:
         running_engine.step()
