@@ -10,23 +10,10 @@ from sessions_app.core import paths, records
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.errors import NewerFormat
 from sessions_app.core.event_types import EventType
-from sessions_app.core.items import (
-    InlineSession,
-    Item,
-    JournalEvent,
-    PositionedEntry,
-    Title,
-)
+from sessions_app.core.items import InlineSession, Item, JournalEvent, PositionedEntry, Title
 from sessions_app.journal import schema
 from sessions_app.journal.schema import check_version
-from sessions_app.journal.state import (
-    MILESTONES,
-    JournalState,
-    apply,
-    begin,
-    clip,
-    summarize,
-)
+from sessions_app.journal.state import MILESTONES, JournalState, apply, begin, clip, summarize
 from sessions_app.readers.base import Fetched, Problem, Source, UnreadableSource
 from sessions_app.readers.files import FileReader, file_source
 

@@ -41,21 +41,17 @@ def message(item: Json) -> list[Entry]:
         return _user_item(item)
     if item.get("role") != "assistant":
         return []
-    message_text = part_texts(item.get("content"))
-    if (
-        message_text
-        and message_text[0].startswith('{"author":')
-        and (relayed := records.decode(message_text[0].encode()))
-    ):
+    body = part_texts(item.get("content"))
+    if body and body[0].startswith('{"author":') and (relayed := records.decode(body[0].encode())):
         return inter_agent_message(relayed)
-    return [entry for part in message_text for entry in reply(part)]
+    return [entry for part in body for entry in reply(part)]
 
 
-def reply(message_text: str) -> list[Entry]:
-    message_text = message_text.partition("<oai-mem-citation>")[0]
-    if "</proposed_plan>" in message_text:
-        message_text = message_text.replace("<proposed_plan>", "").replace("</proposed_plan>", "")
-    return [Entry(Kind.REPLY, message_text)] if message_text.strip() else []
+def reply(body: str) -> list[Entry]:
+    body = body.partition("<oai-mem-citation>")[0]
+    if "</proposed_plan>" in body:
+        body = body.replace("<proposed_plan>", "").replace("</proposed_plan>", "")
+    return [Entry(Kind.REPLY, body)] if body.strip() else []
 
 
 def reasoning(item: Json) -> list[Entry]:
@@ -63,15 +59,15 @@ def reasoning(item: Json) -> list[Entry]:
     return [Entry(Kind.THINKING, thoughts)] if thoughts else []
 
 
-def user_event(message_text: str, image_urls: object) -> list[Entry]:
+def user_event(body: str, image_urls: object) -> list[Entry]:
     """An event marks text as typed, though early releases also sent one for injected text."""
-    if _INJECTED.match(message_text) or _is_all_injected(message_text):
+    if _INJECTED.match(body) or _is_all_injected(body):
         return []
-    return _prompt([message_text], images(image_urls))
+    return _prompt([body], images(image_urls))
 
 
-def _is_all_injected(message_text: str) -> bool:
-    injected, typed = split_injected(message_text)
+def _is_all_injected(body: str) -> bool:
+    injected, typed = split_injected(body)
     return bool(injected) and not typed
 
 
@@ -85,40 +81,35 @@ def _user_item(item: Json) -> list[Entry]:
         kinds = [""] * len(parts)
     typed, injected = [], []
     for part, kind in zip(parts, kinds, strict=True):
-        message_text = text(part.get("text"))
-        if not message_text or _IMAGE_LABEL.fullmatch(message_text):
+        body = text(part.get("text"))
+        if not body or _IMAGE_LABEL.fullmatch(body):
             continue
-        if _is_injected(message_text, text(kind)):
-            injected.append(Entry(Kind.CONTEXT, message_text))
+        if _is_injected(body, text(kind)):
+            injected.append(Entry(Kind.CONTEXT, body))
         else:
-            typed.append(message_text)
+            typed.append(body)
     return injected + _prompt(typed, images([part.get("image_url") for part in parts]))
 
 
-def _is_injected(message_text: str, kind: str) -> bool:
-    if _is_all_injected(message_text):
+def _is_injected(body: str, kind: str) -> bool:
+    if _is_all_injected(body):
         return True
     if "." in kind:
         return not kind.startswith("user.")
-    element = _ELEMENT.match(split_injected(message_text)[1])
-    return bool(
-        _INJECTED.match(message_text)
-        or (element and message_text.rstrip().endswith(f"</{element[1]}>"))
-    )
+    element = _ELEMENT.match(split_injected(body)[1])
+    return bool(_INJECTED.match(body) or (element and body.rstrip().endswith(f"</{element[1]}>")))
 
 
 def _prompt(typed: list[str], attached: list[Image]) -> list[Entry]:
-    message_text, found = "\n".join(typed), []
-    if _APP_CONTEXT.match(message_text) and (
-        headings := list(_REQUEST_HEADING.finditer(message_text))
-    ):
-        context, request = message_text[: headings[-1].start()], message_text[headings[-1].end() :]
-        message_text, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
-    injected, message_text = split_injected(message_text)
+    body, found = "\n".join(typed), []
+    if _APP_CONTEXT.match(body) and (headings := list(_REQUEST_HEADING.finditer(body))):
+        context, request = body[: headings[-1].start()], body[headings[-1].end() :]
+        body, found = request.strip(), [Entry(Kind.CONTEXT, context.strip())]
+    injected, body = split_injected(body)
     if injected:
         found.append(Entry(Kind.CONTEXT, injected))
-    if message_text.strip() or attached:
-        found.append(Entry(Kind.PROMPT, message_text, images=attached))
+    if body.strip() or attached:
+        found.append(Entry(Kind.PROMPT, body, images=attached))
     return found
 
 
@@ -147,10 +138,7 @@ def compaction(payload: Json) -> list[Entry]:
 
 def error(details: Json) -> list[Entry]:
     """The message is often the provider's whole response."""
-    message_text = text(details.get("message"))
-    response = records.decode(message_text.encode()) or {}
-    message_text = (
-        text(mapping(response.get("error")).get("message") or response.get("detail"))
-        or message_text
-    )
-    return [Entry(Kind.ERROR, message_text)] if message_text else []
+    body = text(details.get("message"))
+    response = records.decode(body.encode()) or {}
+    body = text(mapping(response.get("error")).get("message") or response.get("detail")) or body
+    return [Entry(Kind.ERROR, body)] if body else []

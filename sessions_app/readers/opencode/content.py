@@ -20,10 +20,7 @@ _MALFORMED_CALL = "invalid"  # OpenCode runs this tool in its place, and calls t
 def entries(record: Json) -> list[Entry]:
     if "part" in record:
         message = record["of"]
-        found, time = (
-            _part(record["part"], message),
-            milliseconds(message.get("time")),
-        )
+        found, time = (_part(record["part"], message), milliseconds(message.get("time")))
     elif "message" in record:
         info = messages.flattened(record["message"])
         found, time = _message(info), messages.time(info)
@@ -67,8 +64,7 @@ def _part(part: Json, message: Json) -> list[Entry]:
         return _tool(part, message)
     if part_type == "tool-invocation":
         return _tool(
-            _as_tool(mapping(part.get("toolInvocation")), mapping(message.get("tool"))),
-            message,
+            _as_tool(mapping(part.get("toolInvocation")), mapping(message.get("tool"))), message
         )
     if part_type == "file":
         return [_file(part, Kind.PROMPT if is_from_user else Kind.REPLY)]
@@ -89,15 +85,7 @@ def _part(part: Json, message: Json) -> list[Entry]:
         return [Entry(Kind.COMPACTION, body)]
     kind = Kind.REPLY if part_type == "text" else Kind.THINKING
     time = messages.time(part, "start")
-    return [
-        Entry(
-            kind,
-            body,
-            time,
-            model=text(message.get("model")),
-            cut=bool(message.get("cut")),
-        )
-    ]
+    return [Entry(kind, body, time, model=text(message.get("model")), cut=bool(message.get("cut")))]
 
 
 def _file(file: Json, speaker: Kind) -> Entry:

@@ -52,9 +52,9 @@ def _assistant(record: Json) -> list[Entry]:
     """A reply without usage may have been cut short. Return both versions; `digest` picks one."""
     content, found = _parts(record), []
     for kind in (Kind.THINKING, Kind.REPLY):
-        message_text = parts.plain_text(content, thought=kind is Kind.THINKING)
-        if message_text.strip():
-            found.append(Entry(kind, message_text))
+        body = parts.plain_text(content, thought=kind is Kind.THINKING)
+        if body.strip():
+            found.append(Entry(kind, body))
     calls = objects([part.get("functionCall") for part in content])
     found += map(_call, calls)
     for entry in found:
@@ -120,9 +120,9 @@ def _system(record: Json) -> list[Entry]:
 def _summary(compression: Json) -> str:
     """The snapshot also repeats the latest turns."""
     for message in objects(compression.get("compressedHistory")):
-        message_text = parts.plain_text(message.get("parts"))
-        if "<state_snapshot>" in message_text or _AFTER_SUMMARY in message_text:
-            return message_text.partition(_AFTER_SUMMARY)[0].strip()
+        body = parts.plain_text(message.get("parts"))
+        if "<state_snapshot>" in body or _AFTER_SUMMARY in body:
+            return body.partition(_AFTER_SUMMARY)[0].strip()
     return ""
 
 

@@ -10,14 +10,7 @@ import msgspec
 from sessions_app.core import processes
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item
-from sessions_app.readers.base import (
-    CONTEXT,
-    Fetched,
-    OwningProcess,
-    Problem,
-    Source,
-    store_folder,
-)
+from sessions_app.readers.base import CONTEXT, Fetched, OwningProcess, Problem, Source, store_folder
 from sessions_app.readers.fields import mapping, text
 from sessions_app.readers.files import FileReader, file_source, read_optional_json
 from sessions_app.readers.formats.gemini import FORMAT_VERSION, chats, replay

@@ -43,13 +43,8 @@ def _message(message: Json) -> list[Entry]:
         found = _user(message)
     elif type_name in MODEL_TYPES:
         found = _model(message)
-    elif type_name in NOTICE_KINDS and (message_text := parts.plain_text(content).strip()):
-        found = [
-            Entry(
-                Kind.INTERRUPTION if message_text in _CANCELLED else NOTICE_KINDS[type_name],
-                message_text,
-            )
-        ]
+    elif type_name in NOTICE_KINDS and (body := parts.plain_text(content).strip()):
+        found = [Entry(Kind.INTERRUPTION if body in _CANCELLED else NOTICE_KINDS[type_name], body)]
     else:
         return []
     message_id, time = text(message.get("id")), milliseconds(message.get("timestamp"))
@@ -64,12 +59,12 @@ def _message(message: Json) -> list[Entry]:
 
 def _user(message: Json) -> list[Entry]:
     content = parts.as_parts(message.get("content"))
-    message_text = parts.plain_text(content)
+    body = parts.plain_text(content)
     if (
-        message_text.lstrip().startswith(("<state_snapshot>", "<scratchpad>"))
-        and "<state_snapshot>" in message_text
+        body.lstrip().startswith(("<state_snapshot>", "<scratchpad>"))
+        and "<state_snapshot>" in body
     ):
-        return [Entry(Kind.COMPACTION, message_text)]
+        return [Entry(Kind.COMPACTION, body)]
     responses = [part for part in content if "functionResponse" in part]
     if responses:
         ids = [text(mapping(part["functionResponse"]).get("id")) for part in responses]
@@ -82,9 +77,9 @@ def _model(message: Json) -> list[Entry]:
     thoughts = "\n\n".join(map(_thought, objects(message.get("thoughts"))))
     if thoughts := thoughts or parts.plain_text(content, thought=True):
         found.append(Entry(Kind.THINKING, thoughts))
-    message_text = parts.plain_text(content)
-    if message_text.strip() and message_text not in _FILLER:
-        found.append(Entry(Kind.REPLY, message_text))
+    body = parts.plain_text(content)
+    if body.strip() and body not in _FILLER:
+        found.append(Entry(Kind.REPLY, body))
     for index, call in enumerate(objects(message.get("toolCalls"))):
         found += _call(call, text(call.get("id")) or str(index))
     for entry in found:

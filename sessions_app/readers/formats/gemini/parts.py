@@ -55,22 +55,22 @@ def user_entries(content: object, displayed: str = "") -> list[Entry]:
     parts = as_parts(content)
     typed, context, referenced = [], [], ""
     for part in parts:
-        message_text = text(part.get("text"))
+        body = text(part.get("text"))
         if referenced:
-            referenced += message_text
+            referenced += body
             continue
-        message_text, marker, rest = message_text.partition(_REFERENCED_FILES)
+        body, marker, rest = body.partition(_REFERENCED_FILES)
         referenced = marker + rest
-        wrapped, message_text = _split_leading_wrappers(message_text)
+        wrapped, body = _split_leading_wrappers(body)
         context += wrapped
-        if message_text.lstrip().startswith(_INJECTED):
-            context.append(message_text)
-        elif message_text.strip():
-            typed.append(message_text.rstrip() if marker else message_text)
+        if body.lstrip().startswith(_INJECTED):
+            context.append(body)
+        elif body.strip():
+            typed.append(body.rstrip() if marker else body)
     prompt = "\n".join(typed)
     if displayed and displayed.strip() != prompt.strip():
         referenced, prompt = f"{prompt}\n{referenced}".strip(), displayed
-    found = [Entry(Kind.CONTEXT, message_text) for message_text in context]
+    found = [Entry(Kind.CONTEXT, body) for body in context]
     attached = [] if any("functionResponse" in part for part in parts) else images(parts)
     if prompt or attached:
         found.append(Entry(Kind.PROMPT, prompt, images=attached))
@@ -79,15 +79,15 @@ def user_entries(content: object, displayed: str = "") -> list[Entry]:
     return found
 
 
-def _split_leading_wrappers(message_text: str) -> tuple[list[str], str]:
+def _split_leading_wrappers(body: str) -> tuple[list[str], str]:
     """The injected blocks at the start of the text, and the rest."""
     wrapped, position = [], 0
-    while opening := _WRAPPER.match(message_text, position):
+    while opening := _WRAPPER.match(body, position):
         closing = f"</{opening[1]}>"
-        end = message_text.find(closing, opening.end())
-        position = len(message_text) if end < 0 else end + len(closing)
-        wrapped.append(message_text[opening.start() : position].strip())
-    return wrapped, message_text[position:].lstrip() if wrapped else message_text
+        end = body.find(closing, opening.end())
+        position = len(body) if end < 0 else end + len(closing)
+        wrapped.append(body[opening.start() : position].strip())
+    return wrapped, body[position:].lstrip() if wrapped else body
 
 
 def result(call_id: str, content: object, outcome: Json, path: str = "") -> Entry:
@@ -98,20 +98,18 @@ def result(call_id: str, content: object, outcome: Json, path: str = "") -> Entr
     response = next((each for each in responses if each.get("id") == call_id), None)
     response = response or (responses[0] if responses else {})
     body, display = mapping(response.get("response")), outcome.get("resultDisplay")
-    output_text = "\n".join(filter(None, (_response_text(body), plain_text(parts)))) or text(
-        display
-    )
-    if wrapped := _UNTRUSTED.fullmatch(output_text):
-        output_text = wrapped[1]
+    output = "\n".join(filter(None, (_response_text(body), plain_text(parts)))) or text(display)
+    if wrapped := _UNTRUSTED.fullmatch(output):
+        output = wrapped[1]
     entry = Entry(
         Kind.RESULT,
-        output_text,
+        output,
         call_id=call_id,
         failed=bool(body.get("error")) or outcome.get("status") in ("error", "cancelled"),
         images=images(parts + objects(response.get("parts"))),
         changes=_changes(mapping(display), path),
     )
-    entry.overwrote = output_text.startswith("Successfully overwrote file") and not entry.changes
+    entry.overwrote = output.startswith("Successfully overwrote file") and not entry.changes
     if _SHELL in (response.get("name"), outcome.get("name")):
         _read_shell_report(entry)
     return entry
