@@ -60,7 +60,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return failure(request, 500, "Sessionyard failed here. Its terminal shows why.")
+    return failure(
+        request, 500, "Internal error. The terminal that runs Sessionyard has the details."
+    )
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -56,7 +56,7 @@ async def complete(request: HtmxRequest, reference: str) -> HttpResponse:
 
 
 def _report(request: HtmxRequest, ended: Session) -> HttpResponse:
-    """Its own page says how it ended already."""
+    """Show a toast with the outcome, except on the session's own page, which shows it anyway."""
     on_its_page = session_url(ended.id) in (request.htmx.current_url or "")
     return done("" if on_its_page else ended.evidence)
 
@@ -113,7 +113,7 @@ async def answer(request: HttpRequest, reference: str, request_id: str) -> HttpR
 
 @require_safe
 def follow(request: HttpRequest, reference: str) -> HttpResponse:
-    """Where a page on this session belongs, after the switches that it missed while it loaded."""
+    """The session to show after the automatic switches that a page missed while it loaded."""
     after = FollowParameters.read(request.GET).after
     place = {"to_id": reference, "seq": after}
     for event in Event.objects.filter(seq__gt=after, type=EventType.SESSION_SWITCHED).order_by(

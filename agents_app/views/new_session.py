@@ -23,18 +23,18 @@ from sessions_app.http import require_safe_or_post
 from sessions_app.models import Session
 
 RECENT_DIRECTORIES = 12
-_SESSIONS_LOOKED_AT = 500
+_RECENT_SESSIONS = 500
 _TYPE_FIELDS = set(DelegateForm.base_fields) - {"description"}  # what choosing a type fills in
 
 
 @require_safe
 def new_session(request: HttpRequest) -> HttpResponse:
-    known = _on_offer()
+    known = _available_profiles()
     recent = _recent_directories()
     cwd = request.GET.get("cwd") or next(iter(recent), "")
-    chosen = known.get(request.GET.get("agent", "")) or _likeliest_agent(known)
+    chosen = known.get(request.GET.get("agent", "")) or _default_agent(known)
     context = {
-        "agents": [(each, _readiness(each)) for each in known.values()],
+        "agents": [(each, _why_not_ready(each)) for each in known.values()],
         "recent": [(directory, Path(directory).name) for directory in recent],
         "cwd": cwd,
         "kind": request.GET.get("kind", "task"),
@@ -79,7 +79,7 @@ def install_adapter(request: HttpRequest, agent: str) -> HttpResponse:
 async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
     if request.method == "GET":
-        agents = [(each, _readiness(each)) for each in _on_offer().values()]
+        agents = [(each, _why_not_ready(each)) for each in _available_profiles().values()]
         types = [
             (name, each.description, each.model_dump_json(include=_TYPE_FIELDS, exclude_none=True))
             for name, each in load_agents_config().subagent_types.items()
@@ -89,31 +89,33 @@ async def delegate(request: HttpRequest, reference: str) -> HttpResponse:
     return done(f"Delegated “{child.title}”")
 
 
-def _on_offer() -> dict[str, Profile]:
+def _available_profiles() -> dict[str, Profile]:
     """The demo hides the user's agents, so it cannot tell whether they are installed."""
     return {name: each for name, each in profiles().items() if not in_demo() or each.program()}
 
 
-def _readiness(agent: Profile) -> str:
+def _why_not_ready(agent: Profile) -> str:
     """Empty for an agent that can be started."""
     if agent.program():
         return ""
     return "needs adapter" if agent.adapter and shutil.which(agent.cli) else "not installed"
 
 
-def _likeliest_agent(known: dict[str, Profile]) -> Profile:
+def _default_agent(known: dict[str, Profile]) -> Profile:
     """The one last used, among those that are nearest to ready."""
     roots = Session.objects.listed().filter(depth=0)
     last = roots.values_list("agent", flat=True).first()
     order = ["", "needs adapter", "not installed"]
-    return min(known.values(), key=lambda each: (order.index(_readiness(each)), each.name != last))
+    return min(
+        known.values(), key=lambda each: (order.index(_why_not_ready(each)), each.name != last)
+    )
 
 
 def _agent_context(agent: Profile) -> dict[str, object]:
     offer = capabilities.latest(agent.name)
     return {
         "profile": agent,
-        "readiness": _readiness(agent),
+        "readiness": _why_not_ready(agent),
         "why_not_install": adapters.why_not_install(agent),
         "modes": offer.modes.items() or [(mode.id, mode.label) for mode in agent.modes],
         "models": offer.models.items(),
@@ -122,7 +124,7 @@ def _agent_context(agent: Profile) -> dict[str, object]:
 
 def _recent_directories() -> list[str]:
     roots = Session.objects.listed().filter(depth=0)
-    used = roots.values_list("project_path", flat=True)[:_SESSIONS_LOOKED_AT]
+    used = roots.values_list("project_path", flat=True)[:_RECENT_SESSIONS]
     # Unlike Path.is_dir, this takes any text that a transcript may hold.
     present = [path for path in dict.fromkeys(used) if path and os.path.isdir(path)]  # noqa: PTH112
     return present[:RECENT_DIRECTORIES]

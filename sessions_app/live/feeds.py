@@ -17,7 +17,7 @@ from sessions_app.models import EntryRow, Event, Session
 from sessions_app.queries import newest_event_seq
 from sessions_app.render import trees
 from sessions_app.render.blocks import RECENT_ENTRIES
-from sessions_app.render.windows import Windows
+from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.history import Filters, history_context
 from sessions_app.views.now import needing_you, now_context
 from sessions_app.views.parameters import Parameters, Position
@@ -45,7 +45,7 @@ class Scope(Enum):
 
 
 class Feed:
-    """The frame's part, which every page has."""
+    """Updates the header, which every page has. Subclasses add their page's content."""
 
     pause = 0.25  # seconds between updates, at the least
 
@@ -189,7 +189,7 @@ class SessionFeed(Feed):
         unplaced = children_by_call(node).get(None, [])
         return self._is_new("unplaced", list(map(_card_state, unplaced)))
 
-    def _changed_card_places(self, pages: Windows) -> list[int]:
+    def _changed_card_places(self, pages: TranscriptPages) -> list[int]:
         """The blocks after which a card has appeared, changed or gone."""
         before = self._cards_after
         self._cards_after = {

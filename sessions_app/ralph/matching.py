@@ -79,7 +79,7 @@ def _guess(ralph_list: RalphList, links: list[Link]) -> None:
 
 
 def _candidates(ralph_list: RalphList, named: list[Session]) -> QuerySet[Session]:
-    """Main sessions of the loop's directory. Those it names tell that too, if the list moved."""
+    """Root sessions that ran in the list's directory, or where the sessions it names ran."""
     main = Session.objects.listed().filter(parent=None).exclude(kind="subagent")
     directories = {str(ralph_list.directory), *(session.cwd for session in named)}
     nearby = main.filter(cwd__in=directories)
@@ -89,7 +89,7 @@ def _candidates(ralph_list: RalphList, named: list[Session]) -> QuerySet[Session
 def _close_in_time(
     links: list[Link], sessions: list[Session]
 ) -> Iterator[tuple[tuple[bool, int], Link, Session]]:
-    """Each possible pair, after a measure of how badly it fits."""
+    """Each possible pair of iteration and session, with a score: the lowest fits best."""
     for link in links:
         ended = link.iteration.ended_at
         if ended is None:

@@ -67,7 +67,7 @@ class Block:
 
     @property
     def slot(self) -> str:
-        """Names the place of the cards of the subagents that this call starts."""
+        """Identifies the element that holds the cards of the subagents that this call starts."""
         return f"e{self.row.seq}" if self.row.call is None else str(self.row.call)
 
     @cached_property
@@ -80,7 +80,7 @@ class Block:
 
     @property
     def starts_open(self) -> bool:
-        """A failure does, unless its line already says it in plainer words."""
+        """A failure starts unfolded, unless its summary line already explains it."""
         is_explained = self.entry.kind is Kind.ERROR and model_errors.explain(self.entry.text)
         return self.failed and not is_explained
 
@@ -113,7 +113,7 @@ class Block:
 
     @property
     def later_day(self) -> str:
-        """The day of a prompt that was not typed on the session's first."""
+        """A prompt's date, if it is not the day on which the session started."""
         if self.entry.kind is not Kind.PROMPT or not self.row.time:
             return ""
         day = local_time(self.row.time).date()
@@ -170,7 +170,7 @@ class Block:
 
     @cached_property
     def sections(self) -> list[BlockSection]:
-        """Those of the call come first, so that their addresses hold when the result lands."""
+        """The call's sections come first, so that their URLs stay valid when the result arrives."""
         if self.entry.tool:
             found = [*self._call_sections(self.entry.tool), *self._result_sections()]
         elif self.report:
@@ -213,7 +213,7 @@ class Block:
 
     @property
     def _is_markdown(self) -> bool:
-        """Of thinking, only summaries under headings are; the rest is long, and folded anyway."""
+        """Thinking counts only if it is a summary with headings; other thinking is too long."""
         if self.entry.kind is Kind.THINKING:
             return self.entry.text.startswith("**")
         return self.entry.kind in (Kind.PROMPT, Kind.REPLY, Kind.COMPACTION)

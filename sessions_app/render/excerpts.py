@@ -1,4 +1,4 @@
-"""Which parts of a long text to show at first: its head, its tail, and the matches sought."""
+"""Shorten text for display: excerpts of long output, one-line previews and tool arguments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from sessions_app.core.text import one_line
 
 MAX_CHUNK_CHARS = 200_000  # of what one click on "show more" adds
 
-_CHARS_A_LINE = 120
+_CHARS_PER_LINE = 120
 _AROUND_MATCH_LINES = 5
 _SMALLEST_OMISSION = 400  # characters; less is not worth a click
 
@@ -23,7 +23,10 @@ class Excerpt(NamedTuple):
 def excerpt(
     text: str, head_lines: int, tail_lines: int, matches: Iterable[int] = ()
 ) -> list[Excerpt]:
-    """Spans that cover the text. `matches` are offsets that have to be shown."""
+    """Split the text into shown and omitted spans.
+
+    Shown are its head, its tail, and a few lines around each offset in `matches`.
+    """
     wanted = [(0, _forward(text, 0, head_lines)), (_back(text, len(text), tail_lines), len(text))]
     for match in matches:
         lines = _AROUND_MATCH_LINES
@@ -49,14 +52,14 @@ def next_chunk(text: str, start: int, stop: int) -> list[Excerpt]:
 
 
 def _forward(text: str, position: int, lines: int) -> int:
-    limit = min(len(text), position + lines * _CHARS_A_LINE)
+    limit = min(len(text), position + lines * _CHARS_PER_LINE)
     for _ in range(lines):
         position = text.find("\n", position, limit) + 1 or limit
     return position
 
 
 def _back(text: str, position: int, lines: int) -> int:
-    limit = max(0, position - lines * _CHARS_A_LINE)
+    limit = max(0, position - lines * _CHARS_PER_LINE)
     for _ in range(lines):
         position = text.rfind("\n", limit, max(limit, position - 1)) + 1 or limit
     return position

@@ -30,7 +30,7 @@ class Renderer:
 
     offline: bool = False
     prefix: str = ""  # of ids, where one page holds several sessions
-    at: int | None = None  # the entry that the reader came for
+    at: int | None = None  # the entry that the user came for
     marker: Highlighter = _NO_MARKS  # of what they searched for
 
     def blocks(self, blocks: Iterable[Block]) -> Iterator[str]:

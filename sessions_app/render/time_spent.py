@@ -8,7 +8,7 @@ from sessions_app import transcript
 from sessions_app.core.entries import Kind
 from sessions_app.models import Session
 from sessions_app.render.blocks import Block
-from sessions_app.render.windows import Windows
+from sessions_app.render.windows import TranscriptPages
 
 _SHOWN = 5
 _SLOW_MS = 2000
@@ -41,5 +41,5 @@ def slowest_calls(session: Session) -> list[Block]:
     answered = Subquery(rows.filter(seq=OuterRef("pair")).values("time")[:1])
     calls = rows.filter(kind=Kind.CALL, seq__gte=session.copied_count)
     slowest = calls.annotate(elapsed=answered - F("time")).order_by("-elapsed")[:_SHOWN]
-    blocks = Windows(session).blocks(list(slowest))
+    blocks = TranscriptPages(session).blocks(list(slowest))
     return [block for block in blocks if (block.elapsed or 0) >= _SLOW_MS]

@@ -1,4 +1,4 @@
-"""The reader's time zone, which static/js/times.js names in a cookie."""
+"""The browser's time zone, which static/js/times.js names in a cookie."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo

@@ -1,4 +1,4 @@
-"""Sessions arranged under their parents, with each subtree's totals."""
+"""Build trees of sessions with each subtree's totals, and flatten them into rows for lists."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -70,7 +70,7 @@ class Node:
 
 
 def ended_at(session: Session) -> int:
-    """Now, for a session that is busy: it may write nothing for minutes, and still goes on."""
+    """The time of the last entry; the current time if the session is busy, even if silent."""
     return max(clock.now(), session.updated_at) if session.is_busy else session.updated_at
 
 
@@ -122,7 +122,7 @@ def _total(node: Node) -> None:
     node.is_open = session.is_open or any(child.is_open for child in children)
 
 
-_ROWS_A_TREE = 25
+_ROWS_PER_TREE = 25
 _fields = attrgetter(*(field.attname for field in Session._meta.fields))
 
 
@@ -148,7 +148,7 @@ def list_trees(tops: Iterable[Node]) -> list[ListedTree]:
     """Flat, since a template that included itself would limit the depth."""
     trees = []
     for top in tops:
-        nodes = top.selection(_ROWS_A_TREE)
+        nodes = top.selection(_ROWS_PER_TREE)
         next_levels = [node.level for node in nodes[1:]] + [0]
         rows = [
             ListRow(node, following > node.level, range(node.level - following))

@@ -1,4 +1,4 @@
-"""Which parts of a transcript a page holds. What lies between them is a gap, filled on demand."""
+"""Paginate a transcript. A page holds ranges of entries, and loads the gaps on demand."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -26,14 +26,14 @@ _TALK = (Kind.PROMPT, Kind.REPLY, Kind.COMPACTION, Kind.INTERRUPTION, Kind.ERROR
 
 
 @dataclass(frozen=True)
-class Windows:
+class TranscriptPages:
     session: Session
     children: Sequence[Session] = ()
     talk_only: bool = False  # prompts and answers, without tools and thinking
     renderer: Renderer = field(default_factory=Renderer)
 
     def opening(self) -> SafeString:
-        """Both ends, and what surrounds the entry that the reader came for."""
+        """The first and last entries, and those around the entry that the URL links to."""
         start, stop = self.session.copied_count, self.session.entry_count
         return joined((self._copied_history(), self._ends(start, stop)))
 

@@ -74,14 +74,14 @@ def stacked_bars(
     last: date,
     name: Callable[[UsageLine], str],
     measure: Measure,
-    seniority: Mapping[str, int],
+    first_use_order: Mapping[str, int],
 ) -> Chart | None:
-    """None if there is nothing to draw. `seniority` numbers the names by their first use ever."""
+    """None if there is nothing to draw. `first_use_order` numbers the names, oldest first."""
     lines = [line for line in lines if measure(line.spend) > 0]
     names = [key for key, _ in ranked(totals_by(lines, name), measure)]
     if not names:
         return None
-    series = [*_coloured(names[:MOST_SERIES], seniority), Series(None, COLOURS)][: len(names)]
+    series = [*_coloured(names[:MOST_SERIES], first_use_order), Series(None, COLOURS)][: len(names)]
     places = {key: min(place, MOST_SERIES) for place, key in enumerate(names)}
 
     step, starts = _bar_starts(first, last)
@@ -108,11 +108,11 @@ def stacked_bars(
     return Chart(step, series, bars, gridlines)
 
 
-def _coloured(names: list[str], seniority: Mapping[str, int]) -> list[Series]:
+def _coloured(names: list[str], first_use_order: Mapping[str, int]) -> list[Series]:
     """A name keeps its colour in every chart, unless an older name in the same chart has it."""
     owners: dict[int, str] = {}
-    for name in sorted(names, key=seniority.__getitem__):
-        owners.setdefault(seniority[name] % COLOURS, name)
+    for name in sorted(names, key=first_use_order.__getitem__):
+        owners.setdefault(first_use_order[name] % COLOURS, name)
     colours = {name: colour for colour, name in owners.items()}
     free = (colour for colour in range(COLOURS) if colour not in owners)
     return [Series(name, colours[name] if name in colours else next(free)) for name in names]

@@ -1,12 +1,14 @@
-"""The stretch of days that the Usage page covers."""
+"""The range of days that the Usage page covers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
+from django import forms
 from django.utils import timezone
 
 from sessions_app.core.errors import UserError
+from sessions_app.http import Form, one_message
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,20 @@ def named_periods(today: date) -> list[Period]:
     ]
 
 
+class PeriodForm(Form):
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        super().__init__(parameters)
+        for name in ("from", "to"):  # `from` cannot be an attribute
+            self.fields[name] = forms.DateField(
+                required=False,
+                input_formats=["%Y-%m-%d"],
+                error_messages=one_message(f"“{name}” is not a date such as 2026-03-31."),
+            )
+
+
 def requested_period(parameters: Mapping[str, str], today: date, default: str) -> Period:
-    first, last = _day(parameters, "from"), _day(parameters, "to")
+    days = PeriodForm(parameters).validated().cleaned_data
+    first, last = days["from"], days["to"]
     if first and last and first > last:
         raise UserError(f"The period starts on {first}, which is after its end on {last}")
     if first or last:
@@ -53,11 +67,3 @@ def requested_period(parameters: Mapping[str, str], today: date, default: str) -
     if name not in choices:
         raise UserError(f"Unknown range {name!r}; the choices are {', '.join(choices)}")
     return choices[name]
-
-
-def _day(parameters: Mapping[str, str], name: str) -> date | None:
-    text = parameters.get(name, "").strip()
-    try:
-        return date.fromisoformat(text) if text else None
-    except ValueError:
-        raise UserError(f"{name}={text!r} is not a date such as 2026-03-31") from None

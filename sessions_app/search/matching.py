@@ -29,7 +29,7 @@ Groups = dict[tuple[int, int], str | int]
 
 
 def across_sessions(query: Query) -> Iterator[Match]:
-    """The words in a row before the words apart, prose and titles before output, newest first.
+    """Exact phrase matches rank first, then prose and titles before output, then the newest.
 
     It is lazy, so a page that prose can fill never touches the far larger index of output.
     """

@@ -131,7 +131,7 @@ def _add_filter(query: Query, name: str, value: str) -> None:
 
 
 def _moment(value: str) -> int | None:
-    """The start of a day in the reader's zone, or the given time."""
+    """The start of a day in the user's zone, or the given time."""
     days_ago = {"today": 0, "yesterday": 1}.get(value.lower())
     if span := re.fullmatch(r"([0-9]{1,4})([dw])", value):
         days_ago = int(span[1]) * (7 if span[2] == "w" else 1)

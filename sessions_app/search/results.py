@@ -51,7 +51,7 @@ def find(text: str, within: Session | None = None, offset: int = 0, limit: int =
     rows = EntryRow.objects.filter(id__in=page)
     sessions = Session.objects.in_bulk({row.session_id for row in rows})
     matcher, verbatim = snippets.Matcher(query.phrases), query.verbatim()
-    in_a_row = snippets.Matcher(verbatim.phrases if verbatim and page else ())
+    exact_phrase = snippets.Matcher(verbatim.phrases if verbatim and page else ())
     hits = {}
     # In the archives' order, so that neighbours share a frame.
     for loaded in transcript.load(sorted(rows, key=lambda row: (row.source_id, row.frame))):
@@ -60,7 +60,7 @@ def find(text: str, within: Session | None = None, offset: int = 0, limit: int =
             shown = session.title if match.in_title else plain_text(loaded.entry)
             place = urlencode({"at": row.seq, "q": query.text})
             url = f"{session_url(session.id)}?{place}#e{row.seq}"
-            best = in_a_row if in_a_row.first(shown) else matcher
+            best = exact_phrase if exact_phrase.first(shown) else matcher
             snippet = snippets.snippet(shown, best)
             hits[row.id] = Hit(session, row, loaded.entry, snippet, url, match.more)
     ordered = [hits[entry_id] for entry_id in page if entry_id in hits]

@@ -24,7 +24,7 @@ from sessions_app.models import Session
 from sessions_app.queries import find_session
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS, Privacy
 from sessions_app.render.diff import render_diff
-from sessions_app.views.downloads import off_loop
+from sessions_app.views.downloads import iterate_in_thread
 from sessions_app.views.forms import ImportForm
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ async def export_preview(request: HttpRequest, reference: str) -> HttpResponse:
     """Makes the whole bundle and drops it, so its figures are exact. Leaving stops it."""
     export = await sync_to_async(load_export)(reference, MaskingOptions.read(request))
     size = 0
-    async for piece in off_loop(zip_chunks(export)):
+    async for piece in iterate_in_thread(zip_chunks(export)):
         size += len(piece)
     redactions = sorted(export.masker.redactions.values(), key=lambda each: each.kind)
     outline = [(each.depth - export.tree[0].depth, each) for each in export.tree]

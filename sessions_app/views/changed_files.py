@@ -15,12 +15,12 @@ from sessions_app.models import FileTouch, Session
 from sessions_app.queries import find_session, subtree
 from sessions_app.render.blocks import Block
 from sessions_app.render.renderer import Renderer, joined, section_url
-from sessions_app.render.windows import Windows
+from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.parameters import Parameters, Position
 
-_FILES_A_PAGE = 200
+_FILES_PER_PAGE = 200
 _SHORT_LINES = 150  # up to here, a few files' diffs start open
-_EDITS_A_PAGE = 20
+_EDITS_PER_PAGE = 20
 
 
 class FileEdits(Parameters):
@@ -41,7 +41,7 @@ def changed_files(sessions: Sequence[Session], offset: int) -> dict[str, Any]:
         minus=Sum("removed"),
         overwrites=Count("id", filter=Q(overwrote=True)),
     )
-    stop, count = offset + _FILES_A_PAGE, by_path.distinct().count()
+    stop, count = offset + _FILES_PER_PAGE, by_path.distinct().count()
     files: list[dict[str, Any]] = [
         {**file, "anchor": file_anchor(file["path"])} for file in counted[offset:stop]
     ]
@@ -59,18 +59,18 @@ def file_edits_part(request: HttpRequest, reference: str) -> HttpResponse:
     sessions = subtree(find_session(reference))
     by_row = {session.row: session for session in sessions}
     touches = _touches(sessions).filter(path=wanted.path).order_by("time", "seq")
-    stop = wanted.offset + _EDITS_A_PAGE
+    stop = wanted.offset + _EDITS_PER_PAGE
     found = list(touches.values_list("session", "seq").distinct()[wanted.offset : stop + 1])
     edits = []
-    for row, run in groupby(found[:_EDITS_A_PAGE], lambda touch: touch[0]):
+    for row, run in groupby(found[:_EDITS_PER_PAGE], lambda touch: touch[0]):
         calls = transcript.rows(by_row[row]).filter(seq__in=[seq for _, seq in run])
-        blocks = Windows(by_row[row]).blocks(list(calls))
+        blocks = TranscriptPages(by_row[row]).blocks(list(calls))
         edits += [(block, _diffs(block, wanted.path)) for block in blocks]
     context = {
         "session": sessions[0],
         "wanted": wanted,
         "edits": edits,
-        "next_offset": stop if len(found) > _EDITS_A_PAGE else None,
+        "next_offset": stop if len(found) > _EDITS_PER_PAGE else None,
     }
     return render(request, "pages/session/file_edits.html", context)
 

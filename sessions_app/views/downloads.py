@@ -1,4 +1,4 @@
-"""Make a download whole on disk before answering, so that the status can tell of a failure."""
+"""Run blocking generators in a thread, and serve their output as downloads."""
 
 import asyncio
 import os
@@ -20,17 +20,20 @@ _CHUNK_BYTES = 2**18
 async def prepared_download(
     chunks: Generator[bytes, None, None], content_type: str
 ) -> StreamingHttpResponse:
-    """A client that leaves cancels this, which stops the export and drops the file."""
+    """Write all chunks to a temporary file first, so that a failure gets an error status.
+
+    A client that disconnects cancels this, which stops the export and deletes the file.
+    """
     # Not in the system's temporary folder, which is often held in memory.
     file = tempfile.TemporaryFile(dir=paths.data_directory())  # noqa: SIM115
     try:
-        async for _ in off_loop(_write(chunks, file)):
+        async for _ in iterate_in_thread(_write(chunks, file)):
             pass
     except BaseException:
         file.close()
         raise
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
-    return StreamingHttpResponse(off_loop(_read(file)), content_type, headers=headers)
+    return StreamingHttpResponse(iterate_in_thread(_read(file)), content_type, headers=headers)
 
 
 def _write(chunks: Generator[bytes, None, None], file: IO[bytes]) -> Generator[bytes, None, None]:
@@ -51,8 +54,8 @@ _PIECE_BYTES = 2**18
 _PIECE_SECONDS = 0.2  # how soon it notices that its client has gone
 
 
-async def off_loop(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
-    """Its database connection belongs to a thread, so one thread does all the work."""
+async def iterate_in_thread(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
+    """Iterate off the event loop, always in one thread, which owns the database connection."""
     thread = ThreadPoolExecutor(1, "export")
     try:
         while (piece := await asyncio.wrap_future(thread.submit(_next_piece, chunks))) is not None:

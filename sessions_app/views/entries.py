@@ -18,12 +18,12 @@ from sessions_app.render import trees
 from sessions_app.render.blocks import Block
 from sessions_app.render.excerpts import next_chunk
 from sessions_app.render.renderer import Renderer, joined
-from sessions_app.render.windows import Windows
+from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.parameters import Parameters, Position
 from sessions_app.views.session import SessionParameters, windows
 
 
-class Extent(Parameters):
+class RangeParameters(Parameters):
     start: Position
     stop: Position
     from_end: bool = False
@@ -31,7 +31,7 @@ class Extent(Parameters):
 
 @require_safe
 def entries_part(request: HttpRequest, reference: str) -> HttpResponse:
-    """The transcript anew, for a page whose entries were renumbered."""
+    """The whole transcript element again, for a page whose entries were renumbered."""
     session, reading = find_session(reference), SessionParameters.read(request.GET)
     entries = windows(trees.locate(session), reading).opening()
     return render(
@@ -41,14 +41,14 @@ def entries_part(request: HttpRequest, reference: str) -> HttpResponse:
 
 @require_safe
 def gap_part(request: HttpRequest, reference: str) -> HttpResponse:
-    gap, reading = Extent.read(request.GET), SessionParameters.read(request.GET)
+    gap, reading = RangeParameters.read(request.GET), SessionParameters.read(request.GET)
     node = trees.build_trees([find_session(reference)])[0]
     return HttpResponse(windows(node, reading).page(gap.start, gap.stop, gap.from_end))
 
 
 @require_safe
 def section_part(request: HttpRequest, reference: str, seq: int, number: int) -> HttpResponse:
-    omitted, sections = Extent.read(request.GET), _block(reference, seq).sections
+    omitted, sections = RangeParameters.read(request.GET), _block(reference, seq).sections
     if number >= len(sections):
         raise NotFound("That text is no longer there; reload the page.")
     section = sections[number]
@@ -89,4 +89,4 @@ def _row(session: Session, seq: int) -> EntryRow:
 
 def _block(reference: str, seq: int) -> Block:
     session = find_session(reference)
-    return Windows(session).blocks([_row(session, seq)])[0]
+    return TranscriptPages(session).blocks([_row(session, seq)])[0]

@@ -14,13 +14,13 @@ from sessions_app.models import FileTouch, Session
 from sessions_app.queries import checkout_of
 from sessions_app.views.parameters import PageRange, requested_range
 
-ROWS_A_PAGE = 50
+ROWS_PER_PAGE = 50
 LONGEST_PATH = 4096
 _EDIT = Q(changed=True)
 
 
 @dataclass
-class Visit:
+class FileActivity:
     """What one session did to the file. Both lists have the latest first."""
 
     session: Session
@@ -49,7 +49,7 @@ def files_page(request: HttpRequest) -> HttpResponse:
     text = request.GET.get("path", "").strip()
     if len(text) > LONGEST_PATH:
         raise TooLarge(f"A path has at most {LONGEST_PATH:,} characters")
-    window = requested_range(request, ROWS_A_PAGE)
+    window = requested_range(request, ROWS_PER_PAGE)
     context: Json = {"text": text, "window": window}
     path = text if _touches().filter(path=text).exists() else ""
     if not path:
@@ -90,13 +90,13 @@ def _matching_files(text: str, window: PageRange) -> list[Json]:
     return [{**file, "pure": PurePosixPath(file["path"])} for file in shown]
 
 
-def _visits(path: str) -> list[Visit]:
+def _visits(path: str) -> list[FileActivity]:
     """The last editor first; then the sessions that only read it."""
     touches = list(_touches().filter(path__in=_in_every_checkout(path)).order_by("-time", "-seq"))
     sessions = Session.objects.select_related("root").in_bulk({each.session_id for each in touches})
-    visits: dict[int, Visit] = {}
+    visits: dict[int, FileActivity] = {}
     for touch in sorted(touches, key=lambda touch: not touch.changed):
-        visit = visits.setdefault(touch.session_id, Visit(sessions[touch.session_id]))
+        visit = visits.setdefault(touch.session_id, FileActivity(sessions[touch.session_id]))
         (visit.edits if touch.changed else visit.reads).append(touch)
     return list(visits.values())
 

@@ -1,25 +1,28 @@
 """Every session, newest first, filtered and paged."""
 
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Any, Literal
+from typing import Any
 
+from django import forms
+from django.core.validators import MaxValueValidator
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
-from pydantic import AfterValidator, Field
 
-from sessions_app.core.errors import reject_unknown
 from sessions_app.core.status import Activity, Status
+from sessions_app.http import Form, one_message
 from sessions_app.models import Session
 from sessions_app.render import trees
 from sessions_app.render.trees import list_trees
-from sessions_app.views.parameters import Parameters
 
 PAGE = 30
+_EXACT_FILTERS = ("agent", "branch", "starred")
 _STATUS_LABELS = {
     Status.ACTIVE: "Active",
     Activity.NEEDS_YOU: "Needs you",
@@ -44,31 +47,68 @@ _PROJECTS_AND_AGENTS = f"""
     SELECT project, agent FROM hop JOIN session USING (row)
 """
 
-# A session's updated_at and row. Paging from one costs the same on every page.
-Cursor = Annotated[str, Field(pattern=r"^(-?\d{1,16}_\d{1,12})?$")]
-Day = Annotated[date, Field(lt=date.max)]
+
+def _choice_field(name: str, choices: Iterable[str]) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        required=False,
+        choices=[(choice, choice) for choice in choices],
+        error_messages=one_message(f"{name}: choose one of {', '.join(choices)}."),
+    )
 
 
-def _known_status(given: str) -> str:
-    reject_unknown("status", [given], _STATUS_LABELS)
-    return given
+def _day_field(name: str) -> forms.DateField:
+    return forms.DateField(
+        required=False,
+        input_formats=["%Y-%m-%d"],
+        validators=[MaxValueValidator(date.max - timedelta(days=1))],
+        error_messages=one_message(f"{name}: give a day such as 2026-03-31."),
+    )
 
 
-class Filters(Parameters):
+def _cursor_field(name: str) -> forms.RegexField:
+    """A session's updated_at and row. Paging from one costs the same on every page."""
+    return forms.RegexField(
+        r"^-?[0-9]{1,16}_[0-9]{1,12}\Z",
+        required=False,
+        error_messages=one_message(f"{name}: this link to a page of the history is damaged."),
+    )
+
+
+class FilterForm(Form):
+    agent = forms.CharField(required=False, strip=False)
+    project = forms.CharField(required=False, strip=False)
+    branch = forms.CharField(required=False, strip=False)
+    status = _choice_field("status", _STATUS_LABELS)
+    after = _day_field("after")
+    before = _day_field("before")
+    level = _choice_field("level", ["main", "subagent"])
+    starred = forms.BooleanField(required=False, widget=forms.HiddenInput)  # so "0" is false
+    older = _cursor_field("older")
+    newer = _cursor_field("newer")
+
+
+@dataclass(frozen=True)
+class Filters:
     agent: str = ""
     project: str = ""  # its name or its path
     branch: str = ""
-    status: Annotated[str, AfterValidator(_known_status)] = ""
-    after: Day | None = None
-    before: Day | None = None
-    level: Literal["", "main", "subagent"] = ""
+    status: str = ""
+    after: date | None = None
+    before: date | None = None
+    level: str = ""
     starred: bool = False
-    older: Cursor = ""
-    newer: Cursor = ""
+    older: str = ""
+    newer: str = ""
+
+    @classmethod
+    def read(cls, query: QueryDict) -> "Filters":
+        return cls(**FilterForm(query).validated().cleaned_data)
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return self.model_dump(exclude_defaults=True, exclude={"older", "newer"})
+        """The filters that are set, without the page's cursor."""
+        given = asdict(self).items()
+        return {name: value for name, value in given if value and name not in ("older", "newer")}
 
 
 @require_safe
@@ -78,7 +118,7 @@ def history_page(request: HttpRequest) -> HttpResponse:
 
 
 def history_context(filters: Filters) -> dict[str, Any]:
-    sessions = _tops(filters)
+    sessions = _top_sessions(filters)
     if filters.newer:
         moment, row = map(int, filters.newer.split("_"))
         newer = sessions.filter(Q(updated_at__gt=moment) | Q(row__gt=row), updated_at__gte=moment)
@@ -113,7 +153,7 @@ def _page(
     }
 
 
-def _tops(filters: Filters) -> QuerySet[Session]:
+def _top_sessions(filters: Filters) -> QuerySet[Session]:
     """The sessions that match. One whose parent matches too is left to its parent's tree."""
     sessions, matches = Session.objects.listed(), _matches(filters)
     if filters.level == "main" or not matches:
@@ -123,7 +163,7 @@ def _tops(filters: Filters) -> QuerySet[Session]:
 
 
 def _matches(filters: Filters) -> Q:
-    matches = Q(**filters.model_dump(include={"agent", "branch", "starred"}, exclude_defaults=True))
+    matches = Q(**{name: filters.chosen[name] for name in _EXACT_FILTERS if name in filters.chosen})
     if filters.project:
         matches &= Q(project=filters.project) | Q(project_path=filters.project)
     if filters.status == Activity.NEEDS_YOU:

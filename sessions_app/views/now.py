@@ -50,7 +50,7 @@ def needing_you() -> QuerySet[Session]:
 
 
 def _group(top: trees.Node) -> str:
-    """A tree stands where its most urgent session belongs."""
+    """A tree is listed in the group of its most urgent session."""
     if not top.is_open:
         return "Recent"
     activities = {node.session.activity for node in top.walk() if node.session.is_active}

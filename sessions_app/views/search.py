@@ -18,14 +18,14 @@ from sessions_app.queries import find_session
 from sessions_app.search import Hit, find
 from sessions_app.views.parameters import requested_range
 
-HITS_A_PAGE = 30
+HITS_PER_PAGE = 30
 HITS_IN_DROP_DOWN = 10
 _PATH_LIKE = re.compile(r"[^\s:\"]*[/.][^\s:\"]+")
 
 
 @dataclass
-class Group:
-    """The hits in one tree of sessions, each with a word for where it lies."""
+class HitGroup:
+    """The hits in one tree of sessions, each with a label such as "prompt" or the tool's name."""
 
     root: Session
     hits: list[tuple[Hit, str]]
@@ -37,7 +37,7 @@ def search_page(request: HtmxRequest) -> HttpResponse:
     text = request.GET.get("q", "").strip()
     typed_on = request.htmx.current_url or request.path
     drop_down = urlsplit(typed_on).path != request.path
-    window = requested_range(request, HITS_IN_DROP_DOWN if drop_down else HITS_A_PAGE)
+    window = requested_range(request, HITS_IN_DROP_DOWN if drop_down else HITS_PER_PAGE)
     within = find_session(request.GET["session"]) if request.GET.get("session") else None
     results = find(text, within, window.offset, window.size) if text else None
     groups = _by_root(results.hits) if results else []
@@ -56,16 +56,16 @@ def search_page(request: HtmxRequest) -> HttpResponse:
     return render(request, template, context)
 
 
-def _by_root(hits: list[Hit]) -> list[Group]:
+def _by_root(hits: list[Hit]) -> list[HitGroup]:
     """Trees come in the order of their best hits."""
     trees = defaultdict(list)
     for hit in hits:
-        trees[hit.session.root_id].append((hit, _place_name(hit.entry)))
+        trees[hit.session.root_id].append((hit, _entry_label(hit.entry)))
     roots = Session.objects.listed().in_bulk(trees, field_name="id")
-    return [Group(roots.get(root, found[0][0].session), found) for root, found in trees.items()]
+    return [HitGroup(roots.get(root, found[0][0].session), found) for root, found in trees.items()]
 
 
-def _place_name(entry: Entry) -> str:
+def _entry_label(entry: Entry) -> str:
     if entry.tool:
         return entry.tool.name
     return "output" if entry.kind is Kind.RESULT else entry.kind.name.lower()

@@ -16,7 +16,7 @@ from sessions_app.render.highlight import Highlighter
 from sessions_app.render.renderer import Renderer
 from sessions_app.render.time_spent import slowest_calls, time_shares
 from sessions_app.render.timeline import timeline
-from sessions_app.render.windows import Windows
+from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.changed_files import changed_files
 from sessions_app.views.parameters import Parameters, Position
 
@@ -51,7 +51,7 @@ def session_page(request: HtmxRequest, reference: str) -> HttpResponse:
 
 @require_safe
 def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
-    """Apart from the page, since it costs what the whole tree holds."""
+    """Loaded separately, since its cost grows with all entries of the tree."""
     session = find_session(reference)
     node = trees.locate(session)
     lanes = _top(node).selection(_LANES, kept=node)
@@ -76,10 +76,10 @@ def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
     return render(request, "pages/session/slow_calls.html", context)
 
 
-def windows(node: trees.Node, reading: SessionParameters) -> Windows:
+def windows(node: trees.Node, reading: SessionParameters) -> TranscriptPages:
     renderer = Renderer(at=reading.at, marker=Highlighter(reading.q))
     children = [child.session for child in node.children]
-    return Windows(node.session, children, reading.view == "talk", renderer)
+    return TranscriptPages(node.session, children, reading.view == "talk", renderer)
 
 
 def tree_context(node: trees.Node) -> dict[str, Any]:

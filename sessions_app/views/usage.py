@@ -35,7 +35,7 @@ LARGEST_SESSIONS = 10
 
 
 @dataclass
-class Share:
+class UsageShare:
     """One agent's, model's or project's part of the whole."""
 
     value: str
@@ -71,13 +71,13 @@ def usage_page(request: HttpRequest) -> HttpResponse:
         days = sorted(totals_by(lines, attrgetter("day")).items(), reverse=True)
         earliest, latest = days[-1][0], days[0][0]
         first, last = period.first or earliest, period.last or latest
-        seniority = {
+        first_use_order = {
             labels[by][value]: number
             for number, value in enumerate(by_first_use(by))
             if value in labels[by]
         }
         chart = stacked_bars(
-            lines, first, last, lambda line: labels[by][getattr(line, by)], measure, seniority
+            lines, first, last, lambda line: labels[by][getattr(line, by)], measure, first_use_order
         )
         context |= {
             "first": first,
@@ -140,11 +140,11 @@ def _shares(
     dimension: str,
     labels: dict[str, str],
     measure: Measure,
-) -> list[Share]:
+) -> list[UsageShare]:
     parts = ranked(totals_by(lines, attrgetter(dimension)), measure)
     whole = sum(measure(spend) for _, spend in parts) or 1
     return [
-        Share(
+        UsageShare(
             value,
             labels[value],
             spend,

@@ -20,7 +20,7 @@ function offer() {
   notice.hidden = false;
 }
 
-function settle() {
+function switchIfFree() {
   // An open dialog, or a message on its way, is about to end: decide then.
   if (!wanted || document.querySelector("dialog[open], #composer.htmx-request")) return;
   if (isTyping()) {
@@ -35,7 +35,7 @@ function settle() {
 function want({ to_id, seq }) {
   wanted = to_id === here ? null : { to_id, seq };
   if (!wanted) document.getElementById("switch-offer").hidden = true;
-  settle();
+  switchIfFree();
 }
 
 // A quick child may have moved on, or ended, while this page was loading.
@@ -58,7 +58,7 @@ if (here) {
     const concernsPage = detail.from_id === here || detail.from_id === wanted?.to_id;
     if (concernsPage || (detail.to_id === here && offered === sessionUrl(detail.from_id))) want(detail);
   });
-  document.addEventListener("close", settle, true);
-  document.addEventListener("htmx:afterRequest", () => setTimeout(settle));
+  document.addEventListener("close", switchIfFree, true);
+  document.addEventListener("htmx:afterRequest", () => setTimeout(switchIfFree));
   catchUp();
 }

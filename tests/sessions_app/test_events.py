@@ -44,7 +44,7 @@ def test_a_client_that_comes_back_gets_what_it_missed_once(yard):
     assert numbers == list(range(numbers[0], numbers[0] + len(seen)))
 
 
-def test_the_backlog_sends_no_events_and_a_strange_cursor_gets_a_reset(yard):
+def test_backlog_sends_no_events_and_an_invalid_cursor_gets_a_reset(yard):
     Transcript(yard.home, start=datetime(2026, 5, 1, tzinfo=UTC)).prompt("Old").reply("Yes")
     server = yard.serve()
     until(server.sessions)

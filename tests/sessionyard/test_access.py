@@ -32,7 +32,7 @@ def strangers(server):
     ]
 
 
-def test_every_route_turns_strangers_away(yard):
+def test_every_route_refuses_unauthorized_requests(yard):
     server = yard.serve()
     paths = [*routes(urls.urlpatterns), "/static/css/base.css", "/no-such-page"]
     other_host = {"Authorization": f"Bearer {server.token}", "Host": "rebound.example.com"}
@@ -53,7 +53,7 @@ def test_every_route_turns_strangers_away(yard):
         assert "token" in stranger.get("/api/sessions").json()["error"]
 
 
-def test_every_websocket_turns_strangers_away(yard):
+def test_every_websocket_refuses_unauthorized_requests(yard):
     server = yard.serve()
     port = httpx.URL(server.url).port
     bearer = {"Authorization": f"Bearer {server.token}"}
@@ -121,7 +121,7 @@ def test_the_cookies_alone_open_nothing(yard):
             connect(server.url.replace("http", "ws") + path, additional_headers=copied, proxy=None)
 
 
-def test_what_a_browser_sent_is_worthless_after_a_restart(yard):
+def test_browser_proof_expires_on_restart(yard):
     server = yard.serve()
     with httpx.Client(base_url=server.url, trust_env=False) as browser:
         sign_in(browser, server.login_url)

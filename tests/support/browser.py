@@ -1,7 +1,9 @@
 """Chromium, driven by Playwright. A test fails if its pages log an error to the console."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -20,7 +22,10 @@ def browser():
     chromium = shutil.which("chromium")
     require(chromium, "chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
-    with sync_playwright() as playwright:
+    # Django would take that loop for async code, and refuse the tests' own use of the ORM.
+    # DJANGO_ALLOW_ASYNC_UNSAFE does not help, since commands run with a cleared environment.
+    no_loop = mock.patch("django.utils.asyncio.get_running_loop", side_effect=RuntimeError)
+    with no_loop, sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium)
         yield launched
         launched.close()
@@ -58,7 +63,22 @@ def visit(browser, yard, console_errors):
 
     yield open_page
     for context in contexts:
-        context.close()
+        for page in context.pages:
+            blank(page)
+
+
+def blank(page):
+    """Stop a page. Its context stays until the browser closes.
+
+    `context.close()` has no timeout, and can wait for ever on a page that is navigating. `goto` has
+    one, and Playwright kills a browser that does not close.
+    """
+    from playwright.sync_api import Error
+
+    for _ in range(3):  # the page's own navigation may interrupt this one
+        with suppress(Error):
+            page.goto("about:blank", timeout=5000)
+            return
 
 
 def sign_in(context, server):

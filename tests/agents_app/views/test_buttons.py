@@ -15,7 +15,7 @@ def address(indexed):
 
 
 @pytest.mark.parametrize("action", ["resume", "send"])
-def test_a_suspected_writer_is_asked_about_first(yard, address, client, action):
+def test_resume_asks_first_if_another_process_may_be_writing(yard, address, client, action):
     (yard.bin / "claude-agent-acp").symlink_to("/bin/true")
     transcript = Transcript(yard.home, yard.home).prompt("Build").call("Bash", {"command": "make"})
     dialog = client.post(f"{address(transcript)}{action}/", {"text": "Go on"}).text

@@ -55,7 +55,7 @@ def test_deleting_a_task_names_the_worktree_that_stays(scripted, repository):
     assert branch not in dialog()
 
 
-def test_a_session_without_a_worktree_has_nothing_to_land(scripted, repository):
+def test_git_actions_are_refused_without_a_worktree(scripted, repository):
     (repository / "README.md").write_text("the user's own edit")
     chat = scripted.start("SAY hello", kind="chat")
     for action in ("commit", "merge", "pull-request", "clean-up"):

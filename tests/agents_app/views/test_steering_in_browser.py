@@ -175,7 +175,7 @@ def test_a_page_returns_from_a_child_that_ends_at_once(scripted, repository, vis
     page.wait_for_url(f"**/{root}/")
 
 
-def test_an_answer_that_is_cut_short_does_not_stop_the_following(scripted, repository, visit):
+def test_auto_switch_survives_an_aborted_follow_request(scripted, repository, visit):
     server = scripted.serve()
     root = scripted.start("SAY ready", kind="chat")
     page = visit(server, f"/sessions/{root}/")

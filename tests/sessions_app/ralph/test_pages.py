@@ -63,7 +63,7 @@ def test_a_session_says_which_iteration_it_is(loop, indexed, client):
     assert f'Iteration 2 of <a href="{url}2/">' in pages[1] and "guessed match" in pages[1]
 
 
-def test_a_damaged_list_is_named_and_costs_no_other_page(yard, loop, indexed, client):
+def test_damaged_list_is_reported_and_other_pages_still_work(yard, loop, indexed, client):
     url, named, _ = loop
     write_list(yard.folder / "shop").write_text("{")
     indexed()

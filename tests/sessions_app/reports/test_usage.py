@@ -56,7 +56,7 @@ def test_named_periods_cross_the_turn_of_the_year():
     assert periods["last-month"] == (date(2026, 12, 1), date(2026, 12, 31))
 
 
-def test_days_are_the_readers_own(yard, page, client):
+def test_usage_days_use_the_browser_time_zone(yard, page, client):
     spend(yard, 1, datetime(2026, 3, 2, 18, 14, tzinfo=UTC))
     spend(yard, 2, datetime(2026, 3, 2, 18, 15, tzinfo=UTC))
     client.cookies["tz"] = "Asia/Kathmandu"
@@ -133,7 +133,7 @@ def test_markup_in_a_name_stays_text(yard, page):
         assert '"><script>' not in text
 
 
-def test_an_empty_period_offers_the_way_back(yard, page):
+def test_empty_period_links_to_all_usage(yard, page):
     assert "No usage yet" in page("/usage/")
     spend(yard, 1)
     assert "No model calls on these days" in page("/usage/", to="2020-01-01")

@@ -64,7 +64,7 @@ def test_a_hit_shows_the_match_and_leads_to_it(search):
     assert hit["url"] == f"/sessions/{hit['session_id']}/?at=2&q=econnreset#e2"
 
 
-def test_a_filter_that_makes_no_sense_is_named_and_left_out(search):
+def test_invalid_filter_is_reported_and_ignored(search):
     found = search("payment in:nowhere after:soon")
 
     assert len(found["hits"]) == 2

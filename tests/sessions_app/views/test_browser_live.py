@@ -13,7 +13,7 @@ from tests.support.yard import until
 pytestmark = pytest.mark.browser
 
 
-def test_entries_and_subagents_arrive_and_disturb_nothing(yard, open_session):
+def test_live_updates_keep_the_page_state(yard, open_session):
     session = Transcript(yard.home).prompt("Harvest the apples").call("Bash", {"command": "pick"})
     page = open_session(session)
     page.get_by_text("pick", exact=True).first.click()
@@ -36,7 +36,7 @@ def test_entries_and_subagents_arrive_and_disturb_nothing(yard, open_session):
     expect(page.locator(".entry")).to_have_count(4)
 
 
-def test_what_has_the_focus_is_updated_too(yard, open_session):
+def test_focused_element_is_updated(yard, open_session):
     session = Transcript(yard.home).prompt("Harvest").call("Bash", {"command": "pick"})
     page = open_session(session)
     page.locator(".entry summary").click()

@@ -157,7 +157,7 @@ def long_session(past):
 
 
 @pytest.mark.parametrize("way", ["reload", "back"])
-def test_coming_back_to_a_long_session_lands_where_the_reader_was(past, open_session, way):
+def test_back_restores_the_scroll_position_in_a_long_session(past, open_session, way):
     page = open_session(long_session(past))
     page.get_by_text("Step 9.", exact=True).scroll_into_view_if_needed()
     page.mouse.wheel(0, 300)

@@ -100,7 +100,7 @@ def links_of(html):
     return links
 
 
-def test_it_stays_text_on_every_page(sessions, client):
+def test_hostile_text_is_escaped_on_every_page(sessions, client):
     pending = ["/", "/search/?q=planted", "/files/"]
     pending += [f"/sessions/{each.id}/{part}" for each in sessions for part in PARTS]
     seen = set()
@@ -118,7 +118,7 @@ def test_it_stays_text_on_every_page(sessions, client):
     assert {"/usage/", "/projects/", "/sources/"} <= {path for path, _ in seen}
 
 
-def test_it_stays_text_in_bundles_and_after_their_import(sessions, yard, indexed, client):
+def test_hostile_text_is_escaped_in_exported_and_imported_bundles(sessions, yard, indexed, client):
     out = yard.folder / "out"
     for root in (each for each in sessions if not each.parent_id):
         page = (bundles.export(root, out, "full") / "index.html").read_text()
@@ -134,13 +134,13 @@ def test_it_stays_text_in_bundles_and_after_their_import(sessions, yard, indexed
         assert links_of(client.get(f"/sessions/{session.id}/").text)
 
 
-def test_it_stays_text_in_the_csv(sessions, client):
+def test_hostile_text_is_escaped_in_the_csv(sessions, client):
     cells = [cell for row in csv.reader(client.get("/usage.csv").text.splitlines()) for cell in row]
     assert any(FORMULA in cell for cell in cells)
     assert [cell for cell in cells if cell.startswith("=") or not cell.isprintable()] == []
 
 
-def test_it_stays_text_in_the_terminal(sessions, yard):
+def test_hostile_text_is_escaped_in_the_terminal(sessions, yard):
     one_of_each = {session.agent: ("session", "show", session.id) for session in sessions}
     for command in (("session", "list"), ("search", "planted"), ("doctor",), *one_of_each.values()):
         done = yard.run(*command)

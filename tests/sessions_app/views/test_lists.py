@@ -59,7 +59,7 @@ def test_history_filters(three_sessions, client, query, expected):
     assert titles(client.get(f"/sessions/?{query}").text) == expected
 
 
-def test_days_and_times_are_those_of_the_readers_zone(three_sessions, client):
+def test_history_dates_use_the_browser_time_zone(three_sessions, client):
     client.cookies["tz"] = "Pacific/Auckland"  # 13 hours ahead
     html = client.get("/sessions/?after=2025-03-02&before=2025-03-02").text
     assert titles(html) == ["Plant"]
@@ -204,7 +204,7 @@ def test_a_configured_agent_is_shown_by_its_label(yard, past, indexed, client):
     assert '"goose">Grey Goose</option>' in client.get("/sessions/").text
 
 
-def test_indexing_shows_its_progress_or_its_trouble(indexed, client, monkeypatch):
+def test_header_shows_indexing_progress_or_error(indexed, client, monkeypatch):
     indexed()
     monkeypatch.setattr(indexer, "progress", lambda: Progress(250, 1000, 0.4, busy=True))
     html = client.get("/").text
@@ -226,7 +226,7 @@ def test_history_shows_a_change_at_once(past, indexed, client):
     assert "2 calls" in client.get("/sessions/").text
 
 
-def test_a_store_that_cannot_be_read_is_not_called_empty(past, indexed, client):
+def test_unreadable_store_is_not_shown_as_empty(past, indexed, client):
     past().write({"type": "from-a-later-version"})
     indexed()
     assert "Files that cannot be read" in client.get("/").text

@@ -156,7 +156,7 @@ def test_the_timeline_marks_errors_waits_and_compactions(past, indexed, page_of)
     assert "Slowest calls Bash fetch ladder 5m 0s" in words(page_of(parent, "slow-calls/"))
 
 
-def test_the_longest_subagent_is_marked_and_its_time_is_shared_out(past, indexed, page_of):
+def test_longest_subagent_is_marked_and_time_is_broken_down(past, indexed, page_of):
     parent = past().prompt("Harvest")
     parent.subagent("Quick").reply("One")
     slow = parent.subagent("Count", description="Slow")
@@ -285,7 +285,7 @@ def test_every_real_session_opens_in_every_view(yard, shared, indexed, client, s
             assert client.get(f"/sessions/{session.id}/{part}").status_code == 200
 
 
-def test_an_edit_that_failed_is_not_said_to_be_written(past, indexed, page_of):
+def test_failed_edit_is_not_shown_as_written(past, indexed, page_of):
     session = past().prompt("Plant")
     session.call("Write", {"file_path": "a.txt", "content": "a"}).result("No", failed=True)
     indexed()
