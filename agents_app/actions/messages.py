@@ -8,7 +8,7 @@ from agents_app.profiles.registry import profile
 from agents_app.runtime import lifecycle
 from agents_app.runtime.runner import Runner, new_message
 from sessions_app.core.entries import Image
-from sessions_app.core.injected_text import GO_ON, GO_ON_WITHOUT_SUBAGENTS
+from sessions_app.core.injected_text import CONTINUE_PROMPT, CONTINUE_WITHOUT_SUBAGENTS_PROMPT
 from sessions_app.journal.schema import SESSIONYARD, Queued, QueuedMessage, Trigger
 from sessions_app.journal.state import JournalState
 
@@ -46,8 +46,12 @@ async def resume(runner: Runner, request: MessageInput) -> None:
 def _continuation_message(state: JournalState) -> QueuedMessage | None:
     """What a resume with no text sends. None if the session has no work left."""
     if not state.last_turn_is_unfinished:
-        return new_message(GO_ON_WITHOUT_SUBAGENTS, SESSIONYARD) if state.stopped_children else None
-    message = new_message(GO_ON, sender=SESSIONYARD)
+        return (
+            new_message(CONTINUE_WITHOUT_SUBAGENTS_PROMPT, SESSIONYARD)
+            if state.stopped_children
+            else None
+        )
+    message = new_message(CONTINUE_PROMPT, sender=SESSIONYARD)
     message.settings = state.prompt.settings if state.prompt else None
     if state.prompt and profile(state.opened.agent).forgets_interrupted_prompt:
         earlier = state.prompt.context if state.prompt.sender == SESSIONYARD else ""

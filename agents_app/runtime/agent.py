@@ -28,7 +28,7 @@ from agents_app.worktrees.planning import Workspace
 from sessions_app.core import paths
 from sessions_app.core.entries import Image, Json
 from sessions_app.core.records import SHAPE_ERRORS
-from sessions_app.journal.delegation import UNASKED_TOOLS
+from sessions_app.journal.delegation import PREAPPROVED_TOOLS
 from sessions_app.journal.schema import UserRequest
 from sessions_app.journal.state import JournalState
 
@@ -293,7 +293,7 @@ class Agent:
     async def _on_permission(self, params: Json) -> Json:
         call = self._updates.call(params.get("toolCall") or {})
         request = requests.permission_request(call, params["options"])
-        decision = await self._decide(request, harmless=call.own_tool() in UNASKED_TOOLS)
+        decision = await self._decide(request, harmless=call.own_tool() in PREAPPROVED_TOOLS)
         return requests.permission_answer(decision.option_id, decision.answers)
 
     async def _on_form(self, params: Json) -> Json:

@@ -90,7 +90,7 @@ async def _wait_for_exit(pids: list[int]) -> None:
     """The previous server's guardian may still be ending agents, which write as they go."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_GUARDIAN_SECONDS):
-            while any(processes.started(pid) for pid in pids):
+            while any(processes.start_time(pid) for pid in pids):
                 await asyncio.sleep(0.05)
 
 

@@ -53,7 +53,7 @@ async def transcript_html(
 
 
 def _as_attachment(response: HttpResponseBase, export: "Export", suffix: str) -> HttpResponseBase:
-    top = export.accounts[export.tree[0].id]  # its title is masked, or withheld
+    top = export.totals[export.tree[0].id]  # its title is masked, or withheld
     words = slugify(top.description.title or "")[:_NAME_CHARS].rstrip("-_") or "session"
     name = f"{words}-{top.session_id}.{suffix}"
     response["Content-Disposition"] = str(content_disposition_header(True, name))

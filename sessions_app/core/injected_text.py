@@ -7,8 +7,8 @@ before a prompt. None of them is shown as a prompt or used as a title.
 import re
 from typing import NamedTuple
 
-GO_ON = "Your last turn was stopped before it was finished. Go on from where you were."
-GO_ON_WITHOUT_SUBAGENTS = "Your subagents were stopped. Go on from where you were."
+CONTINUE_PROMPT = "Your last turn was stopped before it was finished. Go on from where you were."
+CONTINUE_WITHOUT_SUBAGENTS_PROMPT = "Your subagents were stopped. Go on from where you were."
 _CONTEXT_MARKER = (
     "> [Background from Sessionyard. It is not your task; the task follows the quotation.]"
 )
@@ -39,7 +39,9 @@ def parse_report(text: str) -> SubagentReport | None:
 
 
 def is_injected(text: str) -> bool:
-    return text.startswith((GO_ON, GO_ON_WITHOUT_SUBAGENTS)) or bool(_REPORT.match(text))
+    return text.startswith((CONTINUE_PROMPT, CONTINUE_WITHOUT_SUBAGENTS_PROMPT)) or bool(
+        _REPORT.match(text)
+    )
 
 
 def quote_context(context: str, prompt: str) -> str:

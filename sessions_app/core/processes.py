@@ -15,7 +15,9 @@ _START_FIELD = 19  # of /proc/PID/stat, counted from the field after the command
 _CLOCK_SLACK_SECONDS = 2
 
 
-def started(pid: object, proc_start: object = None, written: float | None = None) -> float | None:
+def start_time(
+    pid: object, proc_start: object = None, written: float | None = None
+) -> float | None:
     """The start time of the live process that a pid file names, or None if it is gone.
 
     Pids are reused, so the file's `procStart` must match the process. Without one, the process must

@@ -398,7 +398,7 @@ def index_once(on_progress: Callable[[Progress], object] = lambda _: None) -> No
     try:
         _index(on_progress)
     except (sqlite3.DatabaseError, CacheLost) as error:
-        if not database.is_damage(error):
+        if not database.is_corruption(error):
             raise
         database.discard()
         _index(on_progress)

@@ -140,7 +140,7 @@ class Indexer:
                         opened.set_result(None)
                     self._serve(engine)
             except Exception as error:
-                if database.is_damage(error):
+                if database.is_corruption(error):
                     logger.warning("The index is missing or damaged, and is being rebuilt.")
                     database.discard()
                     since = clock.now()

@@ -6,7 +6,7 @@ MCP does not tell a tool the id of its call, but the call's description is the c
 from sessions_app.core.entries import Tool
 
 SERVER_NAME = "sessionyard"  # of the MCP server
-UNASKED_TOOLS = ("wait_for_task", "complete_task")  # these never need the user's permission
+PREAPPROVED_TOOLS = ("wait_for_task", "complete_task")  # these never need the user's permission
 _TOOL = "delegate_task"
 
 

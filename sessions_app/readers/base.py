@@ -97,11 +97,11 @@ class Reader(ABC, Generic[StateT]):
         """Stores that may lie in a directory that some session ran in."""
         return []
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         """The folders to watch recursively, for transcripts, pid files and locks."""
         return [root]
 
-    def watched_alone(self, root: Path) -> list[Path]:
+    def watched_folders(self, root: Path) -> list[Path]:
         """The folders to watch without their subfolders."""
         return []
 
@@ -149,12 +149,12 @@ class Reader(ABC, Generic[StateT]):
         """
         return 0
 
-    def presences(self, root: Path) -> Iterable[OwningProcess]:
+    def owning_processes(self, root: Path) -> Iterable[OwningProcess]:
         """The processes that have sessions of this store open."""
         return ()
 
-    def leaves_signs(self, root: Path) -> bool:
-        """Whether `presences` reports every running agent, so that absence means not running."""
+    def reports_processes(self, root: Path) -> bool:
+        """Whether `owning_processes` lists every running agent, so that absence means exited."""
         return False
 
     def export(self, records: Iterator[Json]) -> object:

@@ -38,7 +38,7 @@ class FileReader(Reader[StateT]):
     """A reader whose sources are JSONL files, plain or compressed, below its watched folders."""
 
     def transcript_folders(self, root: Path) -> list[Path]:
-        return self.watched(root)
+        return self.watched_trees(root)
 
     @abstractmethod
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:

@@ -18,7 +18,7 @@ class GeminiCliReader(FileReader[replay.ChatState]):
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "GEMINI_CLI_HOME", home) / ".gemini"]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [root / "tmp"]
 
     def transcript_folders(self, root: Path) -> list[Path]:

@@ -55,7 +55,7 @@ class Masker:
     def __init__(self, privacy: Privacy, words: Sequence[str] = ()) -> None:
         self.redactions: dict[tuple[str, int], Redaction] = {}
         self.unlisted = 0
-        self.place: tuple[str, int | None] = ("", None)
+        self.location: tuple[str, int | None] = ("", None)
         self.redacting = privacy != "full"
         self._words = checked_words(words)
         self._literals = [(_ACCESS_TOKEN, re.compile(re.escape(each))) for each in _access_tokens()]
@@ -222,13 +222,13 @@ class Masker:
     def _record(self, kind: str, secret: str) -> None:
         key = (kind, hash(secret))
         if key not in self.redactions and len(self.redactions) < MAX_LISTED:
-            self.redactions[key] = Redaction(kind, _hint(kind, secret), *self.place)
+            self.redactions[key] = Redaction(kind, _hint(kind, secret), *self.location)
         if (listed := self.redactions.get(key)) is None:
             self.unlisted += 1
             return
         listed.count += 1
         if listed.seq is None:
-            listed.session_id, listed.seq = self.place
+            listed.session_id, listed.seq = self.location
 
 
 def _named_members(members: dict[str, Any]) -> list[tuple[str, Any]]:

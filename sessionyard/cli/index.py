@@ -83,7 +83,7 @@ def discard_if_damaged(error: Exception) -> bool:
     """Damage may lie where only a query finds it."""
     from sessions_app.indexing.write import database
 
-    if not database.is_damage(error):
+    if not database.is_corruption(error):
         return False
     connection.close()
     database.discard()  # a running server notices, and builds it again

@@ -81,7 +81,7 @@ def collect(reader, key, log, stop_at):
         collector.add_frame(Frame(0, part), [records.decode(line) for line in part])
         collector.finish()
         state = msgspec.msgpack.encode(collector.state)
-        msgspec.msgpack.encode(list(collector.portions.values()))
+        msgspec.msgpack.encode(list(collector.deltas.values()))
         counted += collector.record_count + collector.skipped_lines
     msgspec.json.encode(reader.export(filter(None, map(records.decode, lines))))
     return counted

@@ -48,7 +48,7 @@ class Export:
         self.tree = subtree(session)
         self.masker = Masker(privacy, words)
         # By session id. Filled once the masker has seen the whole tree.
-        self.accounts: dict[str, SessionTotals] = {}
+        self.totals: dict[str, SessionTotals] = {}
         self._top = session
         self._children: dict[str, list[Session]] = defaultdict(list)
         for each in self.tree[1:]:
@@ -58,7 +58,7 @@ class Export:
 
     @property
     def snapshot(self) -> bool:
-        return any(totals.description.snapshot for totals in self.accounts.values())
+        return any(totals.description.snapshot for totals in self.totals.values())
 
     def files(self) -> Files:
         with closing(Spool()) as spool:
@@ -67,9 +67,9 @@ class Export:
             for session in self.tree:
                 yield from self._patch(session, spool)
                 yield self._file(session, layout.SUMMARY, [self._summary(session)])
-            tree = list(self.accounts.values())
+            tree = list(self.totals.values())
             below = {
-                parent_id: [self.accounts[child.id] for child in children]
+                parent_id: [self.totals[child.id] for child in children]
                 for parent_id, children in self._children.items()
             }
             yield self._file(self._top, layout.PAGE, page(tree, spool))
@@ -94,20 +94,20 @@ class Export:
         with closing(Spool()) as spool:
             for session in self.tree:
                 yield from (b"" for _ in self._replay(session, spool))  # lets the caller cancel
-                yield from map(_encoded, document(self.accounts[session.id], spool))
+                yield from map(_encoded, document(self.totals[session.id], spool))
 
     def html(self) -> Generator[bytes, None, None]:
         with closing(Spool()) as spool:
             for session in self.tree:
                 yield from (b"" for _ in self._replay(session, spool))
-            yield from map(_encoded, page(list(self.accounts.values()), spool))
+            yield from map(_encoded, page(list(self.totals.values()), spool))
 
     def _prepare(self) -> Iterator[bytes]:
         """The masker's first pass, over the root's whole tree even if a part is exported.
 
         It yields empty chunks, so that the caller can give up on a long session.
         """
-        if self.accounts:
+        if self.totals:
             return
         root = Session.objects.filter(id=self._top.root_id).first() or self._top
         for session in subtree(root) if self.masker.redacting else ():
@@ -125,10 +125,10 @@ class Export:
             self.masker.learn_branch(branch)
         for session in self.tree:
             description = describe(session, self.masker, self.privacy)
-            self.accounts[session.id] = SessionTotals(session.id, description, self.privacy)
+            self.totals[session.id] = SessionTotals(session.id, description, self.privacy)
 
     def _events(self, session: Session) -> Replay:
-        return Replay(session, self._children[session.id], self.accounts[session.id], self.masker)
+        return Replay(session, self._children[session.id], self.totals[session.id], self.masker)
 
     def _replay(self, session: Session, spool: Spool) -> Iterator[bytes]:
         yield from self._prepare()
@@ -140,27 +140,27 @@ class Export:
 
     def _summary(self, session: Session) -> str:
         if worktree := WorktreePatch.of(session):
-            self.accounts[session.id].head_commit = worktree.head_commit
+            self.totals[session.id].head_commit = worktree.head_commit
         elif imported_commit := head_commit(session):
-            self.accounts[session.id].head_commit = self.masker.text(imported_commit)
+            self.totals[session.id].head_commit = self.masker.text(imported_commit)
         ordered, pending = [], [session]
         while pending:
-            ordered.append(self.accounts[pending.pop().id])
+            ordered.append(self.totals[pending.pop().id])
             pending += reversed(self._children[ordered[-1].session_id])
         return summarize(ordered)
 
     def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
         if self.privacy == "hashes":
             return
-        totals = self.accounts[session.id]
+        totals = self.totals[session.id]
         if patch := self._patches.get(session.id):
-            self.masker.place = (session.id, None)
+            self.masker.location = (session.id, None)
             yield self._file(session, layout.PATCH, [self.masker.text(patch)])
         elif totals.files:
             yield self._file(session, layout.PATCH, recorded_patch(totals, spool))
 
     def _receipt(self, session: Session, children: list[Session]) -> BundleFile:
-        totals, hashes = self.accounts[session.id], self._hashes
+        totals, hashes = self.totals[session.id], self._hashes
         described = totals.description
         receipt = Receipt(
             session_id=session.id,

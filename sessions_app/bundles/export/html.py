@@ -84,7 +84,7 @@ def _section(totals: SessionTotals, sessions: dict[str, Session], spool: Spool) 
     session = sessions[totals.session_id]
     children = [each for each in sessions.values() if each.parent_id == session.id]
     context = {
-        "account": totals,
+        "totals": totals,
         "session": session,
         "parent": sessions.get(session.parent_id or ""),
         "files": [] if totals.privacy == "hashes" else sorted(totals.files.items()),

@@ -19,7 +19,7 @@ from sessions_app.serializers import rfc3339
 
 
 def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Description:
-    masker.place = (session.id, None)
+    masker.location = (session.id, None)
 
     def masked(text: str | None) -> str | None:
         return masker.text(text) if text else None
@@ -86,7 +86,7 @@ class Replay:
         for loaded in transcript.stream_whole(session):
             while model_calls and model_calls[0].position <= loaded.row.seq:
                 yield self._model_call(model_calls.popleft())
-            self._masker.place = (session.id, loaded.row.seq)
+            self._masker.location = (session.id, loaded.row.seq)
             yield from self._entry_events(loaded.row, loaded.entry)
         yield from map(self._model_call, model_calls)
         for child in self._unlinked:

@@ -37,7 +37,7 @@ class Collector:
         if state:
             self.state = msgspec.msgpack.decode(state, type=type(self.state))
         self.own = SessionDelta(key, RecordSummary())
-        self.portions = {key: self.own}
+        self.deltas = {key: self.own}
         self.inline_records: dict[tuple[int, int], str] = {}  # (frame, start) -> the subagent's key
         self.external_titles: list[items.Title] = []
         self.unknown_types: Counter[str] = Counter()
@@ -54,7 +54,7 @@ class Collector:
     def finish(self) -> None:
         for item in self.reader.finish(self.state):
             self._add(self.own, item, 0, 0)
-        for delta in self.portions.values():
+        for delta in self.deltas.values():
             delta.summary.doing = one_line(delta.summary.doing)
 
     def _add_record(self, record: Json, frame: int, start: int) -> bool:
@@ -67,7 +67,7 @@ class Collector:
         delta = self.own
         for item in found:
             if isinstance(item, items.InlineSession):
-                delta = self.portions.setdefault(item.key, SessionDelta(item.key, RecordSummary()))
+                delta = self.deltas.setdefault(item.key, SessionDelta(item.key, RecordSummary()))
                 if delta is not self.own:
                     self.inline_records[frame, start] = item.key
             else:

@@ -136,7 +136,7 @@ def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Ent
     for read, collector, parsed in _collected(path):
         damaged |= read.damaged
         revised_at = max([revised_at, *map(collector.reader.revised_at, parsed)])
-        for session, delta in collector.portions.items():
+        for session, delta in collector.deltas.items():
             if session_id(collector.reader.name, session) in deleted:
                 continue
             for step in delta.steps:
@@ -176,7 +176,7 @@ def _collected(path: Path) -> Iterator[tuple[frames.StoredRead, Collector, list[
             collector.add_frame(frame, decoded)
             parsed += filter(None, decoded)
         yield read, collector, parsed
-        for delta in collector.portions.values():
+        for delta in collector.deltas.values():
             delta.steps.clear()
 
 

@@ -50,7 +50,7 @@ def _read(job: Job) -> Batch:
     if job.source and batch.archive_size == job.archive_size and not batch.restart:
         _fetch(job, path, collector, batch)
     collector.finish()
-    batch.deltas = list(collector.portions.values())
+    batch.deltas = list(collector.deltas.values())
     batch.external_titles = collector.external_titles
     batch.state = msgspec.msgpack.encode(collector.state)
     batch.record_count = collector.record_count
@@ -125,7 +125,7 @@ def _probe(job: Job) -> Batch:
     for fetched in _fetch_all(job):
         lines, parsed = _decoded(fetched.lines)
         collector.add_frame(Frame(0, lines), parsed)
-        for delta in collector.portions.values():
+        for delta in collector.deltas.values():
             delta.steps.clear()
     return Batch(prompted_at=collector.own.summary.prompted_at)
 

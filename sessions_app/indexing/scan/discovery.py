@@ -105,8 +105,8 @@ class StoreCatalog:
         """The folders to watch, each with whether to watch it recursively."""
         reader = registry.reader(store.reader)
         try:
-            alone = [(folder, False) for folder in reader.watched_alone(store.root)]
-            return alone + [(folder, True) for folder in reader.watched(store.root)]
+            alone = [(folder, False) for folder in reader.watched_folders(store.root)]
+            return alone + [(folder, True) for folder in reader.watched_trees(store.root)]
         except Exception as error:
             self.report_failure(store, str(store.root), error)
             return []

@@ -19,9 +19,9 @@ def refresh(updater: SessionUpdater, catalog: StoreCatalog, live: bool) -> None:
             continue  # its pids are another machine's
         reader = registry.reader(store.reader)
         try:
-            if reader.leaves_signs(store.root):
+            if reader.reports_processes(store.root):
                 updater.agents_with_pid_files.add(store.reader)
-            reported = list(reader.presences(store.root))
+            reported = list(reader.owning_processes(store.root))
         except Exception as error:
             catalog.report_failure(store, f"{store.root} (running processes)", error)
             continue

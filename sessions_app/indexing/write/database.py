@@ -147,7 +147,7 @@ def is_intact() -> bool:
         return bool(fresh.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
 
-def is_damage(error: BaseException) -> bool:
+def is_corruption(error: BaseException) -> bool:
     """Whether the error means that the file is corrupt, rather than a disk or query error."""
     codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
     return isinstance(error, CacheLost) or _code(error) in codes
@@ -196,7 +196,7 @@ def is_current() -> bool:
         with closing(sqlite3.connect(paths.database(), timeout=30)) as existing:
             return bool(existing.execute("PRAGMA user_version").fetchone()[0] == _schema_checksum())
     except sqlite3.DatabaseError as error:
-        if is_damage(error):
+        if is_corruption(error):
             return False
         raise
 

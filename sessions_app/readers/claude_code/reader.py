@@ -48,7 +48,7 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CLAUDE_CONFIG_DIR", home / ".claude")]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [root / "projects", root / "sessions"]
 
     def transcript_folders(self, root: Path) -> list[Path]:
@@ -132,14 +132,14 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
     def finish(self, state: ClaudeCodeState) -> Iterable[Item]:
         return [conversation.facts(state)]
 
-    def presences(self, root: Path) -> Iterable[OwningProcess]:
+    def owning_processes(self, root: Path) -> Iterable[OwningProcess]:
         # The key files beside the pid files are never opened.
         for path in (root / "sessions").glob("[0-9]*.json"):
             if path.stem.isdecimal():
                 with suppress(OSError, UnreadableSource):
                     yield from _owning_process(path)
 
-    def leaves_signs(self, root: Path) -> bool:
+    def reports_processes(self, root: Path) -> bool:
         return (root / "sessions").is_dir()
 
 
@@ -160,7 +160,7 @@ def _session_folder(source: Source) -> Path:
 def _owning_process(path: Path) -> list[OwningProcess]:
     pid_file = read_json(path)
     pid, session = pid_file.get("pid", int(path.stem)), text(pid_file.get("sessionId"))
-    started = processes.started(pid, pid_file.get("procStart"), path.stat().st_mtime)
+    started = processes.start_time(pid, pid_file.get("procStart"), path.stat().st_mtime)
     if not session or not count(pid):
         return []
     if started is None:

@@ -44,10 +44,10 @@ class CodexReader(FileReader[CodexState]):
     def transcript_folders(self, root: Path) -> list[Path]:
         return [root / folder for folder in _FOLDERS]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [*self.transcript_folders(root), root / _LOCKS]
 
-    def watched_alone(self, root: Path) -> list[Path]:
+    def watched_folders(self, root: Path) -> list[Path]:
         """For the names. Below the root also lie a copy of the program and its worktrees."""
         return [root]
 
@@ -112,11 +112,11 @@ class CodexReader(FileReader[CodexState]):
         # A fork that has only its copy so far is not working on the copied turn.
         return [Facts(turn="completed" if state.copying else state.turn)]
 
-    def presences(self, root: Path) -> Iterable[OwningProcess]:
+    def owning_processes(self, root: Path) -> Iterable[OwningProcess]:
         holders = processes.lock_holders((root / _LOCKS).glob("[!.]*.lock"))
         locks_held = Counter(holders.values())
         for lock, pid in holders.items():
-            if (started := processes.started(pid)) is not None:
+            if (started := processes.start_time(pid)) is not None:
                 yield OwningProcess(
                     key=lock.stem,
                     pid=pid,

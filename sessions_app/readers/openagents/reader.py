@@ -46,12 +46,12 @@ class OpenAgentsReader(FileReader[OpenAgentsState]):
     def project_roots(self, directory: Path) -> list[Path]:
         return [directory / bundle.LEGACY_FOLDER]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [root if root.name == "sessions" else root / "sessions"]
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         folder = path.parent
-        if folder.parent not in self.watched(root):
+        if folder.parent not in self.watched_trees(root):
             return None
         if path.name in (REPLAY, SUMMARY, RECEIPT, bundle.CHECKPOINT):
             return _bundle_source(folder, is_legacy=root.name == bundle.LEGACY_FOLDER)

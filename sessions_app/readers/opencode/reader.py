@@ -49,10 +49,10 @@ class OpenCodeReader(Reader[OpenCodeState]):
             return [data]
         return [data, data / named]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [root / "storage", root / "project"]
 
-    def watched_alone(self, root: Path) -> list[Path]:
+    def watched_folders(self, root: Path) -> list[Path]:
         """The database's folder also holds snapshots and worktrees, which must not be watched."""
         return [root if root.name == "opencode" or root.is_dir() else root.parent]
 

@@ -51,7 +51,7 @@ class QwenCodeReader(FileReader[QwenCodeState]):
         own = store_folder(environ, "QWEN_HOME", home / ".qwen")
         return list(dict.fromkeys([store_folder(environ, "QWEN_RUNTIME_DIR", own), own]))
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         return [root / "projects", root / "tmp", root / "sessions"]
 
     def transcript_folders(self, root: Path) -> list[Path]:
@@ -113,7 +113,7 @@ class QwenCodeReader(FileReader[QwenCodeState]):
     def finish(self, state: QwenCodeState) -> Iterable[Item]:
         return [conversation.facts(state)]
 
-    def presences(self, root: Path) -> Iterable[OwningProcess]:
+    def owning_processes(self, root: Path) -> Iterable[OwningProcess]:
         pid_files = list(_pid_files(root / "sessions"))
         sessions_served = Counter(pid_file.pid for pid_file, started in pid_files if started)
         for pid_file, started in pid_files:
@@ -145,5 +145,5 @@ def _pid_files(folder: Path) -> Iterator[tuple[PidFile, float | None]]:
             pid_file = msgspec.json.decode(path.read_bytes(), type=PidFile)
             yield (
                 pid_file,
-                processes.started(pid_file.pid, pid_file.proc_start, path.stat().st_mtime),
+                processes.start_time(pid_file.pid, pid_file.proc_start, path.stat().st_mtime),
             )

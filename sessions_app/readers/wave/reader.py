@@ -30,7 +30,7 @@ class WaveReader(FileReader[WaveState]):
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [home / name for name in _HOMES]
 
-    def watched(self, root: Path) -> list[Path]:
+    def watched_trees(self, root: Path) -> list[Path]:
         folders = [root / "sessions", root / "projects"]
         is_home = root.name in _HOMES or any(folder.is_dir() for folder in folders)
         # An extra store may be the folder of session files itself.

@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from sessions_app.core.injected_text import GO_ON
+from sessions_app.core.injected_text import CONTINUE_PROMPT
 from tests.support.real_agents import AGENTS
 from tests.support.repositories import check_tasks_land_apart
 from tests.support.scripted import each_of
@@ -130,7 +130,7 @@ def test_a_cancelled_first_turn_continues_on_a_resume_with_no_text(real, real_ag
 
     real.wait(task, "completed")
     assert real.texts(task, "prompt") == ["SLOW 60"]
-    assert GO_ON in real.texts(task, "notice")
+    assert CONTINUE_PROMPT in real.texts(task, "notice")
     assert real.texts(task)[0].startswith("chunk0 chunk1")
-    told = [text for text in map(str, real_agents.model.requests) if GO_ON in text]
+    told = [text for text in map(str, real_agents.model.requests) if CONTINUE_PROMPT in text]
     assert any("SLOW 60" in text for text in told)

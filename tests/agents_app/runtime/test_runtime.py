@@ -6,7 +6,11 @@ import os
 import pytest
 
 from agents_app.runtime.journal_writer import JournalWriter
-from sessions_app.core.injected_text import GO_ON, GO_ON_WITHOUT_SUBAGENTS, parse_report
+from sessions_app.core.injected_text import (
+    CONTINUE_PROMPT,
+    CONTINUE_WITHOUT_SUBAGENTS_PROMPT,
+    parse_report,
+)
 from sessions_app.core.status import Reason
 from sessions_app.journal.schema import Opened, Phase
 from sessions_app.journal.state import begin
@@ -156,7 +160,7 @@ def test_a_failed_turn_is_tried_again_by_a_resume_with_no_text(world, script):
     world.resume(task)
     world.wait()
 
-    assert world.prompts[task.id] == [script, GO_ON]
+    assert world.prompts[task.id] == [script, CONTINUE_PROMPT]
 
 
 @pytest.mark.parametrize(
@@ -227,7 +231,7 @@ def test_a_resumed_parent_is_told_that_its_child_was_interrupted(world, kind):
     world.wait()
 
     told = world.prompts[parent.id][-1]
-    assert "was interrupted" in told and told.endswith(GO_ON_WITHOUT_SUBAGENTS)
+    assert "was interrupted" in told and told.endswith(CONTINUE_WITHOUT_SUBAGENTS_PROMPT)
     assert parent.state.stopped_children == {}
 
 

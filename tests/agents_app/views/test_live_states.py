@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from sessions_app.core.injected_text import GO_ON
+from sessions_app.core.injected_text import CONTINUE_PROMPT
 from tests.support.browser import screenshot
 from tests.support.real_agents import AGENTS
 from tests.support.scripted import each_of
@@ -72,7 +72,7 @@ def test_a_failed_turn_says_why_and_can_be_retried(driver, visit):
 
     page.locator("#retry").click()
 
-    assert until(lambda: driver.texts(task, "notice")) == [GO_ON]
+    assert until(lambda: driver.texts(task, "notice")) == [CONTINUE_PROMPT]
     expect(page.locator("#flight-failure")).to_have_count(0)
 
 

@@ -21,30 +21,30 @@ def test_a_process_is_identified_by_its_pid_its_clock_ticks_and_its_boot():
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
     for own in (ticks, int(ticks), f"{boot}:{ticks}"):
-        assert processes.started(os.getpid(), own) == pytest.approx(START, abs=1)
+        assert processes.start_time(os.getpid(), own) == pytest.approx(START, abs=1)
     for other in (int(ticks) + 1, f"another-boot:{ticks}", "soon"):
-        assert processes.started(os.getpid(), other) is None
+        assert processes.start_time(os.getpid(), other) is None
 
 
 def test_a_process_is_identified_by_the_start_time_that_ps_prints():
-    assert processes.started(os.getpid(), time.asctime(time.gmtime(START)))
-    assert not processes.started(os.getpid(), time.asctime(time.gmtime(START - 60)))
+    assert processes.start_time(os.getpid(), time.asctime(time.gmtime(START)))
+    assert not processes.start_time(os.getpid(), time.asctime(time.gmtime(START - 60)))
 
 
 def test_without_a_start_time_a_process_must_be_older_than_its_pid_file():
-    assert processes.started(os.getpid(), written=time.time())
-    assert not processes.started(os.getpid(), written=START - 60)
+    assert processes.start_time(os.getpid(), written=time.time())
+    assert not processes.start_time(os.getpid(), written=START - 60)
 
 
 @pytest.mark.parametrize("pid", [0, -1, True, "1", None, 2**70])
 def test_an_invalid_pid_has_no_process(pid):
-    assert processes.started(pid) is None
+    assert processes.start_time(pid) is None
 
 
 def test_a_zombie_is_not_alive():
     with subprocess.Popen(["true"]) as process:
         until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_ZOMBIE)
-        assert processes.started(process.pid) is None
+        assert processes.start_time(process.pid) is None
 
 
 @pytest.mark.parametrize("linux", sorted({False, sys.platform == "linux"}))

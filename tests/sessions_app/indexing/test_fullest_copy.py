@@ -237,7 +237,7 @@ def test_a_reader_that_cannot_name_its_folders_is_not_watched(running_engine, mo
     running_engine.scan()
     catalog = running_engine.catalog
     store = next(each for each in catalog.stores if each.reader == "codex")
-    monkeypatch.setattr(type(registry.reader("codex")), "watched", lambda *_: {}["oops"])
+    monkeypatch.setattr(type(registry.reader("codex")), "watched_trees", lambda *_: {}["oops"])
 
     assert catalog.watched_folders(store) == []
     assert [each.message for each in catalog.problems[store]] == [
@@ -245,7 +245,7 @@ def test_a_reader_that_cannot_name_its_folders_is_not_watched(running_engine, mo
     ]
 
 
-@pytest.mark.parametrize("method", ["discover", "presences"])
+@pytest.mark.parametrize("method", ["discover", "owning_processes"])
 def test_a_readers_exception_is_reported_and_other_readers_continue(
     yard, indexed, monkeypatch, method
 ):

@@ -152,7 +152,7 @@ def test_a_writer_lock_shows_its_process_and_whether_that_is_shared(yard, argume
         command, cwd=locks, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         holder.stdout.readline()
-        found = list(CodexReader().presences(root))
+        found = list(CodexReader().owning_processes(root))
     assert {each.key: each.exclusive for each in found} == expected
     assert {each.pid for each in found} == {holder.pid}
-    assert list(CodexReader().presences(root)) == []
+    assert list(CodexReader().owning_processes(root)) == []

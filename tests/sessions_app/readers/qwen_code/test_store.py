@@ -120,6 +120,6 @@ def test_pid_files_show_processes_and_never_their_token(yard, signs, expected):
     for slot, sign in enumerate(signs):
         fields = sign | {"pid": os.getpid(), "ipcToken": "hush"}
         append(root / f"sessions/{os.getpid()}-{slot}.json", fields)
-    found = list(QwenCodeReader().presences(root))
+    found = list(QwenCodeReader().owning_processes(root))
     assert {each.key: (each.alive, each.exclusive) for each in found} == expected
     assert "hush" not in repr(found)
