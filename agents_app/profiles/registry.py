@@ -14,6 +14,8 @@ from agents_app.permissions.gemini_cli import GeminiCli
 from agents_app.permissions.opencode import OpenCode
 from agents_app.permissions.qwen_code import QwenCode
 from agents_app.permissions.rules import AccessLevel, Rules
+from agents_app.profiles import terminal
+from agents_app.profiles.terminal import TerminalProfile
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
 from sessions_app.journal.schema import Settings
@@ -48,6 +50,7 @@ class Profile:
     forks: bool = False
     forgets_interrupted_prompt: bool = False
     has_http_server: bool = False  # OpenCode's; see acp.opencode_server
+    terminal: TerminalProfile = field(default_factory=TerminalProfile)
 
     def program(self) -> str | None:
         """Where the command is: on PATH, or else among the adapters that Sessionyard installed."""
@@ -117,6 +120,7 @@ BUILT_IN = (
         install="npm install -g @anthropic-ai/claude-code",
         login="claude auth login",
         resume=("claude", "--resume"),
+        terminal=terminal.CLAUDE_CODE,
         forks=True,
     ),
     Profile(
@@ -135,6 +139,7 @@ BUILT_IN = (
         install="npm install -g opencode-ai",
         login="opencode auth login",
         resume=("opencode", "--session"),
+        terminal=terminal.OPENCODE,
         forks=True,
         has_http_server=True,
     ),
@@ -158,6 +163,7 @@ BUILT_IN = (
         install="npm install -g @openai/codex",
         login="codex login",
         resume=("codex", "resume"),
+        terminal=terminal.CODEX,
         forks=True,
     ),
     Profile(
@@ -182,6 +188,7 @@ BUILT_IN = (
         install="npm install -g @qwen-code/qwen-code",
         login="qwen",
         resume=("qwen", "--resume"),
+        terminal=terminal.QWEN_CODE,
     ),
     Profile(
         name="gemini-cli",
@@ -202,6 +209,7 @@ BUILT_IN = (
         install="npm install -g @google/gemini-cli",
         login="gemini",
         resume=("gemini", "--resume"),
+        terminal=terminal.GEMINI_CLI,
         forgets_interrupted_prompt=True,
     ),
 )

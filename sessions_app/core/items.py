@@ -7,6 +7,15 @@ from sessions_app.core.status import Activity, Reason, Status
 from sessions_app.core.status import Turn as Turn
 
 
+class Quota(Struct):
+    """How much of a plan's allowance was used, as the agent recorded it."""
+
+    window_minutes: int  # 300 for the five-hour allowance
+    used_percent: float
+    time: int  # of the reading
+    resets_at: int | None = None
+
+
 class Facts(Struct, omit_defaults=True):
     """Each field that is set replaces the session's. Entries' times count without it."""
 
@@ -35,6 +44,8 @@ class Facts(Struct, omit_defaults=True):
     fork: bool | None = None  # it starts with a copy, so shared usage is never its own
     created: int | None = None  # of two sessions that share usage, the older one owns it
     hidden: bool | None = None  # an internal session; False shows it even without a conversation
+    context_limit: int | None = None  # the model's context window, only where the store records it
+    quotas: list[Quota] | None = None
 
 
 class Title(Struct):
@@ -64,6 +75,8 @@ class Usage(Struct, omit_defaults=True):
     origin: str = ""  # the same in every session that holds a copy of this call
     final_cost: bool = False  # use `cost` as it is, even if None, instead of local prices
     copied: bool = False  # the store itself says that it is a copy
+    # A side call, or a sum of several calls: its size does not show how full the context is.
+    outside_context: bool = False
 
 
 class SubagentSpawn(Struct):

@@ -9,12 +9,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item
+from sessions_app.core.status import Activity
 
 StateT = TypeVar("StateT", bound=Struct)
 
@@ -65,12 +66,13 @@ class OwningProcess(Struct, kw_only=True):
     key: str
     pid: int
     started: float  # the process's start, as psutil gives it
-    activity: Literal["working", "needs_you", "idle"] | None = (
-        None  # None: infer it from the records
-    )
+    activity: Activity | None = None  # None: infer it from the records
     evidence: str
     exclusive: bool = True  # it serves no other session
     alive: bool = True  # false for a pid file that its process left behind
+    guessed: bool = False  # matched by directory and time
+    requests: list[Json] = []  # that wait for the user, where a hook or a daemon reports them
+    revision: int = 0  # changes with anything else that the session's controls show
 
 
 class UnreadableSource(Exception):

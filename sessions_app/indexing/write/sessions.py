@@ -10,7 +10,6 @@ from sessions_app.core.entries import Json
 from sessions_app.core.event_types import EventType
 from sessions_app.core.items import DrivenSession
 from sessions_app.core.status import (
-    Activity,
     Evidence,
     JournalEvidence,
     ParentEvidence,
@@ -210,8 +209,7 @@ class SessionUpdater:
         if facts.status:
             stated = ResolvedStatus(facts.status, facts.evidence or "", reason=facts.reason)
         if owner:
-            activity = Activity(owner.activity) if owner.activity else None
-            process = ProcessEvidence(owner.alive, owner.evidence, activity)
+            process = ProcessEvidence(owner.alive, owner.evidence, owner.activity)
         if above := session.parent_id and self.database.first(Session, "id = ?", session.parent_id):
             prompted_at = load_aggregate(above).store.prompted_at
             parent = ParentEvidence(above.status, above.reason, prompted_at, bool(above.driven))

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 from sessions_app.core import processes, records
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item
+from sessions_app.core.status import Activity
 from sessions_app.readers.base import (
     Fetched,
     OwningProcess,
@@ -33,11 +33,7 @@ _AGENT_PREFIX = "agent-"
 _META_SUFFIX = ".meta.json"
 _IDENTIFYING_BYTES = 2**16
 _SAVED_BYTES_PER_FETCH = 32 * 2**20
-_ACTIVITIES: dict[str, Literal["working", "needs_you", "idle"]] = {
-    "busy": "working",
-    "waiting": "needs_you",
-    "idle": "idle",
-}
+_ACTIVITIES = {"busy": Activity.WORKING, "waiting": Activity.NEEDS_YOU, "idle": Activity.IDLE}
 
 
 class ClaudeCodeReader(FileReader[ClaudeCodeState]):

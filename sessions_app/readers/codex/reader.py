@@ -121,7 +121,7 @@ class CodexReader(FileReader[CodexState]):
                     key=lock.stem,
                     pid=pid,
                     started=started,
-                    evidence=f"process {pid} holds its writer lock",
+                    evidence=f"process {pid} has it open",
                     exclusive=locks_held[pid] == 1 and not _is_server(pid),
                 )
 
