@@ -39,7 +39,7 @@ _ACTIVITIES = {"busy": Activity.WORKING, "waiting": Activity.NEEDS_YOU, "idle": 
 class ClaudeCodeReader(FileReader[ClaudeCodeState]):
     name = "claude-code"
     label = "Claude Code"
-    version = 3
+    version = 4
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CLAUDE_CONFIG_DIR", home / ".claude")]

@@ -27,6 +27,7 @@ def model_calls(record: Json) -> list[Usage]:
     response = _call(record, key, "", model, counts)
     response.cost = amount(record.get("costUSD"))
     response.web_searches = count(mapping(counts.get("server_tool_use")).get("web_search_requests"))
+    response.outside_context = _is_sum(counts)
     calls.append(response)
     for call in calls:
         call.us_only = counts.get("inference_geo") == "us"
@@ -44,6 +45,12 @@ def search_fees(record: Json, model: str) -> list[Usage]:
     fee = _call(record, text(record.get("uuid")), "/searches", model, {})
     fee.web_searches = count(details.get("searchCount", answered))
     return [fee] if fee.web_searches else []
+
+
+def _is_sum(counts: Json) -> bool:
+    """A response that went on after a server's tool adds up the input of each of its passes."""
+    passes = [each for each in objects(counts.get("iterations")) if each.get("type") == "message"]
+    return len(passes) > 1 and passes[-1].get("output_tokens") != counts.get("output_tokens")
 
 
 def _is_billed_separately(iteration: Json, counts: Json) -> bool:
@@ -74,4 +81,5 @@ def _call(record: Json, key: str, suffix: str, model: str, counts: Json) -> Usag
         output=count(counts.get("output_tokens")),
         origin=origin and origin + suffix,
         copied="forkedFrom" in record,
+        outside_context=bool(suffix),
     )

@@ -12,6 +12,7 @@ from sessions_app.core.items import (
     AbandonMessage,
     Facts,
     Item,
+    Quota,
     SubagentSpawn,
     Title,
     Turn,
@@ -19,7 +20,7 @@ from sessions_app.core.items import (
     Usage,
 )
 from sessions_app.readers.base import CONTEXT
-from sessions_app.readers.codex import content
+from sessions_app.readers.codex import content, limits
 from sessions_app.readers.codex.duplicates import Deduplicator
 from sessions_app.readers.codex.messages import ENCRYPTED
 from sessions_app.readers.fields import count, mapping, text
@@ -58,6 +59,8 @@ class CodexState(Struct, omit_defaults=True):
     inherits_total: bool = False
     has_usage_records: bool = False
     model_calls: int = 0
+    context_limit: int = 0
+    quotas: list[Quota] = []
 
     prompts: list[tuple[int, str]] = []  # the ordinal and Entry.message of those not rewound
     duplicates: Deduplicator = field(default_factory=Deduplicator)
@@ -96,10 +99,12 @@ def digest(state: CodexState, record: Json, entries: list[Entry]) -> Iterator[It
     elif type_name == "web_search_call":  # opening a page is free
         state.web_searches += mapping(body.get("action")).get("type", "search") == "search"
     elif type_name in ("token_count", "token_usage_record"):
+        _track_limits(state, record, body)
         yield from _usage(state, record, type_name, body)
     elif type_name == "thread_name_updated" and (name := text(body.get("thread_name"))):
         yield Title(name, _ROLLOUT_NAME_RANK)
     elif type_name in (*_TURN_STARTS, *_TURN_ENDS, "turn_aborted", "error"):
+        _track_limits(state, record, body)
         _mark_turn(state, type_name, entries)
         yield Facts(time=records.milliseconds(record.get("timestamp")))
     elif not state.copying:
@@ -112,6 +117,12 @@ def _apply_settings(state: CodexState, settings: Json) -> None:
     if "service_tier" in settings:
         tier = text(settings["service_tier"])
         state.service_tier = "" if tier in ("default", "auto", "standard") else tier
+
+
+def _track_limits(state: CodexState, record: Json, event: Json) -> None:
+    state.context_limit = limits.context_window(event) or state.context_limit
+    if not state.copying:  # a copy gives an old reading a new timestamp
+        state.quotas = limits.quotas(event, record.get("timestamp")) or state.quotas
 
 
 def _header(state: CodexState, record: Json, meta: Json, entries: list[Entry]) -> Iterator[Item]:
@@ -183,7 +194,7 @@ def _track_copied_history(
         state.copying = state.ordinal < state.own_from
     if was_copying and not state.copying:
         state.duplicates.unpaired.clear()
-        yield Usage("end of copy", copied=True)
+        yield Usage("end of copy", copied=True, outside_context=True)
 
 
 def _visible_entries(

@@ -36,7 +36,7 @@ _SERVERS = {"app-server", "mcp-server", "exec-server", "daemon"}
 class CodexReader(FileReader[CodexState]):
     name = "codex"
     label = "Codex"
-    version = 5
+    version = 6
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         return [store_folder(environ, "CODEX_HOME", home / ".codex")]
@@ -110,7 +110,8 @@ class CodexReader(FileReader[CodexState]):
 
     def finish(self, state: CodexState) -> Iterable[Item]:
         # A fork that has only its copy so far is not working on the copied turn.
-        return [Facts(turn="completed" if state.copying else state.turn)]
+        yield Facts(turn="completed" if state.copying else state.turn)
+        yield Facts(context_limit=state.context_limit or None, quotas=state.quotas or None)
 
     def owning_processes(self, root: Path) -> Iterable[OwningProcess]:
         holders = processes.lock_holders((root / _LOCKS).glob("[!.]*.lock"))

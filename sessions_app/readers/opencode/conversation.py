@@ -142,6 +142,7 @@ def _usage(state: OpenCodeState, info: Json, content: int) -> list[Item]:
         cost=amount(info.get("cost")),
         provider=messages.provider(info),
         copied=state.fork and time is not None and time < state.created,
+        outside_context=info.get("summary") is True,  # the call that compacts the conversation
     )
     counted = usage.input + usage.cache_read + usage.cache_write + usage.output
     if count(tokens.get("total")) != counted:  # else the output includes the reasoning already

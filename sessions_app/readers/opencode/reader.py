@@ -35,7 +35,7 @@ _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 class OpenCodeReader(Reader[OpenCodeState]):
     name = "opencode"
     label = "OpenCode"
-    version = 3
+    version = 4
 
     def __init__(self) -> None:
         self._detectors: dict[Path, change_detection.ChangeDetector] = {}

@@ -57,6 +57,7 @@ class QwenCodeState(Struct, omit_defaults=True):
     agent_version: str = ""
     created: int | None = None
     model: str = ""
+    context_limit: int = 0
     turn: Turn | None = None
     outcome: Turn | None = None  # of a subagent, from its sidecar
     answered: bool = False  # telemetry says that the model's response was complete
@@ -72,6 +73,7 @@ def facts(state: QwenCodeState) -> Facts:
         branch=state.branch or None,
         agent_version=state.agent_version or None,
         created=state.created,
+        context_limit=state.context_limit or None,
         turn=state.outcome or state.turn or state.chat.turn,
     )
 
@@ -120,7 +122,7 @@ def _track_copied_history(state: QwenCodeState, record: Json) -> Iterator[Item]:
         state.needs_title = True
         yield Facts(fork=True)
     elif was_copying and not state.copying:
-        yield Usage("end of copy", copied=True)
+        yield Usage("end of copy", copied=True, outside_context=True)
 
 
 def _user(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator[Item]:
@@ -161,6 +163,7 @@ def _assistant(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iter
         state.turn = "completed" if Kind.REPLY in kinds and Kind.CALL not in kinds else "open"
     state.answered = False
     state.model = text(record.get("model")) or state.model
+    state.context_limit = count(record.get("contextWindowSize")) or state.context_limit
     if counts:
         usage = parts.usage(uuid, counts, _COUNTS)
         usage.model, usage.time = state.model, milliseconds(record.get("timestamp"))
@@ -207,7 +210,7 @@ def _subagent_from_summary(state: QwenCodeState, task: Json, result: Entry) -> I
     if description := text(task.get("taskDescription")):
         yield Title(description, _DESCRIPTION_RANK)
     usage = parts.usage(result.call_id, summary, _SUMMED_COUNTS)
-    usage.model, usage.time = state.model, result.time
+    usage.model, usage.time, usage.outside_context = state.model, result.time, True
     yield usage
 
 

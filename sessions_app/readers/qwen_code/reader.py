@@ -44,7 +44,7 @@ class PidFile(msgspec.Struct, rename="camel"):
 class QwenCodeReader(FileReader[QwenCodeState]):
     name = "qwen-code"
     label = "Qwen Code"
-    version = 1 + FORMAT_VERSION
+    version = 2 + FORMAT_VERSION
 
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
         """Transcripts go to the runtime folder; pid files stay in the agent's home."""
