@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -46,6 +47,12 @@ def decode(line: bytes) -> Json | None:
             return _decode(_without_deep_values(text))
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
+
+
+def decode_value(data: bytes) -> object:
+    """Like `decode`, for a file that may hold an array."""
+    wrapped = decode(b'{"":' + data.removeprefix(BOM_UTF8) + b"}")
+    return wrapped[""] if wrapped and len(wrapped) == 1 else None
 
 
 def _has_too_many_values(line: bytes) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from sessions_app.core import records
 from sessions_app.core.entries import Entry, FileEdit, Json, Kind, PlanStep, Tool, ToolKind
@@ -48,17 +49,38 @@ _PATCH_COMMAND = re.compile(r"\s*(cd [^\n]{1,500}?&&\s*)?apply_?patch\b")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 
 
-def call(name: str, arguments: object, call_id: str = "", time: int | None = None) -> Entry:
+class ToolNames(NamedTuple):
+    """One agent's own names, each with the usual one above that it stands for.
+
+    It belongs to a reader, so a change to it is covered by that reader's version.
+    """
+
+    tools: Mapping[str, str] = {}  # in lower case, such as {"execute_command": "bash"}
+    arguments: Mapping[str, str] = {}  # such as {"old_str": "old_string"}
+
+
+def call(
+    name: str,
+    arguments: object,
+    call_id: str = "",
+    time: int | None = None,
+    names: ToolNames | None = None,
+) -> Entry:
     """A call's entry. Arguments are an object, its JSON text, or free text such as a patch."""
-    tool, changes = describe(name, arguments)
+    tool, changes = describe(name, arguments, names)
     return Entry(Kind.CALL, time=time, call_id=call_id, tool=tool, changes=changes)
 
 
-def describe(name: str, arguments: object) -> tuple[Tool, list[FileEdit]]:
-    given = _limit_depth(arguments if isinstance(arguments, dict) else _as_object(arguments))
-    plain_name = name.lower()
+def describe(
+    name: str, arguments: object, names: ToolNames | None = None
+) -> tuple[Tool, list[FileEdit]]:
+    written = _limit_depth(arguments if isinstance(arguments, dict) else _as_object(arguments))
+    given, plain_name = written, name.lower()
+    if names:
+        given = _renamed(written, names.arguments)
+        plain_name = names.tools.get(plain_name, plain_name)
     kind = _KINDS.get(plain_name) or _KINDS.get(_delegation_name(plain_name), "other")
-    tool = Tool(name, kind, _first_text(given, _SUBJECTS[kind]), given)
+    tool = Tool(name, kind, _first_text(given, _SUBJECTS[kind]), written)
     changes: list[FileEdit] = []
     if kind == "command":
         tool.subject = tool.subject or command_line(given.get("command") or given.get("cmd"))
@@ -119,6 +141,12 @@ def _limit_depth(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [_limit_depth(member, depth + 1) for member in value]
     return {name: _limit_depth(member, depth + 1) for name, member in value.items()}
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {names.get(name, name): _renamed(member, names) for name, member in value.items()}
+    return [_renamed(member, names) for member in value] if isinstance(value, list) else value
 
 
 def _as_object(arguments: object) -> Json:

@@ -314,6 +314,8 @@ class Engine:
         else:
             if batch.fetched:
                 self.sources.set_current_file(row, job.header)
+            if not row.archive_size:
+                self._record_reader_version(row.reader)
             self._writer.apply(row, job, batch)
             if not batch.more and job.id in self._writer.with_deleted_subagents:
                 self._writer.with_deleted_subagents.remove(job.id)
@@ -375,8 +377,10 @@ class Engine:
             self._save_store_locations()
 
     def _reread_for_new_readers(self) -> None:
-        versions = {name: registry.reader(name).version for name in registry.READERS}
+        """Only readers that have sources are loaded to ask for their version."""
         indexed_with = self.database.setting("readers") or {}
+        in_use = self.database.column("SELECT DISTINCT reader FROM source")
+        versions = {name: registry.reader(name).version for name in in_use}
         for name, version in versions.items():
             if indexed_with.get(name, version) != version:
                 self.updater.fulltext.drop(name)
@@ -384,6 +388,12 @@ class Engine:
                     removal.clear_source(self.updater, source, searchable=False)
         if indexed_with != versions:
             self.database.set_setting("readers", versions)
+
+    def _record_reader_version(self, name: str) -> None:
+        indexed_with = self.database.setting("readers") or {}
+        if name not in indexed_with:
+            version = registry.reader(name).version
+            self.database.set_setting("readers", indexed_with | {name: version})
 
     def _save_store_locations(self) -> None:
         """Save the stores' locations and problems for the Sources page."""

@@ -42,6 +42,8 @@ class ScanScheduler:
 
     def tick(self) -> None:
         self.next_tick = time.monotonic() + TICK_SECONDS
+        if readers := self.engine.catalog.readers_with_new_stores():
+            self.engine.scan(*readers)
         self._watch()
         polling = any(watcher.failure for watcher in self._watchers)
         least, share = (POLL_SECONDS, _POLL_SHARE) if polling else (RESCAN_SECONDS, _RESCAN_SHARE)

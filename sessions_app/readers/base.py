@@ -5,17 +5,17 @@ else is derived from them, so a session can be shown and indexed again when its 
 """
 
 import hashlib
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item
 from sessions_app.core.status import Activity
+from sessions_app.readers.locations import Registration
 
 StateT = TypeVar("StateT", bound=Struct)
 
@@ -86,18 +86,15 @@ class Reader(ABC, Generic[StateT]):
     it is then counted as damaged.
     """
 
-    name: ClassVar[str]
-    label: ClassVar[str]
+    name: str  # the registry sets these two
+    registration: Registration
+    state_type: ClassVar[Any]  # a Struct that is made from the source's key
     version: ClassVar[int]  # raise it when results change: this reader's sessions are read again
     archived: ClassVar[bool] = True  # false for files that Sessionyard itself keeps
 
-    @abstractmethod
     def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        """The stores to look in, whether they exist or not."""
-
-    def project_roots(self, directory: Path) -> list[Path]:
-        """Stores that may lie in a directory that some session ran in."""
-        return []
+        """The stores to look in, whether they exist or not. The registration decides."""
+        return self.registration.roots(home, environ)
 
     def watched_trees(self, root: Path) -> list[Path]:
         """The folders to watch recursively, for transcripts, pid files and locks."""
@@ -127,9 +124,10 @@ class Reader(ABC, Generic[StateT]):
     def entries(self, record: Json) -> list[Entry]:
         """Parse one record into entries. This must be stateless: pages call it again."""
 
-    @abstractmethod
     def start(self, key: str) -> StateT:
         """The state before a source's first record. It is stored after each read: keep it small."""
+        state: StateT = self.state_type(key)
+        return state
 
     @abstractmethod
     def digest(self, state: StateT, record: Json, entries: list[Entry]) -> Iterable[Item]:
@@ -166,9 +164,3 @@ class Reader(ABC, Generic[StateT]):
 
 # The only key of a record that holds data from a transcript's path and sidecar files.
 CONTEXT = "sessionyard_context"
-
-
-def store_folder(environ: Mapping[str, str], variable: str, default: Path) -> Path:
-    """The folder that an agent's variable names, else its default."""
-    value = environ.get(variable)
-    return Path(os.path.expanduser(value)).absolute() if value else default  # noqa: PTH111

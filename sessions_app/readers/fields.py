@@ -6,7 +6,7 @@ A field of the wrong type reads as absent, so that the rest of its record is sti
 import re
 
 from sessions_app.core.entries import Entry, Image, Json, Kind
-from sessions_app.core.records import milliseconds
+from sessions_app.core.records import decode, decode_value, milliseconds
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
 _MAX_DIGITS = len(str(_MAX_COUNT))
@@ -23,6 +23,18 @@ def mapping(value: object) -> Json:
 
 def objects(value: object) -> list[Json]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def json_object(value: object) -> Json:
+    """An object that is stored as JSON text, as in a database's column. Empty if it is damaged."""
+    data = value.encode(errors="replace") if isinstance(value, str) else value
+    return (decode(data) or {}) if isinstance(data, bytes) else mapping(data)
+
+
+def json_value(value: object) -> object:
+    """The same for any JSON value. None if it is damaged."""
+    data = value.encode(errors="replace") if isinstance(value, str) else value
+    return decode_value(data) if isinstance(data, bytes) else data
 
 
 def count(value: object) -> int:
@@ -95,7 +107,9 @@ def split_injected(text: str) -> tuple[str, str]:
     return text[:position], typed
 
 
-def user_entries(text: str) -> list[Entry]:
-    """Entries for user-role text: any injected blocks as context, then the prompt."""
-    pieces = zip((Kind.CONTEXT, Kind.PROMPT), split_injected(text), strict=True)
-    return [Entry(kind, piece) for kind, piece in pieces if piece]
+def user_entries(*texts: str, images: list[Image] | None = None) -> list[Entry]:
+    """Entries for a user-role message's parts: any injected blocks as context, then the prompt."""
+    pieces = list(map(split_injected, texts))
+    found = [Entry(Kind.CONTEXT, injected) for injected, _ in pieces if injected]
+    prompt = "\n\n".join(typed for _, typed in pieces if typed)
+    return [*found, Entry(Kind.PROMPT, prompt, images=images or [])] if prompt or images else found

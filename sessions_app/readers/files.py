@@ -8,7 +8,7 @@ from abc import abstractmethod
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar
 
 import msgspec
 import zstandard
@@ -37,8 +37,15 @@ _VERIFY_AFTER_NS = 60 * 10**9
 class FileReader(Reader[StateT]):
     """A reader whose sources are JSONL files, plain or compressed, below its watched folders."""
 
+    folders: ClassVar[tuple[str, ...]] = ("",)  # below the root, that hold transcripts
+    process_folders: ClassVar[tuple[str, ...]] = ()  # and that hold pid files or locks
+
+    def watched_trees(self, root: Path) -> list[Path]:
+        return [root / name for name in (*self.folders, *self.process_folders)]
+
     def transcript_folders(self, root: Path) -> list[Path]:
-        return self.watched_trees(root)
+        others = [root / name for name in self.process_folders]
+        return [folder for folder in self.watched_trees(root) if folder not in others]
 
     @abstractmethod
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
@@ -241,12 +248,42 @@ def _read_to_line_end(file: IO[bytes], budget: int) -> tuple[bytes, int]:
     return b"".join(blocks), skipped_bytes
 
 
-def read_json(path: Path) -> Json:
-    """A file that holds one JSON object."""
+def read_whole(path: Path) -> bytes:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise UnreadableSource(f"larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB")
-    document = records.decode(path.read_bytes())
-    if document is None:
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    """A text log, without a byte order mark and with plain line ends."""
+    text = read_whole(path).decode("utf-8-sig", "replace")
+    return text.replace("\r\n", "\n").replace("\0", "\ufffd")
+
+
+def read_records(path: Path) -> list[Json | None]:
+    """A whole JSONL file, such as a log of patches. None is a damaged line.
+
+    A last line that is still being written is left out.
+    """
+    *lines, last = read_whole(path).split(b"\n")
+    found = [records.decode(line) for line in lines if line.strip(BOM_UTF8 + b" \r\t")]
+    return found + list(filter(None, [records.decode(last)]))
+
+
+def first_record(path: Path) -> Json:
+    """A JSONL file's first record that is whole; empty if there is none yet."""
+    return next(filter(None, map(records.decode, read_lines(path, {}, 2**12).lines)), {})
+
+
+def read_json_value(path: Path) -> object:
+    if (document := records.decode_value(read_whole(path))) is None:
+        raise UnreadableSource("not valid JSON")
+    return document
+
+
+def read_json(path: Path) -> Json:
+    """A file that holds one JSON object."""
+    if (document := records.decode(read_whole(path))) is None:
         raise UnreadableSource("not a JSON object")
     return document
 

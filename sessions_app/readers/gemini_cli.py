@@ -1,25 +1,19 @@
 """Gemini CLI's store."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Facts, Item
-from sessions_app.readers.base import Fetched, Problem, Source, store_folder
+from sessions_app.readers.base import Fetched, Problem, Source
 from sessions_app.readers.files import FileReader
 from sessions_app.readers.formats.gemini import FORMAT_VERSION, chats, content, replay
 
 
 class GeminiCliReader(FileReader[replay.ChatState]):
-    name = "gemini-cli"
-    label = "Gemini CLI"
     version = 1 + FORMAT_VERSION
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [store_folder(environ, "GEMINI_CLI_HOME", home) / ".gemini"]
-
-    def watched_trees(self, root: Path) -> list[Path]:
-        return [root / "tmp"]
+    state_type = replay.ChatState
+    folders = ("tmp",)
 
     def transcript_folders(self, root: Path) -> list[Path]:
         return chats.folders(root)
@@ -38,9 +32,6 @@ class GeminiCliReader(FileReader[replay.ChatState]):
 
     def entries(self, record: Json) -> list[Entry]:
         return content.entries(record)
-
-    def start(self, key: str) -> replay.ChatState:
-        return replay.ChatState(key)
 
     def digest(self, state: replay.ChatState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         return replay.digest(state, record, entries)

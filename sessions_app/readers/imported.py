@@ -1,6 +1,6 @@
 """Imported bundles: one folder for each session, read from its replay."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from sessions_app.bundle_format import events
 from sessions_app.bundle_format.layout import INCOMING, REPLAY
-from sessions_app.core import paths
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import (
     AbandonMessage,
@@ -32,13 +31,8 @@ class ImportState(Struct):
 
 
 class ImportReader(FileReader[ImportState]):
-    name = "import"
-    label = "Imported bundles"
     version = 1
     archived = False
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [paths.imports()]
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         folder = path.parent

@@ -1,12 +1,12 @@
 """Reads journals into the index: the session's status, its events, and entries of its own."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from sessions_app.core import paths, records
+from sessions_app.core import records
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.errors import NewerFormat
 from sessions_app.core.event_types import EventType
@@ -26,13 +26,8 @@ class JournalReaderState(Struct):
 
 
 class JournalReader(FileReader[JournalReaderState]):
-    name = "journal"
-    label = "Sessionyard"
     version = 2
     archived = False
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [paths.journals()]
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         if path.parent != root or path.suffix != ".jsonl":

@@ -1,38 +1,131 @@
-"""The readers. A new store adds one line here."""
+"""The readers: those that ship, and those that other packages register.
 
+A reader's module is imported only when its store exists or one of its sessions is needed.
+"""
+
+import logging
+import re
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sessions_app.readers.base import Reader
+from sessions_app.core import paths
+from sessions_app.readers import locations
+from sessions_app.readers.base import Problem, Reader
+from sessions_app.readers.locations import Location, Locator, Registration
+from sessions_app.readers.unavailable import UnavailableReader
+
+logger = logging.getLogger(__name__)
 
 JOURNAL = "journal"
 IMPORT = "import"
+ENTRY_POINTS = "sessionyard.readers"
+_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")  # it becomes a folder's and a table's name
 
-# By name, so that an index worker loads only the readers that it needs.
-READERS = {
-    JOURNAL: "sessions_app.readers.journal:JournalReader",
-    "claude-code": "sessions_app.readers.claude_code:ClaudeCodeReader",
-    "opencode": "sessions_app.readers.opencode:OpenCodeReader",
-    "codex": "sessions_app.readers.codex:CodexReader",
-    "qwen-code": "sessions_app.readers.qwen_code:QwenCodeReader",
-    "gemini-cli": "sessions_app.readers.gemini_cli:GeminiCliReader",
-    "wave": "sessions_app.readers.wave:WaveReader",
-    "openagents": "sessions_app.readers.openagents:OpenAgentsReader",
-    IMPORT: "sessions_app.readers.imported:ImportReader",
+
+def _own(
+    label: str, reader: str, *found_at: Locator, in_projects: tuple[str, ...] = ()
+) -> Registration:
+    return Registration(label, f"sessions_app.readers.{reader}", found_at, in_projects)
+
+
+# fmt: off
+BUILT_IN = {
+    JOURNAL: _own("Sessionyard", "journal:JournalReader", lambda *_: paths.journals()),
+    "claude-code": _own("Claude Code", "claude_code:ClaudeCodeReader",
+        Location("$CLAUDE_CONFIG_DIR", "~/.claude")),
+    "opencode": _own("OpenCode", "opencode:OpenCodeReader",
+        locations.xdg_data("opencode"), locations.opencode_database),
+    "codex": _own("Codex", "codex:CodexReader", Location("$CODEX_HOME", "~/.codex")),
+    # Transcripts go to the runtime folder; pid files stay in the agent's home.
+    "qwen-code": _own("Qwen Code", "qwen_code:QwenCodeReader",
+        Location("$QWEN_RUNTIME_DIR"), Location("$QWEN_HOME", "~/.qwen")),
+    "gemini-cli": _own("Gemini CLI", "gemini_cli:GeminiCliReader",
+        Location("$GEMINI_CLI_HOME/.gemini", "~/.gemini")),
+    "wave": _own("wave-agent", "wave:WaveReader", Location("~/.wave"), Location("~/.wave-code")),
+    "openagents": _own("OpenAgents", "openagents:OpenAgentsReader",
+        Location("$OPENAGENTS_HOME", "~/.openagents"), in_projects=(".autopilot",)),
+    "pi": _own("pi", "pi:PiReader", Location("$PI_CODING_AGENT_SESSION_DIR"),
+        Location("$PI_CODING_AGENT_DIR/sessions", "~/.pi/agent/sessions")),
+    IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
-AGENTS = tuple(name for name in READERS if name not in (JOURNAL, IMPORT))
+# fmt: on
+
+READERS: dict[str, Registration]  # with the plugins'
+AGENTS: tuple[str, ...]  # their names, without Sessionyard's own two
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The two above are made on first use: finding plugins reads every package's metadata."""
+        if name == "READERS":
+            return _registered()[0]
+        if name == "AGENTS":
+            return tuple(each for each in _registered()[0] if each not in (JOURNAL, IMPORT))
+        raise AttributeError(name)
+
+
+def registration(name: str) -> Registration | None:
+    return BUILT_IN.get(name) or _registered()[0].get(name)
+
+
+def plugin_problems() -> list[tuple[str, Problem]]:
+    """Each entry point that could not be registered, by its name."""
+    return _registered()[1]
 
 
 @cache
 def reader(name: str) -> Reader[Any]:
-    instance: Reader[Any] = resolve_name(READERS[name])()
+    """One that is broken or no longer installed is replaced by one that says so."""
+    found = registration(name)
+    instance = _load(found) if found else UnavailableReader(f"No reader for {name} is installed")
+    instance.name, instance.registration = name, found or Registration(name, "")
     return instance
 
 
 def agent_label(agent: str) -> str:
-    if agent in AGENTS:
-        return reader(agent).label
+    if agent not in (JOURNAL, IMPORT) and (found := registration(agent)):
+        return found.label
     from sessions_app.readers.labels import configured_label  # index workers need no pydantic
 
     return configured_label(agent) or agent
+
+
+def _load(found: Registration) -> Reader[Any]:
+    try:
+        instance = resolve_name(found.reader)()
+        if not isinstance(instance, Reader) or not isinstance(instance.version, int):
+            raise TypeError("it is not a Reader with a whole number as its version")
+    except (Exception, SystemExit) as error:
+        logger.warning("The reader %s cannot be loaded", found.reader, exc_info=True)
+        return UnavailableReader(f"The reader {found.reader} cannot be loaded: {error!r}")
+    return instance
+
+
+@cache
+def _registered() -> tuple[dict[str, Registration], list[tuple[str, Problem]]]:
+    from importlib.metadata import entry_points  # slow to import, and most workers never need it
+
+    readers, problems = dict(BUILT_IN), []
+    for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda each: each.name):
+        try:
+            if point.name in readers:
+                raise ValueError(f"another reader is already named {point.name}")
+            if not _NAME.fullmatch(point.name):
+                raise ValueError("a name is lower-case letters and digits, joined by hyphens")
+            readers[point.name] = _checked(point.load())
+        except (Exception, SystemExit) as error:
+            package = f"{point.dist.name} {point.dist.version}" if point.dist else point.value
+            problems.append((point.name, Problem(package, f"{point.value}: {error!r}")))
+    return readers, problems
+
+
+def _checked(found: object) -> Registration:
+    """A plugin's locations must be data, so that looking for its store runs none of its code."""
+    if not isinstance(found, Registration) or not isinstance(found.label, str):
+        raise TypeError("the entry point is not a Registration")
+    if not all(type(each) is Location for each in found.locations):
+        raise TypeError("its locations are not a tuple of Locations")
+    if isinstance(found.in_projects, str) or not all(isinstance(x, str) for x in found.in_projects):
+        raise TypeError("its in_projects is not a tuple of paths")
+    return found

@@ -41,14 +41,14 @@ class StoreReport:
     shortened: list[str] = field(default_factory=list)  # files that hold less than is shown
     set_aside: list[str] = field(default_factory=list)  # earlier archives
     sessionless: list[str] = field(default_factory=list)  # files
+    plugin_fault: str = ""  # why its reader could not be registered; the root is then its package
 
     @property
     def name(self) -> str:
-        return (
-            "Started here"
-            if self.reader == registry.JOURNAL
-            else registry.reader(self.reader).label
-        )
+        if self.reader == registry.JOURNAL:
+            return "Started here"
+        registration = None if self.plugin_fault else registry.registration(self.reader)
+        return registration.label if registration else self.reader
 
     @property
     def skipped_lines(self) -> int:
@@ -100,6 +100,9 @@ class StoreReport:
         if self.label and not self.exists:
             remedy = f"Mount or sync it, or mend its path in {paths.config()}."
             found.insert(0, StoreProblem("This folder does not exist", remedy, []))
+        if self.plugin_fault:
+            remedy = "Upgrade or uninstall the package, and restart Sessionyard."
+            found.append(StoreProblem("This plugin is broken", remedy, [self.plugin_fault]))
         return found
 
     @property
@@ -208,4 +211,8 @@ def _stores() -> list[StoreReport]:
             store = store_at(source.reader, source.root)
             store.sessionless = list({*store.sessionless, source.path})
     order = [*registry.AGENTS, registry.JOURNAL, registry.IMPORT]
-    return sorted(stores.values(), key=lambda store: order.index(store.reader))
+    places = {name: place for place, name in enumerate(order)}
+    return sorted(stores.values(), key=lambda store: places.get(store.reader, len(order))) + [
+        StoreReport(name, Path(problem.path), plugin_fault=problem.message)
+        for name, problem in registry.plugin_problems()
+    ]

@@ -4,6 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from sessions_app.core import config, paths
 from sessions_app.core.errors import UserError
 from sessions_app.core.records import SHAPE_ERRORS
+from sessions_app.indexing.scan.absent import AbsentStores
 from sessions_app.indexing.state import StoreLocation
 from sessions_app.indexing.write.database import Database
 from sessions_app.indexing.write.removal import journal_source_id
@@ -42,10 +44,15 @@ def configured_stores(settings: config.ReadingConfig) -> list[Store]:
     """Journals come first: they say which of the agents' sessions are Sessionyard's own."""
     stores = [
         Store(name, root)
-        for name in registry.READERS
-        for root in registry.reader(name).roots(Path.home(), os.environ)
+        for name, registration in registry.READERS.items()
+        for root in registration.roots(Path.home(), os.environ)
     ]
+    with suppress(FileNotFoundError):  # this project may have no session that would lead to it
+        stores += project_stores([str(Path.cwd())])
+    broken = {name for name, _ in registry.plugin_problems()} - set(registry.AGENTS)
     for extra in settings.stores:
+        if extra.agent in broken:
+            continue
         if extra.agent not in registry.AGENTS:
             raise UserError(
                 f"{paths.config()}: stores: unknown agent {extra.agent!r}; "
@@ -57,20 +64,26 @@ def configured_stores(settings: config.ReadingConfig) -> list[Store]:
 
 
 def _roots_in(agent: str, folder: Path) -> list[Path]:
-    """A user may name the agent's folder, or a copy of the home that holds it."""
-    own = registry.reader(agent).roots(Path.home(), os.environ)
-    inside = registry.reader(agent).roots(folder, {})
-    return [root for root in inside if root.exists() and root not in own] or [folder]
+    """A user may name the agent's folder, a copy of the home, or any folder between the two."""
+    registration = registry.READERS[agent]
+    own = registration.roots(Path.home(), os.environ)
+    in_home = [root.parts for root in registration.roots(Path(), {}) if not root.is_absolute()]
+    in_home += [Path(below).parts for below in registration.in_projects]
+    found = []
+    for names in in_home:
+        choices = (folder.joinpath(*names[start:]) for start in range(len(names)))
+        found += list(filter(os.path.exists, choices))[:1]
+    return [root for root in found if root not in own] or [folder]
 
 
 def project_stores(directories: Iterable[str]) -> list[Store]:
+    places = [(name, at) for name, each in registry.READERS.items() for at in each.in_projects]
     return [
-        Store(name, root)
+        Store(name, Path(directory, below))
         for directory in directories
         if directory.startswith("/")
-        for name in registry.AGENTS
-        for root in registry.reader(name).project_roots(Path(directory))
-        if os.path.isdir(root)  # noqa: PTH112 (Path.is_dir raises on a folder that is closed to us)
+        for name, below in places
+        if os.path.exists(f"{directory}/{below}")  # noqa: PTH110 (Path raises if it is closed to us)
     ]
 
 
@@ -83,10 +96,15 @@ class StoreCatalog:
         self.unidentified: dict[Store, set[str]] = defaultdict(set)  # files that name no session
         self._logged: set[Problem] = set()
         self._found: dict[Store, dict[str, dict[str, Source]]] = {}
+        self._absent: AbsentStores[Store] = AbsentStores()
 
     @property
     def stores(self) -> list[Store]:
-        return list(self._found)
+        """Those that exist. Nothing is asked of the others' readers, which need not be loaded."""
+        return [store for store in self._found if store not in self._absent]
+
+    def readers_with_new_stores(self) -> set[str]:
+        return {store.reader for store in self._absent.appeared()}
 
     def holds(self, store: Store, path: Path) -> bool:
         return any(str(path) in copies for copies in self._found[store].values())
@@ -96,6 +114,8 @@ class StoreCatalog:
         before = set(self._found.get(store, ()))
         self._found[store], self.problems[store] = defaultdict(dict), []
         self.unidentified[store].clear()
+        if self._absent.check(store, store.root):
+            return before
         return before | self._collect(store, registry.reader(store.reader).discover, store.root)
 
     def locate(self, store: Store, changed: Path) -> set[str]:
@@ -127,6 +147,12 @@ class StoreCatalog:
         return any(Path(path).is_relative_to(problem.path) for problem in problems)
 
     def locations(self) -> list[StoreLocation]:
+        """Of the stores that do not exist, only the configured ones and each agent's usual ones."""
+        usual = {
+            Store(name, root)
+            for name, registration in registry.READERS.items()
+            for root in registration.roots(Path.home(), os.environ, usual_only=True)
+        }
         return [
             StoreLocation(
                 *store,
@@ -135,6 +161,7 @@ class StoreCatalog:
                 sorted(self.unidentified[store]),
             )
             for store in self._found
+            if store.label or store in usual or store not in self._absent
         ]
 
     def _collect(

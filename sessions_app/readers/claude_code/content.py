@@ -5,17 +5,17 @@ from collections.abc import Callable
 from itertools import groupby
 from operator import itemgetter
 
-from sessions_app.core import tool_calls
-from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
+from sessions_app.core.entries import Entry, FileEdit, Json, Kind
 from sessions_app.core.text import without_escapes
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.claude_code import user_text
 from sessions_app.readers.fields import count, exit_code, mapping, objects, text, with_time
+from sessions_app.readers.formats import anthropic
+from sessions_app.readers.formats.anthropic import blocks, plain_text
 
 SYNTHETIC_MODEL = "<synthetic>"
 _FILLER = ("", "No response requested.", "(no content)")
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
-_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _TYPED_ORIGINS = (None, "human", "prompt", "bash")
 _LEAD = "team-lead"
 _UPDATED = re.compile(r"The file [^\n]{1,4096} has been updated")
@@ -29,41 +29,10 @@ def entries(record: Json) -> list[Entry]:
     return with_time(parse(record), record.get("timestamp")) if parse else []
 
 
-def blocks(content: object) -> list[Json]:
-    """Content is a string or a list of blocks."""
-    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
-
-
-def plain_text(content: object) -> str:
-    if isinstance(content, str):
-        return content
-    members = [content] if isinstance(content, dict) else objects(content)  # as an advisor answers
-    return "\n".join(filter(None, map(_block_text, members)))
-
-
 def teammate_name(record: Json) -> str:
     """name@team, by which the lead knows the teammate that wrote the record."""
     name, team = text(record.get("agentName")), text(record.get("teamName"))
     return f"{name}@{team}" if name and team and name != _LEAD else ""
-
-
-def _block_text(block: Json) -> str:
-    if "text" in block:
-        return text(block["text"])
-    return " ".join(
-        filter(
-            None, (text(block.get(name)) for name in ("tool_name", "title", "url", "error_code"))
-        )
-    )
-
-
-def _images(content: object) -> list[Image]:
-    sources = (mapping(b.get("source")) for b in objects(content) if b.get("type") == "image")
-    return [
-        Image(text(source.get("media_type")), data)
-        for source in sources
-        if (data := text(source.get("data")))
-    ]
 
 
 def _assistant(record: Json) -> list[Entry]:
@@ -75,24 +44,12 @@ def _assistant(record: Json) -> list[Entry]:
         return [] if body in _FILLER else [Entry(kind, body)]
     found = []
     for block in blocks(message.get("content")):
-        if entry := _assistant_block(block):
+        is_result = text(block.get("type")).endswith("_tool_result")
+        if entry := _result(block, {}) if is_result else anthropic.assistant_block(block):
             entry.model = model
             entry.cut = bool(record.get("isAbortedMidStream"))
             found.append(entry)
     return found
-
-
-def _assistant_block(block: Json) -> Entry | None:
-    block_type = text(block.get("type"))
-    if block_type in _CALL_BLOCKS:
-        return tool_calls.call(text(block.get("name")), block.get("input"), text(block.get("id")))
-    if block_type in ("text", "thinking"):
-        body = text(block.get(block_type))
-        if body and not body.isspace() and body != "(no content)":
-            return Entry(Kind.REPLY if block_type == "text" else Kind.THINKING, body)
-    elif block_type.endswith("_tool_result"):
-        return _result(block, {})
-    return None
 
 
 def _user(record: Json) -> list[Entry]:
@@ -123,7 +80,7 @@ def _user_entries(content: object, envelope: Json) -> list[Entry]:
         Entry(shared, "\n\n".join(piece for _, piece in run))
         for shared, run in groupby(pieces, key=itemgetter(0))
     ]
-    if images := _images(content):
+    if images := anthropic.images(content):
         if not any(entry.kind is kind for entry in found):
             found.append(Entry(kind))
         next(entry for entry in found if entry.kind is kind).images = images
@@ -135,12 +92,8 @@ def _user_entries(content: object, envelope: Json) -> list[Entry]:
 
 
 def _result(block: Json, details: Json) -> Entry:
-    content = block.get("content")
-    entry = Entry(Kind.RESULT, plain_text(content), call_id=text(block.get("tool_use_id")))
-    if not isinstance(content, str):
-        entry.images = _images(content)
-    if block.get("is_error") or "error_code" in mapping(content):
-        entry.failed = True
+    entry = anthropic.result(block)
+    if entry.failed:
         entry.text = entry.text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
         if stated := _EXIT_CODE.match(entry.text):
             entry.exit_code = int(stated[1])

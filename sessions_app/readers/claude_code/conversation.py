@@ -15,9 +15,10 @@ from sessions_app.core.items import (
 from sessions_app.core.records import milliseconds
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.claude_code import chain, prompt_queue, usage, user_text
-from sessions_app.readers.claude_code.content import plain_text, teammate_name
+from sessions_app.readers.claude_code.content import teammate_name
 from sessions_app.readers.claude_code.state import ClaudeCodeState
 from sessions_app.readers.fields import mapping, text
+from sessions_app.readers.formats.anthropic import plain_text
 from sessions_app.readers.state import checksum, remember, subagent_key
 
 _PROMPT_TITLE_RANK, _DESCRIPTION_TITLE_RANK = 1, 2
@@ -64,15 +65,11 @@ def digest(state: ClaudeCodeState, record: Json, entries: list[Entry]) -> Iterab
 
 
 def facts(state: ClaudeCodeState) -> Facts:
-    known = Facts(
-        cwd=state.cwd or None,
-        branch=state.branch or None,
-        agent_version=state.agent_version or None,
-        created=state.created,
-        turn=state.outcome if state.outcome and state.turn == "open" else state.turn,
-        # What a subagent shares with another session is the context that it was given.
-        fork=state.fork or _is_subagent(state),
-    )
+    known = state.facts()
+    if state.outcome and state.turn == "open":
+        known.turn = state.outcome
+    # What a subagent shares with another session is the context that it was given.
+    known.fork = state.fork or _is_subagent(state)
     if state.teammate:
         known.subagent, known.spawn_name = True, state.teammate
     if _is_subagent(state):
@@ -127,10 +124,9 @@ def _conversation(state: ClaudeCodeState, record: Json, entries: list[Entry]) ->
 def _update_metadata(state: ClaudeCodeState, record: Json) -> None:
     if state.turn is None and not _is_subagent(state):  # a session that joins a team later leads it
         state.teammate = teammate_name(record)
-    state.cwd = state.cwd or text(record.get("cwd"))
-    state.created = state.created or milliseconds(record.get("timestamp"))
-    state.branch = text(record.get("gitBranch")) or state.branch
-    state.agent_version = text(record.get("version")) or state.agent_version
+    created = state.created or milliseconds(record.get("timestamp"))
+    branch, version = text(record.get("gitBranch")), text(record.get("version"))
+    state.note(text(record.get("cwd")), branch, version, created)
     is_copy = record.get("sessionKind") == "bg" or "forkedFrom" in record
     if is_copy or record.get("sessionId", state.key) != state.key:
         state.fork = True

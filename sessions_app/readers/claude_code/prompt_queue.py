@@ -2,8 +2,8 @@
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item, RemoveEntry
-from sessions_app.readers.claude_code.content import plain_text
 from sessions_app.readers.claude_code.state import ClaudeCodeState
+from sessions_app.readers.formats.anthropic import plain_text
 from sessions_app.readers.state import checksum, remember
 
 

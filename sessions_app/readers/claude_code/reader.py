@@ -1,6 +1,6 @@
 """Claude Code's store: projects/<slug>/<session>.jsonl, with subagents beside or below."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from sessions_app.readers.base import (
     Problem,
     Source,
     UnreadableSource,
-    store_folder,
 )
 from sessions_app.readers.claude_code import content, conversation, saved_output
 from sessions_app.readers.claude_code.state import ClaudeCodeState
@@ -27,6 +26,7 @@ from sessions_app.readers.files import (
     read_optional_json,
     walk,
 )
+from sessions_app.readers.formats import anthropic
 from sessions_app.readers.state import subagent_key
 
 _AGENT_PREFIX = "agent-"
@@ -37,18 +37,10 @@ _ACTIVITIES = {"busy": Activity.WORKING, "waiting": Activity.NEEDS_YOU, "idle": 
 
 
 class ClaudeCodeReader(FileReader[ClaudeCodeState]):
-    name = "claude-code"
-    label = "Claude Code"
-    version = 4
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [store_folder(environ, "CLAUDE_CONFIG_DIR", home / ".claude")]
-
-    def watched_trees(self, root: Path) -> list[Path]:
-        return [root / "projects", root / "sessions"]
-
-    def transcript_folders(self, root: Path) -> list[Path]:
-        return [root / "projects"]
+    version = 3 + anthropic.FORMAT_VERSION
+    folders = ("projects",)
+    process_folders = ("sessions",)
+    state_type = ClaudeCodeState
 
     def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
         if changed.name.endswith(_META_SUFFIX):
@@ -118,9 +110,6 @@ class ClaudeCodeReader(FileReader[ClaudeCodeState]):
 
     def entries(self, record: Json) -> list[Entry]:
         return content.entries(record)
-
-    def start(self, key: str) -> ClaudeCodeState:
-        return ClaudeCodeState(key)
 
     def digest(self, state: ClaudeCodeState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         return conversation.digest(state, record, entries)

@@ -11,6 +11,7 @@ from sessions_app.core.entries import Json, Kind
 from sessions_app.readers.base import CONTEXT
 from sessions_app.readers.claude_code import content
 from sessions_app.readers.fields import mapping, text
+from sessions_app.readers.formats import anthropic
 
 FOLDER = "tool-results"
 MAX_OUTPUT_BYTES = 16 * 2**20
@@ -60,7 +61,7 @@ def as_records(path: Path, context: Json) -> list[bytes]:
     output = data.decode("utf-8-sig", errors="replace").replace("\0", "\ufffd")
     if path.suffix == ".json":
         with suppress(ValueError, RecursionError):
-            output = content.plain_text(msgspec.json.decode(output)) or output
+            output = anthropic.plain_text(msgspec.json.decode(output)) or output
     if is_cut:
         output += f"\n[Cut at {MAX_OUTPUT_BYTES >> 20} MB. The rest is in {path}]"
     context["result"]["content"] = output

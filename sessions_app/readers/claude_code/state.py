@@ -2,21 +2,13 @@
 
 from typing import Literal
 
-from msgspec import Struct
-
 from sessions_app.core.items import Turn
+from sessions_app.readers.state import SessionState
 
 
-class ClaudeCodeState(Struct, omit_defaults=True):
-    key: str
-    cwd: str = ""
-    branch: str = ""
-    agent_version: str = ""
-    model: str = ""
+class ClaudeCodeState(SessionState):
     teammate: str = ""  # name@team, if the session is one
-    created: int | None = None
     fork: bool = False
-    turn: Turn | None = None
     outcome: Turn | None = None  # of a subagent, from its sidecar
     opening: Literal["", "other", "typed"] = ""  # the best kind of prompt so far
 

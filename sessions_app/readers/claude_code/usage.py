@@ -5,6 +5,7 @@ from sessions_app.core.items import Usage
 from sessions_app.core.records import milliseconds
 from sessions_app.readers.claude_code.content import SYNTHETIC_MODEL
 from sessions_app.readers.fields import amount, count, mapping, objects, text
+from sessions_app.readers.formats import anthropic
 
 _UNIQUE_ID_LENGTH = 20  # proxies number their responses from 1 in every session
 
@@ -68,18 +69,7 @@ def _is_billed_separately(iteration: Json, counts: Json) -> bool:
 def _call(record: Json, key: str, suffix: str, model: str, counts: Json) -> Usage:
     uuid = text(record.get("uuid"))
     origin = key if len(key) >= _UNIQUE_ID_LENGTH else uuid and f"{key} {uuid}"
-    cache_write = count(counts.get("cache_creation_input_tokens"))
-    for_an_hour = count(mapping(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(
-        key + suffix,
-        model,
-        milliseconds(record.get("timestamp")),
-        input=count(counts.get("input_tokens")),
-        cache_read=count(counts.get("cache_read_input_tokens")),
-        cache_write=cache_write,
-        cache_write_hour=min(for_an_hour, cache_write),
-        output=count(counts.get("output_tokens")),
-        origin=origin and origin + suffix,
-        copied="forkedFrom" in record,
-        outside_context=bool(suffix),
-    )
+    call = anthropic.usage(counts, key + suffix, model)
+    call.time, call.origin = milliseconds(record.get("timestamp")), origin and origin + suffix
+    call.copied, call.outside_context = "forkedFrom" in record, bool(suffix)
+    return call

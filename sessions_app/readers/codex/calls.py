@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from sessions_app.core import records, tool_calls
 from sessions_app.core.entries import Entry, FileEdit, Json, Kind, Tool
 from sessions_app.readers.codex import script
-from sessions_app.readers.codex.messages import images, part_texts
 from sessions_app.readers.fields import count, exit_code, mapping, objects, text
+from sessions_app.readers.formats.openai import images, part_texts
 
 # What Codex puts before a tool's output, for the model.
 _HEADER = re.compile(

@@ -6,6 +6,7 @@ from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.text import counted
 from sessions_app.readers.codex import calls, messages
 from sessions_app.readers.fields import count, mapping, objects, text, with_time
+from sessions_app.readers.formats import openai
 
 Parser = Callable[[Json], list[Entry]]
 
@@ -40,11 +41,11 @@ def is_known(stream: str, type_name: str) -> bool:
 def _user_message(item: Json) -> list[Entry]:
     content = item.get("content")
     urls = [part.get("image_url") for part in objects(content)]
-    return messages.user_event("\n".join(messages.part_texts(content)), urls)
+    return messages.user_event("\n".join(openai.part_texts(content)), urls)
 
 
 def _agent_message(item: Json) -> list[Entry]:
-    parts = messages.part_texts(item.get("content", item.get("message")))
+    parts = openai.part_texts(item.get("content", item.get("message")))
     return [entry for part in parts for entry in messages.reply(part)]
 
 
@@ -72,7 +73,7 @@ def _fork_notice(meta: Json) -> list[Entry]:
 _ITEMS: dict[str, Parser] = {
     "message": messages.message,
     "agent_message": messages.inter_agent_message,
-    "reasoning": messages.reasoning,
+    "reasoning": openai.reasoning,
     "function_call": calls.function_call,
     "custom_tool_call": calls.function_call,
     "local_shell_call": calls.shell_call,

@@ -4,7 +4,8 @@ import re
 
 from sessions_app.core import records
 from sessions_app.core.entries import Entry, Image, Json, Kind
-from sessions_app.readers.fields import inline_image, mapping, objects, split_injected, text
+from sessions_app.readers.fields import mapping, objects, split_injected, text
+from sessions_app.readers.formats.openai import images, part_texts
 
 ENCRYPTED = "(Codex stores this message encrypted.)"
 _INJECTED = re.compile(
@@ -25,16 +26,6 @@ _SUMMARY_PREFACE = "Another language model started to solve this problem"
 _FERNET_TOKEN = re.compile(r"gAAAA[\w=-]{60,}")
 
 
-def part_texts(content: object) -> list[str]:
-    """Content is a string or a list of parts."""
-    parts = [content] if isinstance(content, str) else [p.get("text") for p in objects(content)]
-    return [part for part in parts if isinstance(part, str) and part]
-
-
-def images(urls: object) -> list[Image]:
-    return list(filter(None, map(inline_image, urls if isinstance(urls, list) else ())))
-
-
 def message(item: Json) -> list[Entry]:
     """Developer messages are left out: they are the same in every session."""
     if item.get("role") == "user":
@@ -52,11 +43,6 @@ def reply(body: str) -> list[Entry]:
     if "</proposed_plan>" in body:
         body = body.replace("<proposed_plan>", "").replace("</proposed_plan>", "")
     return [Entry(Kind.REPLY, body)] if body.strip() else []
-
-
-def reasoning(item: Json) -> list[Entry]:
-    thoughts = "\n\n".join(part_texts(item.get("summary")) + part_texts(item.get("content")))
-    return [Entry(Kind.THINKING, thoughts)] if thoughts else []
 
 
 def user_event(body: str, image_urls: object) -> list[Entry]:

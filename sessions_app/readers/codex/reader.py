@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sessions_app.core import processes, records
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Facts, Item
-from sessions_app.readers.base import Fetched, OwningProcess, Problem, Source, store_folder
+from sessions_app.readers.base import Fetched, OwningProcess, Problem, Source
 from sessions_app.readers.codex import content, conversation, names
 from sessions_app.readers.codex.conversation import CodexState
 from sessions_app.readers.fields import mapping, objects, text
@@ -24,6 +24,7 @@ from sessions_app.readers.files import (
     read_lines,
     walk,
 )
+from sessions_app.readers.formats import openai
 
 _FOLDERS = ("sessions", "archived_sessions")
 _LOCKS = "thread-writer-locks"
@@ -34,18 +35,10 @@ _SERVERS = {"app-server", "mcp-server", "exec-server", "daemon"}
 
 
 class CodexReader(FileReader[CodexState]):
-    name = "codex"
-    label = "Codex"
-    version = 6
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [store_folder(environ, "CODEX_HOME", home / ".codex")]
-
-    def transcript_folders(self, root: Path) -> list[Path]:
-        return [root / folder for folder in _FOLDERS]
-
-    def watched_trees(self, root: Path) -> list[Path]:
-        return [*self.transcript_folders(root), root / _LOCKS]
+    version = 5 + openai.FORMAT_VERSION
+    folders = _FOLDERS
+    process_folders = (_LOCKS,)
+    state_type = CodexState
 
     def watched_folders(self, root: Path) -> list[Path]:
         """For the names. Below the root also lie a copy of the program and its worktrees."""
@@ -101,9 +94,6 @@ class CodexReader(FileReader[CodexState]):
 
     def entries(self, record: Json) -> list[Entry]:
         return content.entries(record)
-
-    def start(self, key: str) -> CodexState:
-        return CodexState(key)
 
     def digest(self, state: CodexState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         return conversation.digest(state, record, entries)

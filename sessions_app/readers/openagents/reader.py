@@ -1,9 +1,8 @@
 """OpenAgents' store. A bundle's three files are read as one log."""
 
-import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -13,7 +12,7 @@ from sessions_app.bundle_format.layout import RECEIPT, REPLAY, SUMMARY
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.items import Facts, Item, Title
 from sessions_app.core.text import one_line
-from sessions_app.readers.base import CONTEXT, Fetched, Problem, Source, store_folder
+from sessions_app.readers.base import CONTEXT, Fetched, Problem, Source
 from sessions_app.readers.files import FileReader, file_source, read_lines
 from sessions_app.readers.openagents import bundle, replay, session_log
 
@@ -34,17 +33,7 @@ class _Context(Struct):
 
 
 class OpenAgentsReader(FileReader[OpenAgentsState]):
-    name = "openagents"
-    label = "OpenAgents"
     version = 1
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        # A legacy project may have no other session that would lead to it.
-        here = [root.absolute() for root in self.project_roots(Path()) if os.path.isdir(root)]  # noqa: PTH112
-        return [store_folder(environ, "OPENAGENTS_HOME", home / ".openagents"), *here]
-
-    def project_roots(self, directory: Path) -> list[Path]:
-        return [directory / bundle.LEGACY_FOLDER]
 
     def watched_trees(self, root: Path) -> list[Path]:
         return [root if root.name == "sessions" else root / "sessions"]

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sessions_app.core.entries import Entry, Json
@@ -14,7 +14,6 @@ from sessions_app.readers.base import (
     Reader,
     Source,
     UnreadableSource,
-    store_folder,
 )
 from sessions_app.readers.fields import mapping
 from sessions_app.readers.opencode import (
@@ -33,21 +32,11 @@ _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
 
 class OpenCodeReader(Reader[OpenCodeState]):
-    name = "opencode"
-    label = "OpenCode"
     version = 4
 
     def __init__(self) -> None:
         self._detectors: dict[Path, change_detection.ChangeDetector] = {}
         self._lock = threading.Lock()
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        """A root is the data folder, or a database that lies elsewhere or has another name."""
-        data = store_folder(environ, "XDG_DATA_HOME", home / ".local" / "share") / "opencode"
-        named = environ.get("OPENCODE_DB", "")
-        if named in ("", ":memory:") or _is_database_of(data, data / named):
-            return [data]
-        return [data, data / named]
 
     def watched_trees(self, root: Path) -> list[Path]:
         return [root / "storage", root / "project"]

@@ -50,16 +50,10 @@ def _user(record: Json) -> list[Entry]:
 
 def _assistant(record: Json) -> list[Entry]:
     """A reply without usage may have been cut short. Return both versions; `digest` picks one."""
-    content, found = _parts(record), []
-    for kind in (Kind.THINKING, Kind.REPLY):
-        body = parts.plain_text(content, thought=kind is Kind.THINKING)
-        if body.strip():
-            found.append(Entry(kind, body))
-    calls = objects([part.get("functionCall") for part in content])
-    found += map(_call, calls)
+    found = parts.model_entries(_parts(record), _call)
     for entry in found:
         entry.model = text(record.get("model"))
-    if calls or record.get("usageMetadata"):
+    if any(entry.tool for entry in found) or record.get("usageMetadata"):
         return found
     return found + [replace(entry, cut=True) for entry in found]
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.injected_text import split_quoted_context
 from sessions_app.core.items import (
@@ -21,7 +19,7 @@ from sessions_app.core.records import milliseconds
 from sessions_app.readers.fields import count, mapping, objects, text
 from sessions_app.readers.formats.gemini import parts, replay
 from sessions_app.readers.qwen_code import content
-from sessions_app.readers.state import MAX_REWIND_PROMPTS, remember, subagent_key
+from sessions_app.readers.state import MAX_REWIND_PROMPTS, SessionState, remember, subagent_key
 
 _PROMPT_RANK, _DESCRIPTION_RANK, _CUSTOM_TITLE_RANK = range(1, 4)
 _COUNTS = (
@@ -49,16 +47,9 @@ _KNOWN_SUBTYPES = frozenset(
 )
 
 
-class QwenCodeState(Struct, omit_defaults=True):
-    key: str
+class QwenCodeState(SessionState, kw_only=True):
     chat: replay.ChatState  # of a session in the early layout
-    cwd: str = ""
-    branch: str = ""
-    agent_version: str = ""
-    created: int | None = None
-    model: str = ""
     context_limit: int = 0
-    turn: Turn | None = None
     outcome: Turn | None = None  # of a subagent, from its sidecar
     answered: bool = False  # telemetry says that the model's response was complete
     copying: bool = False
@@ -68,14 +59,10 @@ class QwenCodeState(Struct, omit_defaults=True):
 
 
 def facts(state: QwenCodeState) -> Facts:
-    return Facts(
-        cwd=state.cwd or None,
-        branch=state.branch or None,
-        agent_version=state.agent_version or None,
-        created=state.created,
-        context_limit=state.context_limit or None,
-        turn=state.outcome or state.turn or state.chat.turn,
-    )
+    known = state.facts()
+    known.turn = state.outcome or state.turn or state.chat.turn
+    known.context_limit = state.context_limit or None
+    return known
 
 
 def sidecars(state: QwenCodeState, context: Json) -> Iterator[Item]:
@@ -97,10 +84,9 @@ def sidecars(state: QwenCodeState, context: Json) -> Iterator[Item]:
 
 
 def digest(state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterator[Item]:
-    state.cwd = state.cwd or text(record.get("cwd"))
-    state.branch = text(record.get("gitBranch")) or state.branch
-    state.agent_version = text(record.get("version")) or state.agent_version
-    state.created = state.created or milliseconds(record.get("timestamp"))
+    created = state.created or milliseconds(record.get("timestamp"))
+    branch, version = text(record.get("gitBranch")), text(record.get("version"))
+    state.note(text(record.get("cwd")), branch, version, created)
     yield from _track_copied_history(state, record)
     type_name = text(record.get("type"))
     if type_name == "user":

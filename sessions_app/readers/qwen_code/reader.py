@@ -1,7 +1,7 @@
 """Qwen Code's store: projects/<slug>/chats and subagents, and once Gemini CLI's layout."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import msgspec
 from sessions_app.core import processes
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Item
-from sessions_app.readers.base import CONTEXT, Fetched, OwningProcess, Problem, Source, store_folder
+from sessions_app.readers.base import CONTEXT, Fetched, OwningProcess, Problem, Source
 from sessions_app.readers.fields import mapping, text
 from sessions_app.readers.files import FileReader, file_source, read_optional_json
 from sessions_app.readers.formats.gemini import FORMAT_VERSION, chats, replay
@@ -42,17 +42,9 @@ class PidFile(msgspec.Struct, rename="camel"):
 
 
 class QwenCodeReader(FileReader[QwenCodeState]):
-    name = "qwen-code"
-    label = "Qwen Code"
     version = 2 + FORMAT_VERSION
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        """Transcripts go to the runtime folder; pid files stay in the agent's home."""
-        own = store_folder(environ, "QWEN_HOME", home / ".qwen")
-        return list(dict.fromkeys([store_folder(environ, "QWEN_RUNTIME_DIR", own), own]))
-
-    def watched_trees(self, root: Path) -> list[Path]:
-        return [root / "projects", root / "tmp", root / "sessions"]
+    folders = ("projects", "tmp")
+    process_folders = ("sessions",)
 
     def transcript_folders(self, root: Path) -> list[Path]:
         return [root / "projects", *chats.folders(root)]
@@ -100,7 +92,7 @@ class QwenCodeReader(FileReader[QwenCodeState]):
         )
 
     def start(self, key: str) -> QwenCodeState:
-        return QwenCodeState(key, replay.ChatState(key))
+        return QwenCodeState(key, chat=replay.ChatState(key))
 
     def digest(self, state: QwenCodeState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         if CONTEXT in record:

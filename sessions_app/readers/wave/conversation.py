@@ -18,6 +18,7 @@ from sessions_app.core.items import (
 from sessions_app.core.records import milliseconds
 from sessions_app.readers import fields
 from sessions_app.readers.base import CONTEXT
+from sessions_app.readers.formats import openai
 from sessions_app.readers.wave import messages
 from sessions_app.readers.wave.documents import embedded_key
 
@@ -177,20 +178,9 @@ def _spawns(
 
 
 def _usage(key: str, message: messages.WaveMessage, copied: bool) -> Usage:
-    prompt = fields.count(message.usage.get("prompt_tokens"))
-    output = fields.count(message.usage.get("completion_tokens"))
-    read = fields.count(message.usage.get("cache_read_input_tokens"))
-    written = fields.count(message.usage.get("cache_creation_input_tokens"))
-    time = milliseconds(message.timestamp)
-    return Usage(
-        key,
-        model=fields.text(message.usage.get("model")),
-        time=time,
-        # prompt_tokens includes the cache, except from gateways that pass on Anthropic's figures.
-        input=prompt - read - written if prompt >= read + written else prompt,
-        cache_read=read,
-        cache_write=written,
-        output=output,
-        origin=f"{message.id} {time} {prompt} {output}" if message.id and time else "",
-        copied=copied,
-    )
+    usage = openai.usage(message.usage, key, fields.text(message.usage.get("model")))
+    usage.time, usage.copied = milliseconds(message.timestamp), copied
+    if message.id and usage.time:
+        prompt = fields.count(message.usage.get("prompt_tokens"))
+        usage.origin = f"{message.id} {usage.time} {prompt} {usage.output}"
+    return usage

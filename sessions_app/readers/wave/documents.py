@@ -5,6 +5,7 @@ an embedded subagent has a file too, and which messages a compression copied fro
 """
 
 import hashlib
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -60,9 +61,12 @@ def load(path: Path) -> Document:
 def fetch(source: Source, cursor: Json, subagent: bool) -> Fetched:
     document = load(Path(source.path))
     fetched = read_document(cursor, _Log(Path(source.path), document).records(subagent))
+    # It changes with every save; inside the log it would make each one a rewrite.
+    metadata = msgspec.json.encode({"metadata": document.metadata})
     if not fetched.restart:
-        # It changes with every save; inside the log it would make each one a rewrite.
-        fetched.lines.append(msgspec.json.encode({"metadata": document.metadata}))
+        fetched.cursor["metadata"] = zlib.crc32(metadata)
+        if fetched.lines or fetched.cursor["metadata"] != cursor.get("metadata"):
+            fetched.lines.append(metadata)
     return fetched
 
 

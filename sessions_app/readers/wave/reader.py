@@ -1,6 +1,6 @@
 """wave-agent's store, in each of its layouts."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -12,6 +12,7 @@ from sessions_app.core.items import Item
 from sessions_app.readers import fields
 from sessions_app.readers.base import CONTEXT, Fetched, Problem, Source
 from sessions_app.readers.files import FileReader, file_source, read_lines
+from sessions_app.readers.formats import openai
 from sessions_app.readers.wave import documents, messages
 from sessions_app.readers.wave.conversation import WaveState, digest, parse_message
 from sessions_app.readers.wave.workdir import find_workdir
@@ -23,12 +24,8 @@ _SUBAGENT_MARK = " subagent"  # ends the signature, so that a change of prefixes
 
 
 class WaveReader(FileReader[WaveState]):
-    name = "wave"
-    label = "wave-agent"
-    version = 3
-
-    def roots(self, home: Path, environ: Mapping[str, str]) -> list[Path]:
-        return [home / name for name in _HOMES]
+    version = 3 + openai.FORMAT_VERSION
+    state_type = WaveState
 
     def watched_trees(self, root: Path) -> list[Path]:
         folders = [root / "sessions", root / "projects"]
@@ -68,9 +65,6 @@ class WaveReader(FileReader[WaveState]):
     def entries(self, record: Json) -> list[Entry]:
         message = parse_message(record)
         return messages.entries(message) if message else []
-
-    def start(self, key: str) -> WaveState:
-        return WaveState(key)
 
     def digest(self, state: WaveState, record: Json, entries: list[Entry]) -> Iterable[Item]:
         return digest(state, record, entries)

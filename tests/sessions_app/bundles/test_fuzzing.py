@@ -13,6 +13,7 @@ from sessions_app.bundles.export.packing import write_folders
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
 from sessions_app.models import Session, SourceRow
+from sessionyard.testing.mutation import mutated
 from tests.support.bundles import (
     add,
     empty_home,
@@ -23,7 +24,6 @@ from tests.support.bundles import (
     reseal,
     zipped,
 )
-from tests.support.mutation import mutated
 from tests.support.yard import CHECKOUT
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))

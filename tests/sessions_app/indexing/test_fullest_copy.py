@@ -233,7 +233,8 @@ def test_a_lost_archive_without_a_source_is_reported(yard, session, indexed):
     assert "missing or damaged" in detail
 
 
-def test_a_reader_that_cannot_name_its_folders_is_not_watched(running_engine, monkeypatch):
+def test_a_reader_that_cannot_name_its_folders_is_not_watched(yard, running_engine, monkeypatch):
+    (yard.home / ".codex").mkdir()
     running_engine.scan()
     catalog = running_engine.catalog
     store = next(each for each in catalog.stores if each.reader == "codex")
@@ -252,6 +253,7 @@ def test_a_readers_exception_is_reported_and_other_readers_continue(
     def fail(*_):
         raise KeyError("oops")
 
+    (yard.home / ".codex").mkdir()
     monkeypatch.setattr(type(registry.reader("codex")), method, fail)
     session = Transcript(yard.home).prompt("Fine")
 

@@ -7,6 +7,7 @@ import pytest
 
 from sessions_app.indexing import engine
 from sessions_app.indexing.parse.pool import WorkerPool
+from sessions_app.indexing.scan.discovery import Store
 from sessions_app.indexing.write.database import Database
 from sessions_app.models import Session
 from sessions_app.readers import files, registry
@@ -111,7 +112,7 @@ def test_only_a_large_changed_json_document_goes_to_the_workers(
 def test_many_changed_files_are_committed_as_they_are_read(yard, running_engine, monkeypatch):
     monkeypatch.setattr(engine, "COMMIT_TEXT_BYTES", 1000)
     running_engine.scan()
-    [store] = [each for each in running_engine.catalog.stores if each.root == yard.home / ".claude"]
+    store = Store("claude-code", yard.home / ".claude")
     for prompt in ("Long " * 300, "Short"):
         running_engine.queue_changed_file(store, Transcript(yard.home).prompt(prompt).path)
 

@@ -8,31 +8,32 @@ import pytest
 from sessions_app.core import records
 from sessions_app.readers import registry
 from sessions_app.readers.base import CONTEXT
-from tests.support import mutation, stores
+from sessionyard.testing import mutation, reading
+from sessionyard.testing.contract import assert_survives
+from tests.support import stores
 from tests.support.specimens import SPECIMENS
 
 ROUNDS = 150
 REGRESSIONS = [{"document": 1}, {CONTEXT: {"subagent": True, "copied": -(2**70)}}]
 
 
-@pytest.mark.parametrize("agent", registry.AGENTS)
+@pytest.mark.parametrize("agent", SPECIMENS)
 def test_every_mutated_record_is_read_or_counted_as_damaged(agent, request, yard):
     reader, specimen = registry.reader(agent), SPECIMENS[agent]
     specimen.say(yard.home / specimen.folder, "Graft the quince")
     homes = [stores.store_folder(request, name) / "home" for name in (*stores.CASES, "samples")]
-    logs = [log for home in (yard.home, *homes) for log in mutation.logs(reader, home)]
+    logs = [log for home in (yard.home, *homes) for log in reading.logs(reader, home)]
 
     for seed in range(ROUNDS):
         rng = random.Random(seed)
         key, log = rng.choice(logs)
-        log = mutation.mutated(log, rng)
-        assert mutation.collect(reader, key, log, rng.randrange(len(log))) == len(log), seed
+        assert_survives(reader, key, mutation.mutated(log, rng), rng)
 
 
 @pytest.mark.parametrize("agent", registry.AGENTS)
 def test_fuzzer_regressions(agent):
     for record in REGRESSIONS:
-        assert mutation.collect(registry.reader(agent), "key", [record], 0) == 1
+        assert_survives(registry.reader(agent), "key", [record], random.Random(0))
 
 
 @pytest.mark.parametrize("name", ["fixtures", *stores.SLOW_SHARED_STORES])

@@ -5,9 +5,10 @@ import pytest
 from sessions_app.core.items import Facts, Quota, Usage
 from sessions_app.core.records import milliseconds
 from sessions_app.readers import registry
+from sessionyard.testing import reading as samples
 from tests.sessions_app.readers.codex import rollouts
 from tests.sessions_app.readers.qwen_code import records as qwen
-from tests.support import mutation, stores
+from tests.support import stores
 
 NOW = milliseconds(rollouts.TIME)
 
@@ -69,7 +70,7 @@ def test_a_reading_that_a_fork_copied_is_left_out():
 )
 def test_claude_codes_side_calls_and_sums_are_outside_the_context(case, ends_with_sum):
     home = stores.store_folder(None, case) / "home"
-    [(key, log)] = mutation.logs(registry.reader("claude-code"), home)
+    [(key, log)] = samples.logs(registry.reader("claude-code"), home)
 
     calls = [item for item in items_of("claude-code", log, key) if isinstance(item, Usage)]
 

@@ -25,6 +25,7 @@ MARKUP = (
 CASES = [
     *("claude-subagent-layouts", "codex-fork-replay", "gemini-jsonl-replay"),
     *("opencode-db-and-json", "opencode-v2-tables", "samples"),
+    *(case for case in stores.CASES if case in registry.AGENTS),
 ]
 PARTS = ("timeline/", "slow-calls/", "?view=find&q=planted")  # which only a script asks for
 # These say what a record is or when it was written: with more in them, it would not be read.

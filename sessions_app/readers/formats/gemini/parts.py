@@ -1,6 +1,7 @@
 """The parts of a Gemini message, its tools' results and its token counts. Qwen Code shares them."""
 
 import re
+from collections.abc import Callable
 
 import msgspec
 
@@ -48,6 +49,13 @@ def images(parts: list[Json]) -> list[Image]:
         for blob in blobs
         if (media_type := text(blob.get("mimeType"))).startswith("image/")
     ]
+
+
+def model_entries(content: list[Json], call: Callable[[Json], Entry]) -> list[Entry]:
+    """A model's thoughts, its reply, and the entry that `call` makes of each function call."""
+    bodies = ((Kind.THINKING, plain_text(content, thought=True)), (Kind.REPLY, plain_text(content)))
+    found = [Entry(kind, body) for kind, body in bodies if body.strip()]
+    return found + list(map(call, objects([part.get("functionCall") for part in content])))
 
 
 def user_entries(content: object, displayed: str = "") -> list[Entry]:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from sessions_app.readers import registry
 from sessions_app.readers.qwen_code import QwenCodeReader
 from tests.sessions_app.readers.gemini_cli import chats
 from tests.sessions_app.readers.qwen_code.records import (
@@ -102,7 +103,10 @@ def test_a_subagent_whose_call_was_cancelled_is_not_shown_as_failed(yard, indexe
 
 def test_pid_files_stay_in_the_home_when_transcripts_move(yard):
     environ = {"QWEN_HOME": "/own", "QWEN_RUNTIME_DIR": "/runtime"}
-    assert list(map(str, QwenCodeReader().roots(yard.home, environ))) == ["/runtime", "/own"]
+    assert list(map(str, registry.reader("qwen-code").roots(yard.home, environ))) == [
+        "/runtime",
+        "/own",
+    ]
 
 
 @pytest.mark.parametrize(
