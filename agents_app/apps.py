@@ -8,6 +8,7 @@ _SLOTS = {
     "new_session": "agents/new_session_button.html",
     "first_run": "agents/first_run.html",
     "nothing_running": "agents/nothing_running.html",
+    "connect": "agents/connect_button.html",
     "row_actions": "agents/row_actions.html",
     "session_actions": "agents/actions.html",
     "session_tail": "agents/tail.html",

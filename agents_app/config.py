@@ -1,5 +1,7 @@
 """The configuration settings for driving agents."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from agents_app.inputs import DelegationSettings
@@ -42,11 +44,21 @@ class RecordsConfig(ConfigSection):
     subagent_prefix: str = Field(default="subagent_session_", pattern=r"^[\w.-]*$")
 
 
+NotificationEvent = Literal["needs_you", "failed", "finished"]
+
+
+class NotificationsConfig(ConfigSection):
+    events: list[NotificationEvent] = ["needs_you", "failed", "finished"]
+    desktop: bool = True
+    apprise: list[str] = []
+
+
 class AgentsSection(ConfigSection):
     agents: dict[str, AgentConfig] = {}
     subagent_types: dict[str, SubagentType] = {}
     projects: dict[str, ProjectConfig] = {}
     limits: Limits = Field(default_factory=Limits)
+    notifications: NotificationsConfig = Field(default_factory=NotificationsConfig)
     records: RecordsConfig = Field(default_factory=RecordsConfig)
 
 

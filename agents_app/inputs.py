@@ -113,7 +113,7 @@ class MessageInput(Input):
 
 
 class CancelInput(Input):
-    force: bool = False  # confirms that a terminal's process is to be interrupted
+    force: bool = False  # confirms that a terminal's program may be ended
 
 
 class ChangesInput(Input):

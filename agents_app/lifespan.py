@@ -1,14 +1,25 @@
-"""Connects the runtime to the index and the delegation tools when the server starts."""
+"""Connects the runtime and the terminals to the index when the server starts."""
+
+import asyncio
+from contextlib import ExitStack
 
 from agents_app.actions import index_client, service
 from agents_app.actions.autosave import Autosaver
+from agents_app.delegation import socket_server
 from agents_app.delegation.gateway import gateway
+from agents_app.notifications import Notifier
 from agents_app.runtime.ports import Ports
 from agents_app.runtime.supervisor import supervisor
+from agents_app.terminals import codex_daemon, hook_server
+from agents_app.terminals.registry import terminals
 from sessions_app.core import hub
 from sessions_app.indexing.service import indexer
+from sessions_app.models import Session
+from sessions_app.signals import status_changed
 
 _autosaver = Autosaver()
+_daemon = codex_daemon.CodexDaemon()
+_listeners = ExitStack()
 
 
 async def start(base_url: str) -> None:
@@ -22,9 +33,31 @@ async def start(base_url: str) -> None:
         on_stopped=_autosaver.save,
     )
     await service.recover()
+    terminals.report = indexer.report_process
+    for server in filter(None, (await hook_server.start(), await socket_server.start())):
+        _listeners.callback(server.close)
+    _daemon.connect_if_running()
+    _follow_statuses(Notifier(base_url))
+
+
+def _follow_statuses(notifier: Notifier) -> None:
+    loop = asyncio.get_running_loop()
+
+    def on_change(before: Session, session: Session) -> None:
+        notifier.on_status_change(before, session)
+        if session.agent == codex_daemon.PROFILE.reader:
+            _daemon.connect_if_running()
+
+    def from_indexer(before: Session, session: Session, **_: object) -> None:
+        loop.call_soon_threadsafe(on_change, before, session)
+
+    status_changed.connect(from_indexer, weak=False)
+    _listeners.callback(status_changed.disconnect, from_indexer)
 
 
 async def stop() -> None:
+    _listeners.close()
+    await _daemon.close()
     await supervisor.stop()
     await _autosaver.finish()
     await gateway.close()

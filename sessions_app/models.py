@@ -70,6 +70,7 @@ class Session(models.Model):
     root = models.ForeignKey("self", models.DO_NOTHING, "tree", to_field="id", db_constraint=False)
     depth = models.IntegerField()
     parent_guessed = models.BooleanField()
+    started_by_shell = models.BooleanField()  # its parent ran the agent's program as a command
     parent_call = models.BigIntegerField(null=True)  # EntryRow.call of the call that started it
     subagent_type = models.TextField()
 
@@ -241,6 +242,8 @@ class ChildLinkRow(models.Model):
     time = models.BigIntegerField()
     description = models.TextField()
     cancelled = models.BooleanField()
+    agent = models.TextField()  # only for a shell command, like the directory that it changes to
+    directory = models.TextField()
 
     class Meta:
         db_table = "child_link"

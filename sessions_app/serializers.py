@@ -31,7 +31,8 @@ def session_json(session: Session) -> Json:
 def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     sessions = list(sessions)
     children: dict[object, list[str]] = defaultdict(list)
-    below = Session.objects.filter(visible=True, parent__in=sessions)
+    # By id, since a session that the index does not have yet has no row.
+    below = Session.objects.filter(visible=True, parent__id__in=[each.id for each in sessions])
     for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
         children[parent_id].append(child_id)
     return [
@@ -44,6 +45,7 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
             "url": session_url(session.id),
         }
         | _driven_json(session.driven or {})
+        | ({"queue": queue} if (queue := (session.process or {}).get("queue")) else {})
         for session in sessions
     ]
 

@@ -8,7 +8,7 @@ _PACKAGE = Path(__file__).parent
 _ASSETS = _PACKAGE / "_assets" if (_PACKAGE / "_assets").is_dir() else _PACKAGE.parent
 
 SECRET_KEY = secrets.token_urlsafe()  # nothing signed outlives the process
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS = ["*"]  # access.gate checks the Host first, against a config that may change
 ROOT_URLCONF = "sessionyard.urls"
 USE_I18N = False
 TIME_ZONE = "UTC"

@@ -10,6 +10,7 @@ pytest_plugins = [
     "tests.support.real_agents",
     "tests.support.scripted",
     "tests.support.fake_runtime",
+    "tests.support.terminals",
 ]
 
 

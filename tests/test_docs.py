@@ -5,11 +5,12 @@ from typing import get_args, get_origin
 
 import pytest
 
-from agents_app.config import AgentsSection, SubagentType
+from agents_app.config import SubagentType
 from agents_app.inputs import Delegation
-from sessions_app.core.config import ConfigSection, ReadingConfig
+from sessions_app.core.config import ConfigSection
 from sessionyard import urls
 from sessionyard.cli import build_parser
+from sessionyard.startup import CONFIG_SECTIONS
 from tests.support.routes import routes
 from tests.support.yard import CHECKOUT
 
@@ -57,7 +58,7 @@ def test_every_route_is_in_the_reference():
 
 
 def test_every_setting_is_in_the_configuration_page():
-    names = [*settings(ReadingConfig), *settings(AgentsSection)]
+    names = [name for section in CONFIG_SECTIONS for name in settings(section)]
 
     assert [name for name in names if f"`{name}`" not in CONFIGURATION] == []
 

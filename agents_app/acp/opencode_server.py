@@ -82,7 +82,7 @@ class OpenCodeServer:
                 pending = await asyncio.to_thread(self._send, "GET", "/permission")
                 request = next((each for each in pending if each["sessionID"] != session_id), None)
                 if request:
-                    reply = {"reply": await decide(_request(request)) or "reject"}
+                    reply = {"reply": await decide(_subagent_request(request)) or "reject"}
                     path = f"/permission/{quote(request['id'])}/reply"
                     await asyncio.to_thread(self._send, "POST", path, reply)
 
@@ -129,13 +129,19 @@ def _listening_port(pid: int) -> int:
     raise ConnectionError("OpenCode listens on no port")
 
 
-def _request(request: Json) -> UserRequest:
+def _subagent_request(request: Json) -> UserRequest:
+    asked = permission_request(request)
+    asked.title = f"A subagent asks for {asked.title}"
+    return asked
+
+
+def permission_request(request: Json) -> UserRequest:
     patterns = ", ".join(request.get("patterns") or [])
     details = request.get("metadata") or {}
     path, diff = details.get("filepath"), details.get("diff")
     return UserRequest(
         id=secrets.token_hex(6),
-        title=f"A subagent asks for {request['permission']}: {patterns}"[:300],
+        title=f"{request['permission']}: {patterns}"[:300],
         options=_OPTIONS,
         command=str(details.get("command") or patterns) if request["permission"] == "bash" else "",
         changes=[FileEdit(str(path), patch=str(diff))] if path and diff else [],

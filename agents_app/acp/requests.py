@@ -23,7 +23,7 @@ def permission_request(call: AcpToolCall, options: list[Json]) -> UserRequest:
     )
     if questions := call.meta.get("qwenQuestions"):
         request.kind = "question"
-        request.questions = [_qwen_question(n, each) for n, each in enumerate(questions)]
+        request.questions = [tool_question(n, each) for n, each in enumerate(questions)]
     elif call.kind == "switch_mode":
         request.kind = "plan"
         request.text = str(call.input.get("plan") or call.text)
@@ -96,10 +96,11 @@ def _label(title: object, choice: Json) -> str:
     return f"{title}: {description}" if description and description != title else str(title)
 
 
-def _qwen_question(number: int, question: Json) -> Question:
+def tool_question(number: int, question: Json) -> Question:
+    """One question of the tool with which most agents ask the user."""
     return Question(
         name=str(number),
-        type="array" if question.get("multiSelect") else "string",
+        type="array" if question.get("multiSelect") or question.get("multiple") else "string",
         title=str(question.get("header") or ""),
         description=str(question["question"]),
         choices={

@@ -34,6 +34,10 @@ class Situation:
     why_not_launch: str = ""  # its agent or its directory is missing
     why_not_stop: str = ""  # what runs it cannot be told to stop
     other_pid: int | None = None  # a process outside Sessionyard that has it open
+    guessed_pid: int | None = None  # one that probably has
+    terminal_takes_messages: bool = False
+    is_in_tmux: bool = False
+    why_not_end: str = ""  # its program, outside Sessionyard
     agent_can_fork: bool = False
     takes_messages: bool = True
     reached_max_depth: int | None = None
@@ -59,6 +63,8 @@ class Actions:
     pause: Availability
     complete: Availability
     cancel: Availability
+    end_program: Availability
+    show_in_terminal: Availability
     fork: Availability
     delegate: Availability
     change_permissions: Availability
@@ -68,8 +74,13 @@ def available_actions(situation: Situation) -> Actions:
     """Decide each action. A repeated Pause or Cancel has no button, but is not an error."""
     status, is_ours = situation.status, situation.owner is Owner.SESSIONYARD
     is_active = status is Status.ACTIVE
-    why_not_write = _why_not_write(situation)
-    risk = _RECENTLY_WRITTEN if situation.owner is Owner.TERMINAL else ""
+    is_in_terminal = situation.owner is Owner.TERMINAL
+    why_not_write = risk = ""
+    if not situation.terminal_takes_messages:
+        why_not_write = _why_not_write(situation)
+        risk = _second_writer(situation) if is_in_terminal else ""
+    why_not_end = situation.why_not_end if is_in_terminal else "It does not run in a terminal."
+    why_not_show = "" if situation.is_in_tmux else "It is not known to run in a tmux pane."
     not_driven = ""
     if not situation.was_driven or situation.owner is Owner.TERMINAL:
         not_driven = situation.why_read_only or "Sessionyard does not run this session; resume it."
@@ -84,13 +95,17 @@ def available_actions(situation: Situation) -> Actions:
     return Actions(
         message=Availability(not situation.why_read_only, why_not_write or no_messages, risk),
         resume=Availability(
-            not is_active or situation.owner is Owner.TERMINAL,
+            not is_active or (is_in_terminal and not situation.terminal_takes_messages),
             already_active or why_not_write,
             risk,
         ),
         pause=Availability(is_ours and is_active, not_driven or why_not_pause),
         complete=Availability(is_ours, not_driven or lifecycle.why_not(status, Trigger.COMPLETE)),
         cancel=Availability(is_ours or is_active, situation.why_not_stop if is_active else ""),
+        end_program=Availability(
+            not why_not_end, why_not_end, "This ends the agent's whole program, not only its turn."
+        ),
+        show_in_terminal=Availability(not why_not_show, why_not_show),
         fork=Availability(not why_not_fork, why_not_fork),
         # A completed session is opened again, to receive the subagent's result.
         delegate=Availability(
@@ -99,6 +114,12 @@ def available_actions(situation: Situation) -> Actions:
         ),
         change_permissions=Availability(not not_driven, not_driven),
     )
+
+
+def _second_writer(situation: Situation) -> str:
+    if situation.guessed_pid:
+        return f"Process {situation.guessed_pid} probably has this session open."
+    return _RECENTLY_WRITTEN
 
 
 def _why_not_write(situation: Situation) -> str:
@@ -123,7 +144,7 @@ def _why_not_delegate(situation: Situation) -> str:
     if (depth := situation.reached_max_depth) is not None:
         return f"Subagents may be nested only {counted(depth, 'level')} deep here (max_depth)."
     if situation.owner is Owner.TERMINAL:
-        return _RECENTLY_WRITTEN
+        return "It is open in another process. Ask the agent there to delegate."
     if situation.status is Status.ABORTED:
         return "The parent session is aborted. Resume it first."
     return ""

@@ -15,14 +15,17 @@ def state_of(session: Session) -> JournalState | None:
 
 
 def is_native_subagent(session: Session) -> bool:
-    return not session.driven and (session.parent_id is not None or session.kind == "subagent")
+    if session.driven or session.started_by_shell:
+        return False
+    return session.parent_id is not None or session.kind == "subagent"
 
 
 def driven_ancestor(session: Session) -> Session | None:
     """The driven session in whose agent a native subagent runs."""
     ancestor: Session | None = session
     while ancestor and not ancestor.driven:
-        ancestor = Session.objects.filter(id=ancestor.parent_id).first()
+        host_id = None if ancestor.started_by_shell else ancestor.parent_id
+        ancestor = Session.objects.filter(id=host_id).first()
     return ancestor
 
 

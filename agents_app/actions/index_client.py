@@ -60,6 +60,12 @@ async def refreshed(session: Session) -> Session:
     return session
 
 
+async def check_processes() -> None:
+    """Wait, but not long, until the index shows what has changed in the terminals."""
+    with suppress(TimeoutError, Unavailable):
+        await asyncio.wait_for(asyncio.wrap_future(indexer.check_processes()), ANSWER_SECONDS)
+
+
 async def driven_session(state: JournalState, *, store: bool = False) -> Session:
     """A freshly indexed driven session. If the index is too slow, it is built from the journal."""
     session_id, indexed = state.opened.id, None

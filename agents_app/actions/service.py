@@ -14,7 +14,7 @@ from typing import Any, ParamSpec
 from django.dispatch import receiver
 from msgspec import structs
 
-from agents_app.actions import driven_state, index_client, messages, terminal
+from agents_app.actions import driven_state, end_program, index_client, messages, terminal_sessions
 from agents_app.actions.availability import Actions, Owner, Situation, available_actions
 from agents_app.actions.situation import situation_of
 from agents_app.actions.start import start_child, start_fork, start_root, take_over
@@ -27,6 +27,7 @@ from agents_app.runtime.supervisor import supervisor
 from sessions_app import queries
 from sessions_app.core.errors import Conflict, NotFound, Unavailable, UserError
 from sessions_app.core.status import Reason
+from sessions_app.journal.schema import Queued, QueuedMessage
 from sessions_app.models import Session
 from sessions_app.signals import session_deleted
 
@@ -77,6 +78,7 @@ def _action(
         session_id = await run_shielded(function(*arguments, **keywords))
         if runner := await supervisor.load(session_id):
             return await index_client.driven_session(runner.state)
+        await index_client.check_processes()
         return await index_client.get(session_id)
 
     return wrapper
@@ -108,7 +110,8 @@ async def send_message(session: Session, request: MessageInput) -> str:
         raise UserError("text must not be empty")
     session, actions = await _refreshed(session)
     actions.message.require(confirmed=request.force)
-    await messages.send(await _get_or_create_runner(session), message)
+    if not await _send_to_terminal(session, message):
+        await messages.send(await _get_or_create_runner(session), message)
     return session.id
 
 
@@ -118,8 +121,17 @@ async def resume(session: Session, request: MessageInput) -> str:
     actions.resume.require(confirmed=request.force)
     if messages.from_input(request):
         actions.message.require(confirmed=request.force)
-    await messages.resume(await _get_or_create_runner(session), request)
+    if not await _send_to_terminal(session, messages.from_input(request)):
+        await messages.resume(await _get_or_create_runner(session), request)
     return session.id
+
+
+async def _send_to_terminal(session: Session, message: QueuedMessage | None) -> bool:
+    """False if no terminal takes this session's messages."""
+    if not (await _situation(session)).terminal_takes_messages:
+        return False
+    await terminal_sessions.require_terminal(session).send(message)
+    return True
 
 
 @_action
@@ -158,21 +170,31 @@ async def complete(session: Session) -> str:
 
 @_action
 async def withdraw(session: Session, message_id: str) -> str:
-    (await _require_runner(session)).withdraw(message_id)
+    queue = terminal_sessions.queue_of(session)
+    if any(each.id == message_id for each in queue.messages):
+        queue.discard(message_id)
+        if terminal := terminal_sessions.terminal_of(session):
+            terminal.publish()
+    elif runner := await supervisor.load(session.id):
+        runner.withdraw(message_id)
+    else:
+        raise NotFound(f"No message {message_id!r} is queued; it may have been sent already.")
     return session.id
 
 
 @_action
 async def answer(session: Session, request_id: str, request: AnswerInput) -> str:
-    supervisor.requests.answer(session.id, request_id, request)
+    await supervisor.requests.answer(terminal_sessions.request_key(session), request_id, request)
     return session.id
 
 
 @_action
 async def cancel(session: Session, force: bool = False) -> str:
-    """`force` confirms that a terminal's process is to be interrupted."""
+    """`force` allows ending a terminal's program where its turn cannot be stopped alone."""
     situation = await _situation(session)
-    available_actions(situation).cancel.require()
+    actions = available_actions(situation)
+    if not (force and actions.end_program.shown):
+        actions.cancel.require()
     match situation.owner:
         case Owner.SESSIONYARD:
             runner = await _require_runner(session)
@@ -182,8 +204,24 @@ async def cancel(session: Session, force: bool = False) -> str:
         case Owner.PARENT_AGENT:
             await _cancel_native_subagent(session)
         case Owner.TERMINAL:
-            await _interrupt_terminal(session, force)
+            await terminal_sessions.cancel(session)
     return session.id
+
+
+async def end_terminal_program(session: Session, confirmed: bool, pid: int | None = None) -> str:
+    """Return what happened, in words. Given a pid, no other process is ended."""
+    (await _actions(session)).end_program.require(confirmed)
+    outcome = await asyncio.to_thread(end_program.end, session, pid)
+    await run_shielded(terminal_sessions.cancel_descendants(session))
+    return outcome
+
+
+async def show_in_terminal(session: Session) -> str:
+    """Select the session's tmux pane, and return its name."""
+    (await _actions(session)).show_in_terminal.require()
+    pane = terminal_sessions.require_terminal(session).pane
+    assert pane
+    return await pane.show()
 
 
 async def _cancel_native_subagent(session: Session) -> None:
@@ -200,17 +238,6 @@ async def _cancel_native_subagent(session: Session) -> None:
                 await index_client.driven_session(runner.state, store=True)
     if name in runner.state.subagents:
         raise Conflict("The subagent was asked to stop, and is still running. Cancel its parent.")
-
-
-async def _interrupt_terminal(session: Session, confirmed: bool) -> None:
-    target = await asyncio.to_thread(terminal.target, session)
-    if not confirmed:
-        raise Conflict(
-            f"This session runs in a terminal, in process {target.pid} ({target.command}). "
-            'To interrupt that process, send "force": true.'
-        )
-    await asyncio.to_thread(terminal.interrupt, session, target.pid)
-    await index_client.refreshed(session)
 
 
 async def _situation(session: Session) -> Situation:
@@ -240,5 +267,10 @@ async def _require_runner(session: Session) -> Runner:
 
 
 async def _get_or_create_runner(session: Session) -> Runner:
-    """A session that was started in a terminal gets its runner and journal here."""
-    return await supervisor.load(session.id) or take_over(session)
+    """A session from a terminal gets its runner here, with what was still queued for it there."""
+    runner = await supervisor.load(session.id) or take_over(session)
+    left = terminal_sessions.queue_of(session)
+    for message in list(left.messages):
+        runner.journal.require(Queued(message=message))
+        left.discard(message.id)
+    return runner

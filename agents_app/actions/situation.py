@@ -2,11 +2,12 @@
 
 import os
 
-from agents_app.actions import driven_state, terminal
+from agents_app.actions import driven_state, end_program, terminal_sessions
 from agents_app.actions.availability import Owner, Situation
 from agents_app.profiles import capabilities
 from agents_app.profiles.registry import Profile, profiles
 from agents_app.runtime.supervisor import supervisor
+from agents_app.terminals.session import TerminalSession
 from sessions_app.core import config
 from sessions_app.core.errors import UserError
 from sessions_app.core.status import Status
@@ -25,7 +26,10 @@ def situation_of(session: Session) -> Situation:
         why_read_only = "" if has_agent else _why_read_only(session, profile)
     except UserError as error:  # in the config; history must still be readable
         profile, why_read_only = None, "" if has_agent else str(error)
-    needs_launch = not (has_agent or why_read_only)
+    terminal = terminal_sessions.terminal_of(session) if owner is Owner.TERMINAL else None
+    takes_messages = bool(terminal and terminal.channels)
+    needs_launch = not (has_agent or why_read_only or takes_messages)
+    other = session.process if not has_agent else None
     at_max_depth = state is not None and session.depth >= state.settings.max_depth
     return Situation(
         status=status,
@@ -33,8 +37,12 @@ def situation_of(session: Session) -> Situation:
         was_driven=state is not None,
         why_read_only=why_read_only,
         why_not_launch=_why_not_launch(session, profile) if profile and needs_launch else "",
-        why_not_stop=_why_not_stop(session, owner),
-        other_pid=session.process["pid"] if session.process and not has_agent else None,
+        why_not_stop=_why_not_stop(session, owner, terminal),
+        other_pid=other["pid"] if other and not other["guessed"] else None,
+        guessed_pid=other["pid"] if other and other["guessed"] else None,
+        terminal_takes_messages=takes_messages,
+        is_in_tmux=bool(terminal and terminal.pane),
+        why_not_end=end_program.why_not_end(session),
         agent_can_fork=bool(profile and session.native_id and _can_fork(profile)),
         takes_messages=state is None or state.settings.allow_user_interaction,
         reached_max_depth=state.settings.max_depth if state and at_max_depth else None,
@@ -92,9 +100,15 @@ def _can_fork(profile: Profile) -> bool:
     return profile.forks or capabilities.latest(profile.name).forks
 
 
-def _why_not_stop(session: Session, owner: Owner) -> str:
+def _why_not_stop(session: Session, owner: Owner, terminal: TerminalSession | None) -> str:
     if owner is Owner.TERMINAL:
-        return terminal.why_not_interrupt(session)
+        if terminal and terminal.can_stop_turn:
+            return ""
+        why_not_end = end_program.why_not_end(session)
+        # The program of a shell child is its one turn.
+        if why_not_end or session.started_by_shell:
+            return why_not_end
+        return "Its turn can be stopped only in its terminal. You can end its program from here."
     if owner is not Owner.PARENT_AGENT:
         return ""
     host = driven_state.driven_ancestor(session)

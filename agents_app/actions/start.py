@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -24,6 +25,7 @@ from sessions_app.journal.schema import Opened, Phase, Queued, Settings
 from sessions_app.models import Session
 
 _TITLE_LENGTH = 200
+_SUBAGENT_NOTE = "You are a subagent. This is the session that started you.\n\n"
 _chat_lock = asyncio.Lock()
 
 
@@ -60,6 +62,41 @@ async def start_child(parent: Runner, request: StartInput, *, by_agent: bool) ->
     async with parent.lock:
         _prepare_parent(parent, by_agent)
         return _create_and_run(opened, request, inherited, parent)
+
+
+class TerminalOrigin(NamedTuple):
+    """An agent that delegates, and that Sessionyard does not drive."""
+
+    parent: Session | None  # None if its session is not known
+    agent: str
+    cwd: str
+    is_planning: bool = False  # its mode lets it only read
+
+
+async def start_for_terminal(origin: TerminalOrigin, request: StartInput) -> Runner:
+    request = session_settings.with_subagent_type_defaults(request)
+    agent, parent = _installed_profile(request.agent or origin.agent), origin.parent
+    settings = session_settings.for_terminal_child(
+        request, agent, parent.depth if parent else 0, read_only=origin.is_planning
+    )
+    session_id = _new_id()
+    workspace = await _plan(request, origin.cwd, session_id, worktree=bool(request.worktree))
+    opened = _journal_header(session_id, request, agent, workspace, settings)
+    opened.by_agent, inherited = True, ""
+    if parent:
+        opened.parent_id, opened.depth = parent.id, parent.depth + 1
+        if settings.inherit_context:
+            current = await index_client.refreshed(parent)
+            inherited = _SUBAGENT_NOTE + await index_client.read(
+                lambda: recap.conversation(current)
+            )
+    siblings = [
+        each.state.opened
+        for each in supervisor.open
+        if each.state.opened.by_agent and each.state.opened.parent_id == opened.parent_id
+    ]
+    _require_room_for_child(len(siblings))
+    return _create_and_run(opened, request, inherited)
 
 
 async def start_fork(session: Session, request: MessageInput) -> Runner:
@@ -150,18 +187,22 @@ async def _context_of(parent: Runner) -> str:
     tail, position = list(state.tail), state.tail_position
     summary = await index_client.read(lambda: recap.conversation(session, tail, position))
     summary = summary or "".join(f"Its task:\n{recap.task(each.text)}" for each in state.queue[:1])
-    return f"You are a subagent. This is the session that started you.\n\n{summary}"
+    return _SUBAGENT_NOTE + summary
+
+
+def _require_room_for_child(open_children: int) -> None:
+    limit = load_agents_config().limits.open_children
+    if open_children >= limit:
+        raise Conflict(
+            f"This session has {limit} subagents open, which is the limit "
+            "(limits.open_children). Wait for one to end."
+        )
 
 
 def _prepare_parent(parent: Runner, by_agent: bool) -> None:
     """Check that the parent can take another child, and reopen it if it has completed."""
     parent.require_not_ending()
-    limit = load_agents_config().limits.open_children
-    if len(parent.open_children()) >= limit:
-        raise Conflict(
-            f"This session has {limit} subagents open, which is the limit "
-            "(limits.open_children). Wait for one to end."
-        )
+    _require_room_for_child(len(parent.open_children()))
     if parent.state.phase is Phase.COMPLETED and not by_agent and not parent.state.queue:
         parent.reopen(with_agent=False)  # to receive the result
     elif parent.state.ended:

@@ -48,6 +48,24 @@ async def cancel(request: HttpRequest, reference: str, body: CancelInput = Cance
     return await serialize(await service.cancel(await service.find(reference), body.force))
 
 
+@router.post(f"{SESSION}/end-program", response=SessionOut)
+async def end_program(
+    request: HttpRequest, reference: str, body: CancelInput = CancelInput()
+) -> Json:
+    session = await service.find(reference)
+    await service.end_terminal_program(session, body.force)
+    return await serialize(await service.find(session.id))
+
+
+@router.post(f"{SESSION}/show-in-terminal", response=SessionOut)
+async def show_in_terminal(
+    request: HttpRequest, reference: str, body: EmptyInput = EmptyInput()
+) -> Json:
+    session = await service.find(reference)
+    await service.show_in_terminal(session)
+    return await serialize(session)
+
+
 @router.post(f"{SESSION}/pause", response=SessionOut)
 async def pause(request: HttpRequest, reference: str, body: EmptyInput = EmptyInput()) -> Json:
     return await serialize(await service.pause(await service.find(reference)))

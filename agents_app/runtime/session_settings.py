@@ -46,22 +46,28 @@ def from_request(request: StartInput, agent: Profile, base: Settings) -> Setting
 def for_child(
     request: StartInput, agent: Profile, parent: JournalState, *, by_agent: bool
 ) -> Settings:
-    parent_settings = parent.settings
-    if parent.opened.depth >= parent_settings.max_depth:
+    permissions = parent.settings.permissions if by_agent else "ask"
+    base = Settings(permissions=permissions, max_depth=parent.settings.max_depth)
+    return within_parent(_below(request, agent, base, parent.opened.depth), agent, parent)
+
+
+def for_terminal_child(
+    request: StartInput, agent: Profile, parent_depth: int, *, read_only: bool
+) -> Settings:
+    """What a terminal's agent may do is not known in full, so its child always asks."""
+    settings = _below(request, agent, Settings(auto_switch=False), parent_depth)
+    return _narrowed(settings, agent, AccessLevel.READ if read_only else AccessLevel.ASK)
+
+
+def _below(request: StartInput, agent: Profile, base: Settings, parent_depth: int) -> Settings:
+    if parent_depth >= base.max_depth:
         raise UserError(
-            f"A subagent here would have depth {parent.opened.depth + 1}, and max_depth is "
-            f"{parent_settings.max_depth}. Do the work in this session."
+            f"A subagent here would have depth {parent_depth + 1}, and max_depth is "
+            f"{base.max_depth}. Do the work in this session."
         )
-    base = Settings(
-        permissions=parent_settings.permissions if by_agent else "ask",
-        max_depth=parent_settings.max_depth,
-        allow_nested_tasks=bool(request.interactive),
-    )
+    base = structs.replace(base, allow_nested_tasks=bool(request.interactive))
     requested = from_request(request, agent, base)
-    requested = structs.replace(
-        requested, max_depth=min(requested.max_depth, parent_settings.max_depth)
-    )
-    return within_parent(requested, agent, parent)
+    return structs.replace(requested, max_depth=min(requested.max_depth, base.max_depth))
 
 
 def within_parent(settings: Settings, agent: Profile, parent: JournalState) -> Settings:

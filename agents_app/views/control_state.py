@@ -2,13 +2,16 @@
 
 from functools import cached_property
 
-from agents_app.actions import driven_state
+import msgspec
+
+from agents_app.actions import driven_state, terminal_sessions
 from agents_app.actions.availability import Owner, available_actions
 from agents_app.actions.situation import situation_of
 from agents_app.actions.workspaces import workspace_of
 from agents_app.profiles.registry import profile
+from agents_app.terminals.message_queue import MessageQueue
 from sessions_app.core.status import Reason, Status
-from sessions_app.journal.schema import Phase, QueuedMessage
+from sessions_app.journal.schema import Phase, QueuedMessage, UserRequest
 from sessions_app.models import Session
 from sessions_app.readers.registry import agent_label
 
@@ -22,6 +25,29 @@ class ControlState:
         self.is_native_subagent = driven_state.is_native_subagent(session)
         self.runs_here = self.situation.owner is Owner.SESSIONYARD
         self.runs_in_terminal = self.situation.owner is Owner.TERMINAL
+
+    @cached_property
+    def requests(self) -> list[UserRequest]:
+        return msgspec.convert(self.session.pending_permissions, list[UserRequest])
+
+    @property
+    def waits_in_terminal(self) -> bool:
+        """Whether it needs an answer that cannot be given from here."""
+        can_answer = any(request.options for request in self.requests)
+        return self.session.needs_you and not (can_answer or self.runs_here)
+
+    @property
+    def shows_cancel(self) -> bool:
+        """An idle terminal session has no turn to stop."""
+        return self.actions.cancel.shown and (self.session.is_busy or not self.runs_in_terminal)
+
+    @cached_property
+    def terminal_name(self) -> str:
+        return terminal_sessions.describe_terminal(self.session) or "its terminal"
+
+    @cached_property
+    def terminal_queue(self) -> MessageQueue:
+        return terminal_sessions.queue_of(self.session)
 
     @property
     def why_resume_is_disabled(self) -> str:
@@ -38,6 +64,8 @@ class ControlState:
     def message_placeholder(self) -> str:
         if self.state and not self.state.settings.allow_user_interaction:
             return "This session takes no messages, only /session commands"
+        if self.situation.terminal_takes_messages:
+            return "Send a message to its terminal"
         return "Send a message, or type /session ls"
 
     @property
@@ -57,7 +85,13 @@ class ControlState:
     @property
     def queued_messages(self) -> list[QueuedMessage]:
         queue = self.state.queue if self.state else []
-        return queue[1:] if self.next_prompt else queue
+        return (queue[1:] if self.next_prompt else queue) + self.terminal_queue.messages
+
+    @property
+    def queue_heading(self) -> str:
+        queue = self.terminal_queue
+        is_held = not self.session.is_active or (queue.messages and queue.is_held)
+        return f"{len(self.queued_messages)} queued{', held until you resume' if is_held else ''}"
 
     @property
     def progress(self) -> str:
@@ -79,6 +113,8 @@ class ControlState:
     @property
     def has_work_left(self) -> bool:
         """Whether a resume does anything without a further message."""
+        if self.terminal_queue.messages:
+            return True
         if self.state is None:
             return self.session.status == Status.ABORTED
         state = self.state

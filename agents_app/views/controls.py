@@ -4,15 +4,15 @@ from asgiref.sync import sync_to_async
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from agents_app.actions import index_client, service, terminal
+from agents_app.actions import index_client, service, terminal_sessions
+from agents_app.actions.end_program import target
 from agents_app.runtime.supervisor import supervisor
 from agents_app.views import commands
 from agents_app.views.control_state import ControlState
-from agents_app.views.forms import AnswerForm, InterruptForm, MessageForm
+from agents_app.views.forms import AnswerForm, EndProgramForm, MessageForm
 from agents_app.views.htmx import dialog, done, go_to
 from sessions_app.core.event_types import EventType
 from sessions_app.http import HtmxRequest, require_safe_or_post
-from sessions_app.indexing.service import indexer
 from sessions_app.links import session_url
 from sessions_app.models import Event, Session
 from sessions_app.views.parameters import Parameters, Position
@@ -28,20 +28,24 @@ async def _controls(session: Session) -> ControlState:
 
 @require_POST
 async def cancel(request: HtmxRequest, reference: str) -> HttpResponse:
+    session = await service.cancel(await service.find(reference))
+    return done("Its turn was stopped.") if session.is_active else _report(request, session)
+
+
+@require_safe_or_post
+async def end_program(request: HttpRequest, reference: str) -> HttpResponse:
     session = await service.find(reference)
-    if (await _controls(session)).runs_in_terminal:
-        target = await sync_to_async(terminal.target)(session)
-        return await dialog(request, "interrupt", session=session, target=target)
-    return _report(request, await service.cancel(session))
+    if request.method == "GET":
+        process = await sync_to_async(target)(session)
+        return await dialog(request, "end-program", session=session, target=process)
+    pid = EndProgramForm.read(request).cleaned_data["pid"]
+    return done(await service.end_terminal_program(session, confirmed=True, pid=pid))
 
 
 @require_POST
-async def interrupt(request: HttpRequest, reference: str) -> HttpResponse:
-    session = await service.find(reference)
-    pid = InterruptForm.read(request).cleaned_data["pid"]
-    outcome = await sync_to_async(terminal.interrupt)(session, pid)
-    indexer.rescan()  # a process that exits need not touch any watched file
-    return done(outcome)
+async def show_in_terminal(request: HttpRequest, reference: str) -> HttpResponse:
+    pane = await service.show_in_terminal(await service.find(reference))
+    return done(f"Selected {pane} in tmux")
 
 
 @require_POST
@@ -80,7 +84,8 @@ async def send(request: HttpRequest, reference: str) -> HttpResponse:
     controls, message = await _controls(session), MessageForm.read(request).as_input()
     if commands.is_command(message.text or ""):
         return await commands.run(request, session, message.text or "")
-    if controls.runs_in_terminal and not message.force:
+    sending = controls.actions.message
+    if controls.runs_in_terminal and (sending.why_not or sending.risk) and not message.force:
         return await dialog(request, "resume", session=session, controls=controls, composing=True)
     await service.send_message(session, message)
     return done(sent=True)
@@ -103,7 +108,7 @@ async def withdraw(request: HttpRequest, reference: str, message_id: str) -> Htt
 @require_safe_or_post
 async def answer(request: HttpRequest, reference: str, request_id: str) -> HttpResponse:
     session = await service.find(reference)
-    asked = supervisor.requests.get(session.id, request_id)
+    asked = supervisor.requests.get(terminal_sessions.request_key(session), request_id)
     if request.method == "GET":
         return await dialog(request, "request", session=session, asked=asked)
     form = AnswerForm.read(request, questions=asked.questions)

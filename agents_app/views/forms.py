@@ -170,7 +170,11 @@ class PermissionsForm(Form):
         return PermissionsInput(**self.cleaned_data)
 
 
-class InterruptForm(Form):
+class ConnectForm(Form):
+    shown = forms.CharField(error_messages=STALE_PAGE)  # the fingerprint of the changes
+
+
+class EndProgramForm(Form):
     pid = forms.IntegerField(error_messages=STALE_PAGE)
 
 

@@ -1,12 +1,13 @@
 """The optional TOML config. Each app declares its own top-level keys in a ConfigSection."""
 
 import os
+import re
 import tomllib
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from sessions_app.core import paths
 from sessions_app.core.errors import (
@@ -67,6 +68,18 @@ class ReadingConfig(ConfigSection):
     prices: dict[str, PriceConfig] = {}
     wave: WaveConfig = Field(default_factory=WaveConfig)
     ralph: RalphConfig = Field(default_factory=RalphConfig)
+
+
+class AccessConfig(ConfigSection):
+    allowed_hosts: list[str] = []
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _only_host_names(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*(:\d{1,5})?", host):
+                raise ValueError(f"{host!r} must be a host, such as box.example.net or box:8443")
+        return [host.lower().removesuffix(":443") for host in hosts]
 
 
 SectionT = TypeVar("SectionT", bound=ConfigSection)

@@ -70,6 +70,14 @@ def marks() -> Path:
     return data_directory() / "marks.json"
 
 
+def shell_parents() -> Path:
+    return data_directory() / "shell-parents.jsonl"
+
+
+def terminals() -> Path:
+    return data_directory() / "terminals"
+
+
 def token() -> Path:
     return data_directory() / "token"
 

@@ -1,4 +1,4 @@
-"""Inspect other programs' processes. This is the only module with Linux-specific calls."""
+"""Inspect other programs' processes."""
 
 import os
 import sys
@@ -35,6 +35,22 @@ def start_time(
     except (psutil.Error, OSError, OverflowError):
         return None
     return start if written is None or start <= written + _CLOCK_SLACK_SECONDS else None
+
+
+def is_same_start(one: float | None, other: float) -> bool:
+    """psutil derives a start from the boot time, which changes of the clock move."""
+    return one is not None and abs(one - other) <= 1
+
+
+def input_terminal(process: psutil.Process) -> str:
+    """The terminal that a process reads keys from, such as /dev/pts/3; else empty."""
+    with suppress(psutil.Error, OSError):
+        if not _LINUX:
+            return process.terminal() or ""
+        # psutil lists the terminals once, and so misses those that are opened later.
+        path = str(Path(f"/proc/{process.pid}/fd/0").readlink())
+        return path if path.startswith(("/dev/pts/", "/dev/tty")) else ""
+    return ""
 
 
 def _is_start_of(pid: int, start: float, proc_start: str) -> bool:
@@ -99,6 +115,18 @@ def _open_paths(pid: int) -> set[str]:
         return {opened.path for opened in psutil.Process(pid).open_files()}
     except psutil.Error:
         return set()
+
+
+def is_connected_to_this_machine(processes: Iterable[psutil.Process], ports: set[int]) -> bool:
+    """Whether one of the processes has a TCP connection to one of these ports on this machine."""
+    own = {each.address for addresses in psutil.net_if_addrs().values() for each in addresses}
+    for process in processes:
+        with suppress(psutil.Error):
+            for remote in (each.raddr for each in process.net_connections("tcp") if each.raddr):
+                address = remote.ip.removeprefix("::ffff:")
+                if remote.port in ports and (address in own or address.startswith("127.")):
+                    return True
+    return False
 
 
 def may_hold_connection(

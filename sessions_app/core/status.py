@@ -9,7 +9,7 @@ Turn = Literal["open", "completed", "cancelled", "error"]
 
 # How long an unfinished turn may be silent before it counts as interrupted.
 QUIET_MINUTES = 10
-QUIET_MINUTES_WITH_PID_FILES = 2  # a live process of such an agent would have been seen
+QUIET_MINUTES_WITHOUT_PROCESS = 2  # where a live process of the agent would have been seen
 _MINUTE = 60_000
 _CLOCK_SLACK = 1000
 
@@ -89,7 +89,7 @@ class Evidence:
     parent: ParentEvidence | None = None
     prompted_at: int = 0
     updated_at: int = 0
-    agent_has_pid_files: bool = False
+    processes_are_visible: bool = False
 
 
 def resolve_status(evidence: Evidence, now: int) -> ResolvedStatus:
@@ -126,7 +126,9 @@ def _from_journal(evidence: Evidence) -> ResolvedStatus | None:
 def _from_live_process(evidence: Evidence) -> ResolvedStatus | None:
     process, in_turn = evidence.process, evidence.turn == "open"
     # A subagent's process is its root's, which lives on when the subagent is done.
-    if not (process and process.alive) or (evidence.parent and not in_turn):
+    if not (process and process.alive):
+        return None
+    if evidence.parent and not in_turn and process.activity is not Activity.NEEDS_YOU:
         return None
     activity = process.activity or (Activity.WORKING if in_turn else Activity.IDLE)
     return ResolvedStatus(Status.ACTIVE, process.description, activity)
@@ -153,7 +155,7 @@ def _from_unfinished_turn(evidence: Evidence, now: int) -> ResolvedStatus:
         return _aborted(Reason.INTERRUPTED, "this copy ends in mid-turn")
     if evidence.process:
         return _aborted(Reason.INTERRUPTED, f"{evidence.process.description} in mid-turn")
-    minutes = QUIET_MINUTES_WITH_PID_FILES if evidence.agent_has_pid_files else QUIET_MINUTES
+    minutes = QUIET_MINUTES_WITHOUT_PROCESS if evidence.processes_are_visible else QUIET_MINUTES
     silent_at = evidence.updated_at + minutes * _MINUTE
     parent = evidence.parent  # a native subagent runs in its parent's process
     if parent and parent.status == Status.ACTIVE:

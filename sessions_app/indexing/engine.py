@@ -6,7 +6,7 @@ service.Indexer; commands call `index_once`.
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,12 +14,12 @@ import msgspec
 
 from sessions_app.core import clock, config, hub, marks, paths
 from sessions_app.core.errors import Unavailable
-from sessions_app.core.status import Status
+from sessions_app.core.status import Activity, Status
 from sessions_app.indexing import deletion
 from sessions_app.indexing.parse import worker
 from sessions_app.indexing.parse.batch import Batch, Job, JobKind
 from sessions_app.indexing.parse.pool import WorkerPool
-from sessions_app.indexing.scan import processes, recovery
+from sessions_app.indexing.scan import recovery
 from sessions_app.indexing.scan.backlog import MAX_URGENT, Backlog
 from sessions_app.indexing.scan.discovery import (
     Store,
@@ -27,6 +27,7 @@ from sessions_app.indexing.scan.discovery import (
     configured_stores,
     project_stores,
 )
+from sessions_app.indexing.scan.processes import ProcessMonitor
 from sessions_app.indexing.scan.sources import Sources
 from sessions_app.indexing.state import STORE_LOCATIONS, Progress
 from sessions_app.indexing.write import database, model_calls, removal
@@ -37,6 +38,7 @@ from sessions_app.indexing.write.writer import Writer
 from sessions_app.models import Session, SourceRow
 from sessions_app.pricing import Prices
 from sessions_app.readers import registry
+from sessions_app.readers.base import OwningProcess
 
 JOB_BYTES = 2 * 2**20
 POOL_THRESHOLD_BYTES = 12 * 2**20  # a smaller backlog is read sooner than workers could start
@@ -47,7 +49,9 @@ STEP_SECONDS = 0.02
 
 
 class Engine:
-    def __init__(self, serving: bool, since: int) -> None:
+    def __init__(
+        self, serving: bool, since: int, reported: Mapping[str, OwningProcess] | None = None
+    ) -> None:
         settings = self.settings = config.load_last_valid(config.ReadingConfig)
         self._configured = configured_stores(settings)
         marks.load()  # marks from a newer version are refused before the cache is touched
@@ -56,6 +60,9 @@ class Engine:
         self.catalog = StoreCatalog(self.database)
         self.sources = Sources(self.updater, self.catalog, settings.archive.enabled)
         self.backlog = Backlog()
+        self._processes = ProcessMonitor(
+            self.updater, self.catalog, {} if reported is None else reported
+        )
         self._writer = Writer(self.updater, Prices(settings.prices))
         self._pool = WorkerPool()
         self._scanned_directories: set[str] = set()
@@ -88,7 +95,7 @@ class Engine:
 
     def recheck_after_start(self) -> None:
         """Recompute the sessions that were running when the index was last written."""
-        processes.refresh(self.updater, self.catalog, live=False)
+        self._processes.refresh(live=False)
         self._save_store_locations()
         # Two queries, since each has its own index.
         for running in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'"):
@@ -143,10 +150,7 @@ class Engine:
             " (SELECT root_id FROM session WHERE id = ?))",
             session_id,
         )
-        for source in sources:
-            store = Store(source.reader, Path(source.root), source.label)
-            if store in self.catalog.problems:
-                self.queue_changed_file(store, Path(source.path))
+        self._queue_files(sources)
         source_ids = {source.id for source in sources}
         if unread := self.database.first(Session, "id = ? AND source_id IS NULL", session_id):
             # Its transcript has not been seen yet, so the path is unknown.
@@ -155,14 +159,26 @@ class Engine:
                 self.scan(driven.reader)
         return source_ids
 
+    def poll_active_sources(self) -> None:
+        active = "row IN (SELECT source_id FROM session WHERE status = ?)"
+        self._queue_files(self.database.find(SourceRow, active, Status.ACTIVE))
+
+    def _queue_files(self, sources: list[SourceRow]) -> None:
+        for source in sources:
+            store = Store(source.reader, Path(source.root), source.label)
+            if store in self.catalog.problems:
+                self.queue_changed_file(store, Path(source.path))
+
     def has_read(self, source_ids: Iterable[str]) -> bool:
         return not any(source_id in self.backlog for source_id in source_ids)
 
     def has_read_journals(self) -> bool:
         return not any(each.startswith(removal.JOURNAL_PREFIX) for each in self.backlog.urgent)
 
-    def has_active_sessions(self) -> bool:
-        return bool(self.database.value("SELECT 1 FROM session WHERE status = ?", Status.ACTIVE))
+    def activities(self) -> set[Activity]:
+        """What the active sessions are doing."""
+        found = "SELECT DISTINCT activity FROM session WHERE status = ?"
+        return set(map(Activity, self.database.column(found, Status.ACTIVE)))
 
     def apply_marks(self) -> None:
         self.updater.apply_marks()
@@ -174,7 +190,8 @@ class Engine:
 
     def look_for_processes(self) -> None:
         self.database.begin()
-        processes.refresh(self.updater, self.catalog, live=True)
+        self._processes.refresh(live=True)
+        self.updater.has_unmatched_session = False
 
     def recheck_statuses(self) -> None:
         """Recompute the statuses that change without a write: by process exit or timeout."""
@@ -186,9 +203,14 @@ class Engine:
         urgent = bool(self.backlog.urgent)
         self.read_urgent()
         if urgent:
+            if self.updater.has_unmatched_session:
+                self.look_for_processes()
             self.commit()
+        had_backlog = bool(self.backlog)
         self._read_backlog()
         if not self.backlog:
+            if had_backlog:  # a guess needs the sessions
+                self.look_for_processes()
             self._commit_seconds = FIRST_COMMIT_SECONDS
             if self._pool.started:
                 self._pool.stop()

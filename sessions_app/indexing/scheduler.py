@@ -1,12 +1,14 @@
 """Decide when the engine scans: on file events, and periodically."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
+from sessions_app.core.status import Activity
 from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.scan.discovery import Store
 from sessions_app.indexing.scan.watcher import Watcher
@@ -15,6 +17,8 @@ from sessions_app.readers import registry
 from sessions_app.readers.files import walk
 
 TICK_SECONDS = 1.0
+IDLE_CHECK_SECONDS = 5.0  # how soon the exit of an idle agent is noticed
+EVENTS_MISS_APPENDS = sys.platform == "darwin"  # to a file that its writer keeps open
 RESCAN_SECONDS = 60.0
 POLL_SECONDS = 1.0  # without file events
 # Scans are spaced so that they take at most this share of a core.
@@ -34,6 +38,7 @@ class ScanScheduler:
         self._folders: dict[Store, list[tuple[Path, bool]]] = {}
         self._to_scan: set[str] = set()
         self._scanned_at, self._scan_seconds = time.monotonic(), 0.0
+        self._checked_at = 0.0
         self._mode = ""
 
     def close(self) -> None:
@@ -52,8 +57,17 @@ class ScanScheduler:
         elif self._to_scan:
             self.engine.scan(*self._to_scan)
         self._to_scan.clear()
-        # A running session can end in silence; with none, only a file event can start one.
-        if self.engine.has_active_sessions():
+        self._check_active_sessions()
+
+    def _check_active_sessions(self) -> None:
+        """A running session can end in silence; with none, only a file event can start one."""
+        activities, now = self.engine.activities(), time.monotonic()
+        if activities and EVENTS_MISS_APPENDS:
+            self.engine.poll_active_sources()
+        if activities - {Activity.IDLE} or (
+            activities and now - self._checked_at >= IDLE_CHECK_SECONDS
+        ):
+            self._checked_at = now
             self.engine.recheck_statuses()
 
     def scan(self) -> None:

@@ -20,6 +20,7 @@ from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.scheduler import ScanScheduler
 from sessions_app.indexing.state import Progress
 from sessions_app.indexing.write import database
+from sessions_app.readers.base import OwningProcess
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
@@ -40,6 +41,7 @@ class Indexer:
         self._inbox: queue.SimpleQueue[IndexerRequest] = queue.SimpleQueue()
         self._waiting: list[IndexerRequest] = []
         self._changed_journals: set[str] = set()
+        self._reported: dict[str, OwningProcess] = {}
         self._progress = Progress()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
@@ -66,6 +68,17 @@ class Indexer:
         if session_id not in self._changed_journals:
             self._changed_journals.add(session_id)
             self._inbox.put(IndexerRequest(partial(self._queue_journal, session_id)))
+
+    def report_process(self, store_id: str, process: OwningProcess | None) -> None:
+        """Pass on what a hook or a daemon says of a session; None takes the report back."""
+        if process:
+            self._reported[store_id] = process
+        else:
+            self._reported.pop(store_id, None)
+        self.check_processes()
+
+    def check_processes(self) -> Future[None]:
+        return self._submit(Engine.look_for_processes)
 
     def catch_up(self, session_id: str, store: bool = True) -> Future[None]:
         """Done once the session's journal, and its agent's transcripts, are read and committed."""
@@ -134,7 +147,7 @@ class Indexer:
                 opened.set_result(None)  # `sessionyard index` is running; pages need not wait
         while not self._stopping.is_set():
             try:
-                with closing(Engine(serving=True, since=since)) as engine:
+                with closing(Engine(serving=True, since=since, reported=self._reported)) as engine:
                     engine.prepare()
                     if not opened.done():
                         opened.set_result(None)

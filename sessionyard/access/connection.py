@@ -7,15 +7,24 @@ from urllib.parse import parse_qsl
 
 from django.http import HttpResponse
 from django.http.cookie import parse_cookie
+from django.http.request import split_domain_port
 
 from agents_app.process.agent_process import driven_processes
+from sessions_app.core import config
 from sessions_app.core.errors import UserError
-from sessions_app.core.processes import may_hold_connection
+from sessions_app.core.processes import is_connected_to_this_machine, may_hold_connection
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
+
+
+_LOCAL_NAMES = ("127.0.0.1", "localhost", "[::1]")
+
+
+def allowed_hosts() -> list[str]:
+    return config.load_last_valid(config.AccessConfig).allowed_hosts
 
 
 class Unauthorized(UserError):
@@ -33,6 +42,9 @@ class Connection:
         self.method: str = scope.get("method", "GET")
         self.is_websocket = scope["type"] == "websocket"
         self.headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
+        self.host = self.headers.get("host", "").lower()
+        # Any port, for SSH tunnels. Any other name has come through the user's TLS proxy.
+        self.is_local = split_domain_port(self.host)[0] in _LOCAL_NAMES
         self.cookies = parse_cookie(self.headers.get("cookie", ""))
         query: str = scope["query_string"].decode("latin-1")
         self.query = parse_qsl(query, keep_blank_values=True)
@@ -47,8 +59,15 @@ class Connection:
 
     async def may_be_from_agent(self) -> bool:
         """Whether the client is, or cannot be told from, a process of a driven session."""
+        return await asyncio.to_thread(self._may_be_from_agent)
+
+    def _may_be_from_agent(self) -> bool:
+        # Behind a proxy, the client is the proxy; so an agent that talks to the proxy counts.
+        proxy_ports = {int(split_domain_port(host)[1] or 443) for host in allowed_hosts()}
+        if not self.is_local and is_connected_to_this_machine(driven_processes(), proxy_ports):
+            return True
         ports = self.scope["client"][1], self.scope["server"][1]
-        return await asyncio.to_thread(may_hold_connection, driven_processes, *ports)
+        return may_hold_connection(driven_processes, *ports)
 
 
 async def send_response(response: HttpResponse, send: Send) -> None:

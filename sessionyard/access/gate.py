@@ -3,9 +3,7 @@
 import re
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpResponse, JsonResponse
-from django.http.request import split_domain_port
 
 from sessions_app.core.errors import UserError
 from sessionyard.access.connection import (
@@ -16,6 +14,7 @@ from sessionyard.access.connection import (
     Receive,
     Send,
     Unauthorized,
+    allowed_hosts,
     send_response,
 )
 from sessionyard.access.credentials import Credentials, matches
@@ -48,12 +47,17 @@ class Gate:
         self._application, self._credentials = application, credentials
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        connection = Connection(scope)
+
         async def send_secured(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message = {**message, "headers": [*message.get("headers", ()), *SECURITY_HEADERS]}
+                headers = message.get("headers", ())
+                headers = headers if connection.is_local else map(_only_over_tls, headers)
+                message = {**message, "headers": [*headers, *SECURITY_HEADERS]}
             await send(message)
 
-        connection = Connection(scope)
+        if not connection.is_local:
+            scope = scope | {"scheme": "wss" if connection.is_websocket else "https"}
         try:
             _refuse_other_origins(connection)
             if response := await answer_sign_in(connection, self._credentials):
@@ -88,24 +92,36 @@ class Gate:
         )
 
 
+def _only_over_tls(header: tuple[bytes, bytes]) -> tuple[bytes, bytes]:
+    name, value = header
+    return (name, value + b"; Secure") if name.lower() == b"set-cookie" else header
+
+
 def _is_public(connection: Connection) -> bool:
     if connection.is_websocket:
         return False
-    return connection.path.rstrip("/") == DELEGATION_PATH or bool(
+    return (connection.is_local and connection.path.rstrip("/") == DELEGATION_PATH) or bool(
         connection.method == "GET" and _SIGN_IN_FILES.fullmatch(connection.path)
     )
 
 
 def _refuse_other_origins(connection: Connection) -> None:
-    headers = connection.headers
-    host = headers.get("host", "")
-    # Any port, for SSH tunnels. A name that an attacker's DNS could point here is refused.
-    if split_domain_port(host)[0] not in settings.ALLOWED_HOSTS:
-        raise Forbidden("This server answers only as 127.0.0.1 or localhost.")
+    headers, host = connection.headers, connection.host
+    # A name that an attacker's DNS could point here is refused.
+    if not connection.is_local and host.removesuffix(":443") not in allowed_hosts():
+        raise Forbidden(
+            "This server answers only as 127.0.0.1 or localhost, and as the config's allowed_hosts."
+        )
+    if not connection.is_local and headers.get("x-forwarded-proto", "https") not in (
+        "https",
+        "wss",
+    ):
+        raise Forbidden("A host in allowed_hosts must be reached over HTTPS.")
+    origin = f"http://{host}" if connection.is_local else f"https://{host.removesuffix(':443')}"
     embedded = headers.get("sec-fetch-site") in ("same-site", "cross-site") and (
         headers.get("sec-fetch-dest") != "document"
     )
-    if embedded or headers.get("origin", f"http://{host}") != f"http://{host}":
+    if embedded or headers.get("origin", origin) != origin:
         raise Forbidden("Requests from other origins are refused.")
 
 

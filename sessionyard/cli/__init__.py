@@ -10,7 +10,18 @@ from importlib.metadata import version
 from django.db import DatabaseError
 
 from sessions_app.core.errors import UserError
-from sessionyard.cli import bundles, doctor, index, migrate, ralph, serve, sessions
+from sessionyard.cli import (
+    bundles,
+    connect,
+    doctor,
+    index,
+    mcp,
+    migrate,
+    ralph,
+    serve,
+    service,
+    sessions,
+)
 from sessionyard.cli.commands import Commands, printable
 
 
@@ -22,7 +33,7 @@ def build_parser() -> tuple[ArgumentParser, Commands]:
     parser.add_argument("--version", action="version", version=version("sessionyard"))
     serve.make_default(parser)
     commands = Commands(parser)
-    for module in (serve, index, sessions, bundles, ralph, migrate, doctor):
+    for module in (serve, index, sessions, bundles, ralph, migrate, connect, service, mcp, doctor):
         module.register(commands)
     return parser, commands
 

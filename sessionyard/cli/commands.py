@@ -7,7 +7,10 @@ from collections.abc import Callable
 from sessions_app.core.text import printable as printable
 
 Handler = Callable[[Namespace], int | None]
-_GROUP_HELP = {"session": "list, show, export and import sessions"}
+_GROUP_HELP = {
+    "session": "list, show, export and import sessions",
+    "service": "start the server at login",
+}
 
 
 class Commands:

@@ -34,6 +34,7 @@ def doctor(options: Namespace) -> None:
         "Also looked in": [f"{each.name}: {each.root}: {each.vacancy}" for each in seen.vacant],
         "Ralph": list(_ralph_lines(seen)),
         "Agents": [line for profile in profiles().values() for line in _agent_lines(profile)],
+        "Terminals": list(_terminal_lines()),
         "Sessionyard": list(_own_lines(seen)),
     }
     blocks = ("\n  ".join((title, *lines)) for title, lines in sections.items() if lines)
@@ -79,6 +80,24 @@ def _agent_lines(profile: "Profile") -> Iterator[str]:
     yield f"  ! {profile.missing()}"
     if profile.adapter and not lacks_only_adapter:
         yield f"    For `{profile.cli}` itself, run `{profile.install}`."
+
+
+def _terminal_lines() -> Iterator[str]:
+    from agents_app.connect.plans import chosen_profiles, plan_connect, plan_disconnect
+
+    for profile in chosen_profiles():
+        plan, remedy = plan_connect(profile), f"Run `sessionyard connect {profile.name}`."
+        if plan.problem:
+            yield f"{profile.label}: ! {plan.problem}"
+        elif not plan.changes:
+            yield f"{profile.label}: connected"
+            yield from (f"  ! {note}" for note in plan.notes)
+            if profile.terminal.screen and not shutil.which("tmux"):
+                yield "  ! tmux is not on PATH, so its turns cannot be stopped from the page."
+        elif plan_disconnect(profile).changes:
+            yield f"{profile.label}: ! connected only in part, or by another installation. {remedy}"
+        else:
+            yield f"{profile.label}: not connected. {remedy}"
 
 
 def _own_lines(seen: "StoresReport") -> Iterator[str]:

@@ -32,7 +32,7 @@ def make_default(parser: ArgumentParser) -> None:
 def _add_options(parser: ArgumentParser) -> None:
     # Without defaults here, so that `serve` does not undo an option that was given before it.
     ports = f"default {DEFAULT_PORT}; 0 takes any free one"
-    parser.add_argument("--port", type=_port, default=SUPPRESS, metavar="N", help=ports)
+    parser.add_argument("--port", type=port_number, default=SUPPRESS, metavar="N", help=ports)
     for flag, purpose in (
         ("--no-browser", "only print the address"),
         ("--demo", "use a throwaway home with sample history and a scripted agent"),
@@ -40,7 +40,7 @@ def _add_options(parser: ArgumentParser) -> None:
         parser.add_argument(flag, action="store_true", default=SUPPRESS, help=purpose)
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**16):
         raise ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
     return int(text)

@@ -49,7 +49,7 @@ document.addEventListener("click", (event) => {
 const ACTING = '[hx-post]:not(form), [hx-target="#dialog"]:not(form), form:is([hx-post], [method="post"]) button';
 document.addEventListener("click", (event) => {
   const control = event.target.closest(ACTING);
-  if (!control || !(event.detail > 1 || control.matches(".htmx-request"))) return;
+  if (!control || !(event.detail > 1 || control.closest(".htmx-request"))) return;
   event.preventDefault();
   event.stopPropagation();
 }, true);

@@ -98,6 +98,8 @@ class ChildLink(Struct, array_like=True):
     time: int
     description: str = ""
     cancelled: bool = False
+    agent: str = ""
+    directory: str = ""
 
 
 class RecordSummary(Struct, omit_defaults=True):

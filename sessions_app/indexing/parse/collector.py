@@ -8,7 +8,8 @@ import msgspec
 from sessions_app.archive.frames import Frame
 from sessions_app.archive.loader import numbered_entries, without_quoted_context
 from sessions_app.core import items, model_errors
-from sessions_app.core.entries import Entry, FileEdit, Json, Kind
+from sessions_app.core.agent_programs import shell_runs
+from sessions_app.core.entries import Entry, FileEdit, Json, Kind, Tool
 from sessions_app.core.records import LATEST_TIME, SHAPE_ERRORS
 from sessions_app.core.text import indexed_text, one_line
 from sessions_app.indexing.parse.batch import (
@@ -147,9 +148,7 @@ def _add_entry(
     if tool:
         summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
         touches += map(PendingFileTouch, tool.paths)
-        if delegated := hashed(call_key(tool)):
-            child_link = ChildLink(hashed(entry.call_id), "", delegated, summary.updated_at or 0)
-            delta.child_links.append(child_link)
+        delta.child_links += _child_links(tool, entry.call_id, summary.updated_at or 0)
     elif entry.kind is Kind.REPLY:
         summary.doing = entry.text
     elif entry.kind is Kind.ERROR and model_errors.explain(entry.text):
@@ -177,6 +176,18 @@ def _add_entry(
             position=position,
         )
     )
+
+
+def _child_links(tool: Tool, call_id: str, time: int) -> list[ChildLink]:
+    """For a call that delegates a task, or that runs another agent's program."""
+    if delegated := call_key(tool):
+        return [ChildLink(hashed(call_id), "", hashed(delegated), time)]
+    return [
+        ChildLink(
+            hashed(call_id), "", hashed(run.prompt), time, agent=run.agent, directory=run.directory
+        )
+        for run in (shell_runs(tool.subject) if tool.kind == "command" else ())
+    ]
 
 
 def _touch(change: FileEdit) -> PendingFileTouch:

@@ -5,17 +5,26 @@ from msgspec.structs import astuple
 from sessions_app.indexing.parse.batch import ChildLink, hashed
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate
 from sessions_app.indexing.write.database import Database, json_array
+from sessions_app.indexing.write.shell_links import shell_parent
 from sessions_app.journal.delegation import title_key
 from sessions_app.models import Session
 
 MAX_DEPTH = 100
 
 
-def link(database: Database, session: Session, aggregate: SessionAggregate) -> None:
+def link(
+    database: Database, session: Session, aggregate: SessionAggregate, seen_parent: str | None
+) -> None:
     """Set the session's parent, root and depth. One in a cycle, or too deep, becomes a root."""
-    parent, call, guessed = _parent(database, session, aggregate)
+    # A session that was resumed from here has a journal, and keeps its link.
+    is_unclaimed = not (session.parent_ref or aggregate.is_subagent) and session.kind == "session"
+    if is_unclaimed:
+        parent, call, guessed = shell_parent(database, session, seen_parent)
+    else:
+        parent, call, guessed = _parent(database, session, aggregate)
     if parent and not _is_valid_parent(database, session, parent):
         parent, call, guessed = None, None, False
+    session.started_by_shell = bool(parent and is_unclaimed)
     session.parent_id = parent.id if parent else None
     session.root_id = parent.root_id if parent else session.id
     session.depth = parent.depth + 1 if parent else 0
@@ -40,14 +49,16 @@ def description(database: Database, session: Session) -> str:
     return found or ""
 
 
-def dependants(database: Database, session: Session, child_links: list[ChildLink]) -> list[int]:
+def dependants(
+    database: Database, session: Session, child_links: list[ChildLink], seen_children: list[str]
+) -> list[int]:
     """The rows of the sessions whose parent may change with this one and its new links."""
     return database.column(
         "SELECT row FROM session WHERE row != ?1 AND (parent_id = ?2 OR parent_ref IN (?2, ?3)"
         " OR store_id IN (SELECT value FROM json_each(?4))"
         " OR prompt_key IN (SELECT value FROM json_each(?5)))",
         *(session.row, session.id, session.store_id),
-        json_array(child_link.child for child_link in child_links if child_link.child),
+        json_array([*seen_children, *(each.child for each in child_links if each.child)]),
         json_array(child_link.prompt_key for child_link in child_links if child_link.prompt_key),
     )
 
@@ -118,7 +129,7 @@ def _linking_sessions(
     """The sessions with a matching link, and their calls: nearest to the child's start first."""
     child_links = database.run(
         f"SELECT session_id, call FROM child_link WHERE {column} = ?1 AND session_id != ?2"
-        " ORDER BY ?4 AND time > ?3, abs(time - ?3), call LIMIT 20",
+        " AND agent = '' ORDER BY ?4 AND time > ?3, abs(time - ?3), call LIMIT 20",
         *(value, session.row, session.started_at, earlier_first),
     ).fetchall()
     return [

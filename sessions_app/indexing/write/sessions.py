@@ -9,6 +9,7 @@ from sessions_app.core import clock, hub, marks
 from sessions_app.core.entries import Json
 from sessions_app.core.event_types import EventType
 from sessions_app.core.items import DrivenSession
+from sessions_app.core.shell_parents import ShellParents
 from sessions_app.core.status import (
     Evidence,
     JournalEvidence,
@@ -28,6 +29,7 @@ from sessions_app.indexing.write.fulltext import FullText
 from sessions_app.indexing.write.projects import project_name, project_path
 from sessions_app.models import Event, Session
 from sessions_app.readers.base import OwningProcess
+from sessions_app.signals import status_changed
 
 KEPT_EVENTS = 20_000
 _PRUNE_EVERY = 500  # events
@@ -46,7 +48,9 @@ class SessionUpdater:
         self.since = since  # what happened before this moment is backlog, and sends no events
         self.marks = marks.load()
         self.processes: dict[str, OwningProcess] = {}  # by store_id
-        self.agents_with_pid_files: set[str] = set()  # a running process of these is always seen
+        self.agents_with_visible_processes: set[str] = set()
+        self.shell_parents = ShellParents()
+        self.has_unmatched_session = False  # one that a process may turn out to have open
         self.directories: dict[str, str] = {}  # that sessions ran in, by their SHA-256
         self.cleared: dict[str, str] = {}  # the statuses of sessions that are being read again
         self._changed: set[str] = set()
@@ -79,7 +83,8 @@ class SessionUpdater:
         """
         before = copy(session)
         self._describe(session, aggregate)
-        links.link(self.database, session, aggregate)
+        seen_parent = self.shell_parents.parent_of(session.store_id, session.started_at)
+        links.link(self.database, session, aggregate, seen_parent)
         session.title = self.marks.names.get(session.id) or _title(
             self.database, session, aggregate
         )
@@ -94,7 +99,8 @@ class SessionUpdater:
         if live and session.visible:
             self._emit_change_events(before, session, from_journal)
         if child_links or _as_parent(session) != _as_parent(before):
-            for row in links.dependants(self.database, session, child_links or []):
+            seen_children = self.shell_parents.by_parent.get(session.store_id, [])
+            for row in links.dependants(self.database, session, child_links or [], seen_children):
                 self.recompute_where("row = ?", row, live=live)
 
     def recompute_where(
@@ -160,8 +166,7 @@ class SessionUpdater:
         session.starred = session.id in self.marks.stars
         session.agent_version = facts.agent_version or ""
         session.model = store.model or aggregate.journal.model
-        known_by = hashed(facts.spawn_name or "") or store.prompt_key
-        session.prompt_key = known_by if aggregate.is_subagent else None
+        session.prompt_key = hashed(facts.spawn_name or "") or store.prompt_key
         session.native_id = facts.native_id or aggregate.native_id or None
         session.kind = facts.kind or ("subagent" if aggregate.is_subagent else "session")
         session.subagent_type = facts.subagent_type or ""
@@ -197,6 +202,10 @@ class SessionUpdater:
         ):
             session.doing = aggregate.store.doing
         session.process = msgspec.to_builtins(owner) if owner and owner.alive else None
+        if owner and session.process and not found.from_journal:
+            session.pending_permissions = owner.requests
+        elif session.is_mid_turn and not (found.from_journal or aggregate.is_subagent):
+            self.has_unmatched_session = True
         return found.from_journal
 
     def _evidence(
@@ -210,7 +219,8 @@ class SessionUpdater:
             stated = ResolvedStatus(facts.status, facts.evidence or "", reason=facts.reason)
         if owner:
             process = ProcessEvidence(owner.alive, owner.evidence, owner.activity)
-        if above := session.parent_id and self.database.first(Session, "id = ?", session.parent_id):
+        host_id = None if session.started_by_shell else session.parent_id
+        if above := host_id and self.database.first(Session, "id = ?", host_id):
             prompted_at = load_aggregate(above).store.prompted_at
             parent = ParentEvidence(above.status, above.reason, prompted_at, bool(above.driven))
         return Evidence(
@@ -222,7 +232,7 @@ class SessionUpdater:
             parent=parent,
             prompted_at=aggregate.store.prompted_at,
             updated_at=session.updated_at,
-            agent_has_pid_files=session.agent in self.agents_with_pid_files,
+            processes_are_visible=session.agent in self.agents_with_visible_processes,
         )
 
     def _was_stopped(self, subagent: Session, turn: Turn | None) -> bool:
@@ -238,6 +248,14 @@ class SessionUpdater:
         self.emit_event(EventType.SESSION_UPDATED, session.id, data)
         if session.status != (previous or Status.ACTIVE) and not from_journal:
             self.emit_event(_STATUS_EVENTS[session.status], session.id, data)
+        earlier = {request["id"] for request in before.pending_permissions}
+        for request in [] if from_journal else session.pending_permissions:
+            if request["id"] not in earlier:
+                asked = {name: request[name] for name in ("title", "options")}
+                asked["request_id"] = request["id"]
+                self.emit_event(EventType.PERMISSION_REQUESTED, session.id, asked)
+        if (before.status, before.activity) != (session.status, session.activity):
+            status_changed.send(Session, before=before, session=session)
 
 
 def session_from_journal(

@@ -13,6 +13,7 @@ def driven(status=Status.ACTIVE, **facts):
 
 
 def terminal(**facts):
+    facts.setdefault("why_not_end", "" if facts.get("other_pid") else "Unknown process")
     return Situation(status=Status.ACTIVE, owner=Owner.TERMINAL, **facts)
 
 
@@ -39,8 +40,12 @@ def native_subagent(**facts):
         (ended(why_read_only="Imported", agent_can_fork=True), ""),
         (ended(why_not_launch="Gone", agent_can_fork=True), ""),
         (terminal(why_not_stop="Unknown process"), "message resume"),
-        (terminal(other_pid=7), "cancel"),
-        (terminal(other_pid=7, agent_can_fork=True), "cancel fork"),
+        (terminal(other_pid=7, why_not_stop="No channel"), "end_program"),
+        (terminal(other_pid=7, agent_can_fork=True), "cancel end_program fork"),
+        (
+            terminal(other_pid=7, terminal_takes_messages=True, is_in_tmux=True),
+            "message cancel end_program show_in_terminal",
+        ),
         (native_subagent(), "cancel"),
         (native_subagent(why_not_stop="Cancel its parent"), ""),
     ],
@@ -66,6 +71,9 @@ def test_usable_buttons(situation, usable):
         (ended(why_read_only="Imported"), "complete", "Imported"),
         (ended(why_not_launch="Gone"), "resume", "Gone"),
         (terminal(), "message", '"force": true'),
+        (terminal(guessed_pid=7), "message", 'Process 7 probably .* "force": true'),
+        (terminal(other_pid=7), "end_program", 'whole program.* "force": true'),
+        (driven(), "end_program", "does not run in a terminal"),
         (terminal(), "delegate", "another process"),
         (terminal(other_pid=7), "resume", "Process 7 .* End that process first"),
         (terminal(other_pid=7, agent_can_fork=True), "message", "or fork the session"),

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from agents_app.inputs import AnswerInput
@@ -24,18 +26,18 @@ def broker(closed):
 
 
 def test_an_answer_reaches_only_its_own_session(broker, closed):
-    broker.answer("two", "r", YES)
+    asyncio.run(broker.answer("two", "r", YES))
 
     assert closed == {"one": [], "two": [Decision("yes")]}
     assert (len(broker.pending("one")), broker.pending("two")) == (1, [])
 
 
 def test_the_first_answer_wins(broker, closed):
-    broker.answer("one", "r", YES)
+    asyncio.run(broker.answer("one", "r", YES))
     broker.withdraw_all("one")
 
     with pytest.raises(Conflict, match="not waiting"):
-        broker.answer("one", "r", YES)
+        asyncio.run(broker.answer("one", "r", YES))
     assert closed["one"] == [Decision("yes")]
 
 
@@ -47,6 +49,19 @@ def test_a_withdrawn_request_closes_without_an_option(broker, closed):
 
 def test_an_unknown_option_leaves_the_request_open(broker):
     with pytest.raises(UserError, match="the choices are yes"):
-        broker.answer("one", "r", AnswerInput(option_id="always"))
+        asyncio.run(broker.answer("one", "r", AnswerInput(option_id="always")))
 
     assert len(broker.pending("one")) == 1
+
+
+def test_a_request_stays_open_if_its_answer_is_not_delivered_and_takes_one_at_a_time(broker):
+    async def deliver(decision):
+        with pytest.raises(Conflict, match="not waiting"):
+            await broker.answer("terminal", "r", YES)
+        raise Conflict("The screen has changed")
+
+    broker.add("terminal", broker.get("one", "r"), print, deliver)
+
+    with pytest.raises(Conflict, match="screen has changed"):
+        asyncio.run(broker.answer("terminal", "r", YES))
+    assert broker.get("terminal", "r").title == "Run"

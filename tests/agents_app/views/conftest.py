@@ -11,16 +11,16 @@ from tests.support.repositories import make_repository
 TERMINAL_PROCESS = """
 import os, signal, sys
 if os.fork() == 0:
-    signal.signal(signal.SIGINT, getattr(signal, sys.argv[1]))
+    signal.signal(signal.SIGTERM, getattr(signal, sys.argv[1]))
     print(os.getpid(), flush=True)
     sys.stdin.read()
 """
 
 
 class TerminalProcess:
-    def __init__(self, on_interrupt):
+    def __init__(self, on_signal):
         self.pipes = subprocess.Popen(
-            [sys.executable, "-c", TERMINAL_PROCESS, on_interrupt],
+            [sys.executable, "-c", TERMINAL_PROCESS, on_signal],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -45,8 +45,8 @@ def terminal_session(yard):
     """Gives a Claude Code transcript, and the live process that its pid file names."""
     processes = []
 
-    def open_session(title, status="busy", on_interrupt="SIG_DFL"):
-        processes.append(process := TerminalProcess(on_interrupt))
+    def open_session(title, status="busy", on_signal="SIG_DFL"):
+        processes.append(process := TerminalProcess(on_signal))
         transcript = Transcript(yard.home, yard.home).prompt(title)
         transcript.call("Bash", {"command": "make"}).pid_file(process.pid, status)
         return transcript, process

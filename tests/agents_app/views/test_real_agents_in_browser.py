@@ -125,7 +125,7 @@ def test_claude_code_delegates_to_opencode_which_delegates_to_codex(driver, real
     assert [server.session(each["id"])["status"] for each in (middle, leaf)] == ["completed"] * 2
 
 
-def test_a_running_terminal_session_is_forked_and_interrupted(driver, real_agents, visit):
+def test_a_running_terminal_session_is_forked_and_ended(driver, real_agents, visit):
     server = driver.serve()
     process = real_agents.start_cli("claude-code", "SAY The word is medlar.\nSLOW 900")
     [session] = until(lambda: [s for s in server.sessions() if str(process.pid) in s["evidence"]])
@@ -138,11 +138,9 @@ def test_a_running_terminal_session_is_forked_and_interrupted(driver, real_agent
     assert process.poll() is None
 
     page.goto(session["url"])
-    button(page, "Cancel").click()
-    button(dialog, "Interrupt").click()
-    expect(page.locator("#toasts")).to_contain_text(
-        f"{process.pid} was interrupted, and has exited"
-    )
+    button(page, "End program").click()
+    button(dialog, "End program").click()
+    expect(page.locator("#toasts")).to_contain_text(f"{process.pid} has exited")
     driver.wait(session["id"], "aborted")
 
 

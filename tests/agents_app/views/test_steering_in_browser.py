@@ -186,11 +186,12 @@ def test_auto_switch_survives_an_aborted_follow_request(scripted, repository, vi
     page.wait_for_url(f"**/{root}/")
 
 
-def test_a_terminal_session_is_marked_guarded_and_interrupted(scripted, terminal_session, visit):
+def test_a_terminal_session_is_marked_guarded_and_ended(scripted, terminal_session, visit):
+    (scripted.yard.bin / "claude-agent-acp").touch(0o755)  # a fork needs the agent
     transcript, process = terminal_session("Build the site", status="waiting")
     server = scripted.serve()
     page = visit(server)
-    expect(page.get_by_text("Answer in the terminal")).to_be_visible()
+    expect(page.get_by_text("Answer in its terminal")).to_be_visible()
     page.get_by_role("link", name="Build the site").click()
     dialog = page.get_by_role("dialog")
 
@@ -202,10 +203,11 @@ def test_a_terminal_session_is_marked_guarded_and_interrupted(scripted, terminal
     button(dialog, "Close").click()
     expect(page.get_by_label("Message", exact=True)).to_have_value("Go on")
 
-    button(page, "Cancel").click()
-    expect(dialog).to_contain_text(f"Interrupt process {process.pid}?")
-    screenshot(page, "interrupt")
+    expect(button(page, "Cancel")).to_be_disabled()
+    button(page, "End program").click()
+    expect(dialog).to_contain_text(f"End process {process.pid}?")
+    screenshot(page, "end-program")
     assert process.running
-    button(dialog, "Interrupt").click()
+    button(dialog, "End program").click()
     expect(page.locator("#toasts")).to_contain_text("has exited")
     scripted.wait(transcript.id, "aborted")

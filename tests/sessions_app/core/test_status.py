@@ -38,7 +38,7 @@ CASES = {
     "failed turn": ({"turn": "error"}, "aborted error"),
     "recent write": (open_turn(RECENT), "active working", RECENT + 10 * MINUTE),
     "recent write, pid files": (
-        open_turn(RECENT, agent_has_pid_files=True),
+        open_turn(RECENT, processes_are_visible=True),
         "active working",
         RECENT + 2 * MINUTE,
     ),

@@ -8,7 +8,7 @@ from tests.support.model_server.conversation import Call, Reply, ScriptError, To
 CHUNK_DELAY = 0.25
 TITLE = "Scripted title"
 DIRECTIVE = re.compile(
-    r"^(SAY|SLOW|RECALL|TOOLS|WRITE|RUN|SUBAGENT|CALL|FAIL)(?: +(.*))?$", re.MULTILINE
+    r"^(SAY|SLOW|RECALL|TOOLS|WRITE|RUN|ESCALATE|SUBAGENT|CALL|FAIL)(?: +(.*))?$", re.MULTILINE
 )
 
 
@@ -38,10 +38,9 @@ def code_call(request, expression):
     )
 
 
-def run_call(request, command):
-    if call := code_call(
-        request, f"tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30000})})"
-    ):
+def run_call(request, command, **options):
+    arguments = {"cmd": command, "yield_time_ms": 30000, **options}
+    if call := code_call(request, f"tools.exec_command({json.dumps(arguments)})"):
         return call
     names = ("Bash", "bash", "run_shell_command", "exec_command", "shell_command")
     return native(
@@ -119,6 +118,9 @@ def tool_calls(request, verb, arg, results):
     match verb:
         case "RUN":
             return [run_call(request, arg)]
+        case "ESCALATE":  # Codex asks to run it outside its sandbox
+            wider = {"sandbox_permissions": "require_escalated", "justification": "Scripted"}
+            return [run_call(request, arg, **wider)]
         case "WRITE":
             return [write_call(request, arg)]
         case "SUBAGENT":

@@ -1,8 +1,7 @@
-"""Interrupts a session that was started in a terminal, if its process is known for certain."""
+"""End the program of a session that runs outside Sessionyard, if its process is known."""
 
 import os
 import shlex
-import signal
 import time
 from contextlib import suppress
 
@@ -11,14 +10,15 @@ from msgspec import Struct
 
 from agents_app.process.guardian import alive
 from sessions_app.core.errors import Conflict
+from sessions_app.core.processes import is_same_start
+from sessions_app.core.running_agents import RunningAgent
 from sessions_app.models import Session
 
 PATIENCE_SECONDS = 5
-_SAME_START_SECONDS = 1  # psutil derives a start from the boot time, which clock changes move
 
 
 class Target(Struct):
-    """The process that would be interrupted, for the confirmation dialog."""
+    """The process that would be ended, for the confirmation dialog."""
 
     pid: int
     command: str
@@ -26,16 +26,19 @@ class Target(Struct):
     evidence: str
 
 
-def why_not_interrupt(session: Session) -> str:
+def why_not_end(session: Session) -> str:
     """Uses only the session's row, so it is cheap enough for each row of a list."""
+    process = session.process
     if not session.is_active:
         return "The session has ended."
-    if session.parent_id:
+    if session.parent_id and not session.started_by_shell:
         return "A subagent runs inside its root's process, and cannot be stopped alone."
-    if not session.process:
+    # A child's link was recorded from that very process.
+    is_confirmed_by_link = session.started_by_shell and not session.parent_guessed
+    if not process or (process["guessed"] and not is_confirmed_by_link):
         return "It was started elsewhere, and its process is not known for certain. Stop it there."
-    if not session.process.get("exclusive", True):
-        return f"Process {session.process['pid']} serves other sessions too. Stop it there."
+    if not process["exclusive"]:
+        return f"Process {process['pid']} serves other sessions too. Stop it there."
     return ""
 
 
@@ -50,32 +53,41 @@ def target(session: Session) -> Target:
     return Target(process.pid, command[:300], started, session.process["evidence"])
 
 
-def interrupt(session: Session, confirmed_pid: int | None = None) -> str:
-    """Send SIGINT to the process that the user confirmed, and describe the outcome."""
+def end(session: Session, confirmed_pid: int | None = None) -> str:
+    """Send SIGTERM to the process that the user confirmed, and describe the outcome."""
     process = _verified_process(session)
     if confirmed_pid not in (None, process.pid):
         raise Conflict(
             f"The session is now in process {process.pid}, not {confirmed_pid}. Nothing was sent."
         )
     try:
-        commands = process.children(recursive=True)
-        process.send_signal(signal.SIGINT)  # psutil checks once more that the pid was not reused
+        below = process.children(recursive=True)
+        # A launcher may ignore the signal, and leave it to the program that it started.
+        own = [each for each in below if _launcher_of(each) == process]
+        for each in (*own, process):
+            with suppress(psutil.NoSuchProcess):
+                each.terminate()  # psutil checks once more that the pid was not reused
     except psutil.Error as error:
-        raise Conflict(f"Process {process.pid} could not be interrupted: {error}") from None
+        raise Conflict(f"Process {process.pid} could not be ended: {error}") from None
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while alive([process, *commands]) and time.monotonic() < deadline:
+    while alive([process, *below]) and time.monotonic() < deadline:
         time.sleep(0.05)
     if alive([process]):
-        outcome = f"Process {process.pid} was interrupted, and is still running."
+        outcome = f"Process {process.pid} was asked to end, and is still running."
     else:
-        outcome = f"Process {process.pid} was interrupted, and has exited."
-    if running := _names(alive(commands)):
+        outcome = f"Process {process.pid} has exited."
+    if running := _names(alive(below)):
         outcome += f" Still running under it: {', '.join(running)}."
     return outcome
 
 
+def _launcher_of(process: psutil.Process) -> psutil.Process | None:
+    agent = RunningAgent.of(process)
+    return agent.outermost().process if agent else None
+
+
 def _verified_process(session: Session) -> psutil.Process:
-    if reason := why_not_interrupt(session):
+    if reason := why_not_end(session):
         raise Conflict(reason)
     assert session.process
     pid = session.process["pid"]
@@ -83,8 +95,7 @@ def _verified_process(session: Session) -> psutil.Process:
         raise Conflict(f"Sessionyard itself runs under process {pid}. Stop it in its terminal.")
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        same = abs(process.create_time() - session.process["started"]) <= _SAME_START_SECONDS
-        if same and alive([process]):
+        if is_same_start(process.create_time(), session.process["started"]) and alive([process]):
             return process
     raise Conflict(f"Process {pid} has already exited. Nothing was sent.")
 

@@ -1,0 +1,1 @@
+"""Add Sessionyard's hooks, plugin and MCP server to the agents' own settings, and remove them."""
