@@ -140,6 +140,11 @@ class Session(models.Model):
         return self.status in OPEN_STATUSES
 
     @property
+    def has_tokens(self) -> bool:
+        cached = self.cache_read_tokens or self.cache_write_tokens
+        return bool(self.input_tokens or self.output_tokens or cached)
+
+    @property
     def is_active(self) -> bool:
         return self.status == Status.ACTIVE
 

@@ -9,6 +9,7 @@ import msgspec
 from sessions_app.core.entries import Json
 from sessions_app.links import session_url
 from sessions_app.models import Session
+from sessions_app.readers.registry import records_usage
 from sessions_app.transcript import LoadedEntry
 
 _COPIED_FIELDS = (
@@ -17,6 +18,9 @@ _COPIED_FIELDS = (
     "tool_calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
     "cost_usd", "unpriced_calls", "held_in", "store_label", "starred", "parent_guessed",
 )  # fmt: skip
+_UNKNOWN_TOKENS = dict.fromkeys(
+    ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+)
 
 
 def rfc3339(milliseconds: int) -> str:
@@ -44,6 +48,7 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
             "archived": session.held_in == "archive",
             "url": session_url(session.id),
         }
+        | ({} if session.has_tokens or records_usage(session.agent) else _UNKNOWN_TOKENS)
         | _driven_json(session.driven or {})
         | ({"queue": queue} if (queue := (session.process or {}).get("queue")) else {})
         for session in sessions

@@ -62,10 +62,10 @@ class SessionOut(Output):
     note: str
     model: str
     tool_calls: int
-    input_tokens: int = Field(description="Without cache reads and writes")
-    cache_read_tokens: int
-    cache_write_tokens: int
-    output_tokens: int
+    input_tokens: int | None = Field(description="Without cache reads and writes; null if unknown")
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
     cost_usd: float | None = Field(description="An estimate for the calls that have a price")
     unpriced_calls: int
     held_in: str

@@ -1,10 +1,10 @@
-"""Imported bundles: one folder for each session, read from its replay."""
+"""Imports: one folder for each session, read from its bundle's replay or its ATIF trajectory."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from sessions_app.bundle_format import events
 from sessions_app.bundle_format.layout import INCOMING, REPLAY
@@ -20,23 +20,28 @@ from sessions_app.core.items import (
 )
 from sessions_app.core.records import milliseconds
 from sessions_app.core.status import Activity, Reason, Status
-from sessions_app.readers.base import Fetched, Problem, Source
-from sessions_app.readers.files import FileReader, file_source
+from sessions_app.readers.base import Fetched, Problem, Source, UnreadableSource
+from sessions_app.readers.files import FileReader, file_source, first_record
+from sessions_app.readers.formats import atif
+from sessions_app.readers.parsing import ParsingReader, ParsingState, convert
 
 _TITLE_RANK = 100
 
 
-class ImportState(Struct):
+class ImportState(ParsingState, kw_only=True):
     model_calls: int = 0
 
 
-class ImportReader(FileReader[ImportState]):
+class ImportReader(ParsingReader, FileReader[Any]):
+    """A replay states every figure, so the defaults of `parse` apply to trajectories alone."""
+
+    state_type = ImportState
     version = 1
     archived = False
 
     def source_at(self, root: Path, path: Path) -> Source | Problem | None:
         folder = path.parent
-        if path.name != REPLAY or folder.parent not in (root, root / INCOMING):
+        if path.name not in (REPLAY, atif.FILE) or folder.parent not in (root, root / INCOMING):
             return None
         if folder.parent == root and (root / INCOMING / folder.name).exists():
             return None  # an import that was cut short has replaced or removed it
@@ -46,18 +51,32 @@ class ImportReader(FileReader[ImportState]):
         """A replay never grows: one that has changed is another import."""
         if cursor and cursor["signature"] != source.signature:
             return Fetched(restart=True)
+        if not cursor and Path(source.path).name == atif.FILE:
+            version = first_record(Path(source.path)).get("trajectory_file_version")
+            if version != atif.FILE_VERSION:
+                raise UnreadableSource(f"its format version is {version}, not {atif.FILE_VERSION}")
         fetched = super().fetch(source, cursor, budget)
         fetched.cursor["signature"] = source.signature
         return fetched
 
+    def decode(self, record: Json) -> Any:
+        return convert(record, atif.Step if "source" in record else atif.Heading)
+
+    def parse(self, record: atif.Heading | atif.Step) -> Iterable[Item]:
+        if isinstance(record, atif.Step):
+            return atif.parse_step(record)
+        return atif.parse_heading(record)
+
     def entries(self, record: Json) -> list[Entry]:
+        if _is_atif(record):
+            return super().entries(record)
         event = _event(record)
         return [event.entry()] if isinstance(event, events.EntryEvent) else []
 
-    def start(self, key: str) -> ImportState:
-        return ImportState()
-
     def digest(self, state: ImportState, record: Json, entries: list[Entry]) -> Iterable[Item]:
+        if _is_atif(record):
+            yield from super().digest(state, record, entries)
+            return
         match event := _event(record):
             case events.SessionStart():
                 yield from _session_facts(event.session_id, event.session)
@@ -71,6 +90,10 @@ class ImportReader(FileReader[ImportState]):
                 yield _usage(str(state.model_calls), event)
             case None:
                 yield UnknownRecord(str(record.get("event")))
+
+
+def _is_atif(record: Json) -> bool:
+    return "event" not in record and ("source" in record or "trajectory" in record)
 
 
 def _event(record: Json) -> events.ReplayEvent | None:

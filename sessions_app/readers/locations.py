@@ -45,6 +45,7 @@ class Registration:
     reader: str  # "package.module:Class"
     locations: tuple[Locator, ...] = ()
     in_projects: tuple[str, ...] = ()  # stores below a directory that some session ran in
+    records_usage: bool = True  # False where it may not: a session without any is then unknown
 
     def roots(self, home: Path, environ: Environment, usual_only: bool = False) -> list[Path]:
         """The stores to look in, whether they exist or not."""

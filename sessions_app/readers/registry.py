@@ -23,10 +23,8 @@ ENTRY_POINTS = "sessionyard.readers"
 _NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")  # it becomes a folder's and a table's name
 
 
-def _own(
-    label: str, reader: str, *found_at: Locator, in_projects: tuple[str, ...] = ()
-) -> Registration:
-    return Registration(label, f"sessions_app.readers.{reader}", found_at, in_projects)
+def _own(label: str, reader: str, *found_at: Locator, **options: Any) -> Registration:
+    return Registration(label, f"sessions_app.readers.{reader}", found_at, **options)
 
 
 # fmt: off
@@ -67,6 +65,12 @@ if not TYPE_CHECKING:
 
 def registration(name: str) -> Registration | None:
     return BUILT_IN.get(name) or _registered()[0].get(name)
+
+
+def records_usage(agent: str) -> bool:
+    """Whether a session of this agent that has no token counts is known to have used none."""
+    found = registration(agent)
+    return found is None or found.records_usage
 
 
 def plugin_problems() -> list[tuple[str, Problem]]:

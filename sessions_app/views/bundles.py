@@ -111,11 +111,14 @@ def import_page(request: HttpRequest) -> HttpResponse:
 
 def _import_upload(request: HttpRequest) -> str:
     """The id of the session to show."""
-    from sessions_app.bundles.imports.importer import import_package
+    from sessions_app.bundles.imports.importer import import_package, import_trajectory
     from sessions_app.bundles.imports.package import zip_package
 
     upload = ImportForm.read(request).cleaned_data["bundle"]
-    imported = import_package(zip_package(upload.file, str(upload.name)))
+    if str(upload.name).lower().endswith(".json"):
+        imported = import_trajectory(upload.file, str(upload.name))
+    else:
+        imported = import_package(zip_package(upload.file, str(upload.name)))
     indexer.rescan().result()
     shown = Session.objects.filter(id__in=imported.top_ids).values_list("id", "held_in")
     notes = [*imported.describe(), *imported.all_warnings(shown)][:_SHOWN_NOTES]

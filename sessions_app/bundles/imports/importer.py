@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from filelock import FileLock
@@ -19,12 +20,14 @@ from filelock import FileLock
 from sessions_app.bundle_format import layout
 from sessions_app.bundle_format.hashing import file_hash
 from sessions_app.bundle_format.receipt import Receipt
+from sessions_app.bundles.imports import trajectory
 from sessions_app.bundles.imports.package import DamagedPackage, Package, write_file
 from sessions_app.bundles.imports.verify import VerifiedSession, verify
 from sessions_app.core import marks, paths
 from sessions_app.core.errors import Conflict, NewerFormat, UserError
 from sessions_app.core.text import counted
 from sessions_app.readers import base, registry
+from sessions_app.readers.formats import atif
 
 _SHOWN_PROBLEMS = 10
 _FOREIGN_READER = "openagents"
@@ -72,6 +75,9 @@ class ImportResult:
 
 
 def import_package(package: Package) -> ImportResult:
+    if package.trajectory:
+        with package.trajectory.open("rb") as file:
+            return import_trajectory(file, str(package.trajectory))
     report = verify(package)
     if report.problems:
         problems = "; ".join(report.problems[:_SHOWN_PROBLEMS])
@@ -96,6 +102,39 @@ def import_package(package: Package) -> ImportResult:
         if not (each.receipt and each.receipt.parent_id in ids)
     ]
     return ImportResult(ids, tops, bool(own), changes, report.warnings)
+
+
+def import_trajectory(file: IO[bytes], label: str) -> ImportResult:
+    """Import an ATIF document. It replaces an earlier import only if it has all of its steps."""
+    tree, changes = trajectory.split(file, label), ImportChanges()
+    paths.prepare()
+    with FileLock(paths.lock("import")):
+        _move_into_place()
+        with _staging_folder() as copies:
+            for session_id, lines in tree.files.items():
+                earlier = _earlier_trajectory(session_id, lines)
+                if earlier != lines:
+                    write_file(copies / session_id / atif.FILE, lines)
+                    changes.added += not earlier
+                    changes.replaced += bool(earlier)
+            paths.imports().mkdir(mode=0o700, exist_ok=True)
+            copies.rename(paths.imports() / layout.INCOMING)
+        _move_into_place()
+    if deleted := marks.load().deleted & tree.files.keys():
+        marks.undelete(deleted)
+    ids = list(tree.files)
+    return ImportResult(ids, ids[:1], True, changes, tree.warnings)
+
+
+def _earlier_trajectory(session_id: str, lines: list[bytes]) -> list[bytes]:
+    path = paths.imports() / session_id / atif.FILE
+    earlier = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    if path.parent.exists() and not (earlier and earlier[1:] == lines[1 : len(earlier)]):
+        raise Conflict(
+            f"Nothing was imported: the earlier import of {session_id} holds what this trajectory "
+            "lacks. To replace it, delete that session first."
+        )
+    return earlier
 
 
 def finish_interrupted_import() -> None:
@@ -185,11 +224,19 @@ def _foreign_id(session: VerifiedSession) -> str:
 
 
 @contextmanager
-def _staged(package: Package, sessions: list[VerifiedSession]) -> Iterator[Path]:
+def _staging_folder() -> Iterator[Path]:
     copies = paths.data_directory() / "importing"
     shutil.rmtree(copies, ignore_errors=True)  # left by an import that was killed
     copies.mkdir(mode=0o700)
     try:
+        yield copies
+    finally:
+        shutil.rmtree(copies, ignore_errors=True)
+
+
+@contextmanager
+def _staged(package: Package, sessions: list[VerifiedSession]) -> Iterator[Path]:
+    with _staging_folder() as copies:
         for each in sessions:
             for name in each.hashes:
                 chunks = package.chunks(posixpath.join(each.folder, name))
@@ -197,8 +244,6 @@ def _staged(package: Package, sessions: list[VerifiedSession]) -> Iterator[Path]
             if not _matches(copies / each.session_id, each):
                 raise DamagedPackage(each.folder, "it changed while it was being imported")
         yield copies
-    finally:
-        shutil.rmtree(copies, ignore_errors=True)
 
 
 def _move_into_place() -> None:

@@ -15,6 +15,7 @@ import msgspec
 from sessions_app.bundle_format import layout
 from sessions_app.bundle_format.layout import count_values
 from sessions_app.bundle_format.receipt import Child
+from sessions_app.bundles.imports.trajectory import is_trajectory
 from sessions_app.core.errors import NotFound, TooLarge, UserError
 from sessions_app.readers.files import MAX_LINE_BYTES
 
@@ -40,6 +41,7 @@ class Package:
     chosen: str | None = None  # the one session's folder that the user named
     lines_read: int = 0
     values_read: int = 0
+    trajectory: Path | None = None  # an ATIF file that the user named in place of a bundle
 
     def chunks(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
@@ -101,7 +103,9 @@ class _BoundedReader:
 def open_package(path: Path) -> Iterator[Package]:
     if not path.exists():
         raise NotFound(f"{path} does not exist.")
-    if path.is_dir() or path.name in layout.FILE_NAMES:
+    if is_trajectory(path):
+        yield Package({}, lambda _: path.open("rb"), trajectory=path)
+    elif path.is_dir() or path.name in layout.FILE_NAMES:
         yield _folder_package((path if path.is_dir() else path.parent).resolve())
     elif path.is_file():
         with path.open("rb") as file:

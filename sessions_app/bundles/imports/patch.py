@@ -36,10 +36,10 @@ def read_patch(session: Session) -> str | None:
 
 
 def head_commit(session: Session) -> str | None:
-    if session.held_in != "import":
+    receipt = paths.imports() / session.id / layout.RECEIPT
+    if session.held_in != "import" or not receipt.exists():  # a trajectory has none
         return None
-    receipt = (paths.imports() / session.id / layout.RECEIPT).read_bytes()
-    return msgspec.json.decode(receipt, type=_Receipt).head_commit
+    return msgspec.json.decode(receipt.read_bytes(), type=_Receipt).head_commit
 
 
 def split_by_file(patch: str) -> list[tuple[str, list[str]]]:

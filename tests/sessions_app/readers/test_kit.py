@@ -23,6 +23,7 @@ from sessions_app.readers.jsonl import JsonlReader
 from sessions_app.readers.locations import Location, Registration
 from sessions_app.readers.sqlite import SqliteReader
 from sessions_app.reports.stores import report_stores
+from sessions_app.serializers import session_json
 from tests.support import claude_store, stores
 
 
@@ -102,7 +103,9 @@ class Diary(DocumentReader):
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
     added = {
-        "lines": Registration("Lines", f"{__name__}:Lines", (Location("~/.lines"),)),
+        "lines": Registration(
+            "Lines", f"{__name__}:Lines", (Location("~/.lines"),), records_usage=False
+        ),
         "mixed": Registration("Mixed", f"{__name__}:Mixed", locations.vscode("mixed")),
         "diary": Registration("Diary", f"{__name__}:Diary", in_projects=(".diary.md",)),
     }
@@ -164,12 +167,16 @@ def test_the_defaults_of_a_jsonl_reader(chats, indexed):
     assert [Path(problem.path).name for problem in found.unreadable] == ["three.bin"]
 
 
-def test_a_store_without_usage_has_no_cost_rather_than_none_spent(chats, indexed):
+def test_usage_that_a_store_lacks_is_unknown(yard, chats, indexed):
     stores.append(chats / "one.jsonl", said("Hello"), answered("Hi"))
+    stores.append(chats / "two.jsonl", said("Hello"), answered("Hi", tokens=7))
 
     indexed()
 
-    assert stores.session("one").cost_usd is None
+    one, two = (session_json(stores.session(name)) for name in ("one", "two"))
+    assert (one["input_tokens"], one["output_tokens"], one["cost_usd"]) == (None, None, None)
+    assert (two["input_tokens"], two["output_tokens"]) == (0, 7)
+    assert "tokens" not in yard.run("session", "show", "one").stdout
 
 
 def test_an_inline_session_has_a_turn_of_its_own(chats, indexed):
