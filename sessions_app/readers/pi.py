@@ -45,6 +45,8 @@ class Message(Struct, rename="camel"):
     model: str = ""
     provider: str = ""
     usage: Json = {}
+    timestamp: Any = None
+    response_id: str = ""
     stop_reason: str = ""
     error_message: str = ""
     tool_call_id: str = ""
@@ -173,16 +175,19 @@ def _images(content: object) -> list[Image]:
 
 def _usage(record: Record, call: Record | Message, outside_context: bool) -> Usage:
     written = count(call.usage.get("cacheWrite"))
+    # A fork keeps a message as it is, though not always the id of its record.
+    name = call.response_id or call.tool_call_id if isinstance(call, Message) else record.id
+    sent, cached, output = (count(call.usage.get(n)) for n in ("input", "cacheRead", "output"))
     return Usage(
         record.id,
         call.model,
-        input=count(call.usage.get("input")),
-        cache_read=count(call.usage.get("cacheRead")),
+        input=sent,
+        cache_read=cached,
         cache_write=written,
         cache_write_hour=min(count(call.usage.get("cacheWrite1h")), written),
-        output=count(call.usage.get("output")),
+        output=output,
         cost=amount(mapping(call.usage.get("cost")).get("total")),
         provider=call.provider,
-        origin=record.id and f"pi {record.id} {record.timestamp}",  # a fork keeps both
+        origin=f"pi {call.timestamp} {name} {sent} {cached} {output}" if call.timestamp else "",
         outside_context=outside_context,
     )

@@ -59,6 +59,17 @@ def test_a_new_branch_abandons_what_followed_its_parent(yard, indexed, parent, l
     assert stores.abandoned("s1") == left
 
 
+def test_a_call_that_an_early_fork_copied_counts_once(yard, indexed):
+    turn = [message("user", "One"), message("assistant", "Yes", usage={"input": 5}, timestamp=7)]
+    later = HEADER | {"id": "s2", "timestamp": "2026-06-04T09:00:00Z", "branchedFrom": "s1.jsonl"}
+    write(yard, HEADER, *turn)
+    write(yard, later, *turn, name="2026-06-04T09-00-00-000Z_s2.jsonl")
+
+    indexed()
+
+    assert (stores.tokens("s1"), stores.tokens("s2")) == ((5, 0, 0), (0, 0, 0))
+
+
 def test_a_file_of_any_name_is_known_by_its_header(yard, indexed):
     write(yard, HEADER, message("user", "One", errorMessage=None), name="run-0/session.jsonl")
     write(yard, {"event": "started"}, name="run-0/events.jsonl")
