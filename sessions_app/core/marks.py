@@ -1,13 +1,13 @@
-"""The user's names, stars and deletions. They are stored outside the cache, and outlive it."""
+"""The user's names, stars, read marks and deletions. They outlive the cache."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
-from sessions_app.core import paths
+from sessions_app.core import clock, paths
 from sessions_app.core.errors import NewerFormat, Unavailable, UserError
 
 FORMAT_VERSION = 1
@@ -23,6 +23,24 @@ class Marks(_Versioned):
     deleted: set[str] = set()
     # For each deleted session, the time of its last entry. A later prompt brings it back.
     deleted_through: dict[str, int] = {}
+    inbox_since: int = 0  # all that happened earlier counts as read
+    # By session, the Session.news_at that the user has seen, or has taken off To review.
+    read_through: dict[str, int] = {}
+    dismissed_through: dict[str, int] = {}
+
+    def by_session(self) -> dict[str, list[object]]:
+        """All marks that a session's row depends on."""
+        tables = (self.names, self.read_through, self.dismissed_through)
+        return {
+            each: [each in self.stars, *(table.get(each) for table in tables)]
+            for each in self.stars.union(*tables)
+        }
+
+    def forget(self, session_ids: set[str]) -> None:
+        self.stars -= session_ids
+        for table in (self.names, self.read_through, self.dismissed_through):
+            for session_id in session_ids:
+                table.pop(session_id, None)
 
 
 def load() -> Marks:
@@ -59,6 +77,13 @@ def editing() -> Iterator[Marks]:
             raise Unavailable(
                 f"Nothing was changed, because {paths.marks()} cannot be written: {error.strerror}."
             ) from None
+
+
+def start_inbox() -> None:
+    """At the first start, draw the line below which history counts as read."""
+    if not load().inbox_since:
+        with suppress(Unavailable), editing() as marks:  # on a full disk, the next start does it
+            marks.inbox_since = marks.inbox_since or clock.now()
 
 
 def undelete(session_ids: Iterable[str]) -> None:
