@@ -10,6 +10,7 @@ from django.db import models
 
 from sessions_app.core.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
 
+QUOTAS_SETTING = "quotas"  # the name of an IndexSetting
 Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
@@ -97,6 +98,22 @@ class Session(models.Model):
     process = models.JSONField(null=True)  # an OwningProcess that Sessionyard did not start
     driven = models.JSONField(null=True)  # DrivenSession.details, if it has a journal
 
+    # Set by indexing.write.inbox.
+    last_reply = models.TextField()  # or error, in a line
+    plan = models.JSONField(null=True)  # the PlanSteps of its current todo list
+    context_tokens = models.BigIntegerField(null=True)  # the size of its latest request
+    context_at = models.BigIntegerField()
+    context_limit = models.BigIntegerField(null=True)  # only where the agent gives one
+    news_at = models.BigIntegerField()  # when the agent last said or did something, or failed
+    read_through = models.BigIntegerField()  # the user has seen all up to this time
+    unread = models.BooleanField()
+    to_review = models.BooleanField()  # unread, or stopped with unmerged work
+    answered_at = models.BigIntegerField()  # when it last stopped waiting for the user
+
+    # Of a task's worktree, as the server last reported it.
+    unmerged_files = models.IntegerField()
+    conflicts = models.JSONField(null=True)  # each has `name`, `session_id` and `files`
+
     # Its own, without children or copied history.
     tool_calls = models.IntegerField()
     input_tokens = models.BigIntegerField()
@@ -133,6 +150,9 @@ class Session(models.Model):
             models.Index(
                 fields=["row"], condition=models.Q(process__isnull=False), name="session_in_process"
             ),
+            models.Index(
+                fields=["root"], condition=models.Q(to_review=True), name="session_to_review"
+            ),
         ]
 
     @property
@@ -159,6 +179,10 @@ class Session(models.Model):
     @property
     def needs_you(self) -> bool:
         return self.activity == Activity.NEEDS_YOU
+
+    @property
+    def silent_since(self) -> int:
+        return max(self.updated_at, self.answered_at)
 
 
 class EntryRow(models.Model):
@@ -209,6 +233,7 @@ class ModelCall(models.Model):
     web_searches = models.BigIntegerField()
     recorded_cost = models.FloatField(null=True)
     final_cost = models.BooleanField()
+    outside_context = models.BooleanField()
     cost_usd = models.FloatField(null=True)  # None: unpriced
 
     class Meta:

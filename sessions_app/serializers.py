@@ -17,6 +17,7 @@ _COPIED_FIELDS = (
     "branch", "kind", "model", "status", "activity", "reason", "evidence", "pending_permissions",
     "tool_calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
     "cost_usd", "unpriced_calls", "held_in", "store_label", "starred", "parent_guessed",
+    "unread", "context_tokens", "context_limit",
 )  # fmt: skip
 _UNKNOWN_TOKENS = dict.fromkeys(
     ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")

@@ -1,5 +1,5 @@
 """The JSON API that reads. To add routes, write a module with a router and list it here."""
 
-from sessions_app.api import exports, index, search, sessions
+from sessions_app.api import exports, inbox, index, search, sessions
 
-ROUTERS = [sessions.router, search.router, exports.router, index.router]
+ROUTERS = [sessions.router, search.router, exports.router, index.router, inbox.router]

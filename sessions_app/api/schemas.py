@@ -43,6 +43,7 @@ class SessionOut(Output):
     parent_guessed: bool
     title: str
     starred: bool
+    unread: bool = Field(description="It has finished or failed, and was not opened since")
     url: str
     kind: str
     project: str
@@ -68,6 +69,8 @@ class SessionOut(Output):
     output_tokens: int | None
     cost_usd: float | None = Field(description="An estimate for the calls that have a price")
     unpriced_calls: int
+    context_tokens: int | None = Field(description="The size of its latest request to the model")
+    context_limit: int | None = Field(description="Only where the agent gives one")
     held_in: str
     archived: bool
     store_label: str

@@ -32,12 +32,13 @@ class Activity(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why a session was aborted."""
+    """Why a session was aborted, or paused by a limit."""
 
     CANCELLED = "cancelled"
     ERROR = "error"
     MAX_TURNS = "max_turns"
     MAX_TIME = "max_time"
+    MAX_COST = "max_cost"
     INTERRUPTED = "interrupted"
 
 

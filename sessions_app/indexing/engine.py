@@ -56,6 +56,7 @@ class Engine:
         self._configured = configured_stores(settings)
         marks.load()  # marks from a newer version are refused before the cache is touched
         self.database = Database()
+        marks.start_inbox()
         self.updater = SessionUpdater(self.database, serving, since)
         self.catalog = StoreCatalog(self.database)
         self.sources = Sources(self.updater, self.catalog, settings.archive.enabled)
@@ -94,12 +95,12 @@ class Engine:
         self.commit()
 
     def recheck_after_start(self) -> None:
-        """Recompute the sessions that were running when the index was last written."""
+        """Recompute the sessions that were running, or unread, when the index was last written."""
         self._processes.refresh(live=False)
         self._save_store_locations()
-        # Two queries, since each has its own index.
-        for running in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'"):
-            self.updater.recompute_where(running, live=False)
+        # Separate queries, since each has its own index.
+        for where in ("process IS NOT NULL", f"status = '{Status.ACTIVE}'", "to_review"):
+            self.updater.recompute_where(where, live=False)
 
     def scan(self, *readers: str) -> None:
         """Scan every store, or those of the given readers, and queue what has changed."""

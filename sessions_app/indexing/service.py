@@ -5,7 +5,7 @@ import queue
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from sessions_app.core import clock, config, hub, paths
+from sessions_app.core.entries import Json
 from sessions_app.core.errors import Unavailable, UserError
 from sessions_app.indexing import user_edits
 from sessions_app.indexing.engine import Engine
@@ -77,6 +78,19 @@ class Indexer:
             self._reported.pop(store_id, None)
         self.check_processes()
 
+    def report_worktree(self, session_id: str, files: int, conflicts: list[Json]) -> Future[None]:
+        """Pass on how many files a task has left unmerged, and what they conflict with."""
+
+        def action(engine: Engine) -> None:
+            engine.database.begin()
+            update = (
+                "UPDATE session SET unmerged_files = ?, conflicts = nullif(?, '[]') WHERE id = ?"
+            )
+            engine.database.run(update, files, database.json_array(conflicts), session_id)
+            engine.updater.recompute_where("id = ?", session_id, live=False, changed=True)
+
+        return self._submit(action)
+
     def check_processes(self) -> Future[None]:
         return self._submit(Engine.look_for_processes)
 
@@ -106,6 +120,9 @@ class Indexer:
 
     def star(self, session_id: str, starred: bool) -> Future[None]:
         return self._submit(lambda engine: user_edits.star(engine, session_id, starred))
+
+    def mark_read(self, through: Mapping[str, int], dismiss: bool = False) -> Future[None]:
+        return self._submit(lambda engine: user_edits.mark_read(engine, through, dismiss))
 
     def delete(self, session_id: str) -> Future[None]:
         return self._submit(lambda engine: user_edits.delete(engine, session_id))

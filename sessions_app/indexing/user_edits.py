@@ -1,4 +1,6 @@
-"""Rename, star and delete: first in the marks file, then in the index."""
+"""Rename, star, mark as read and delete: first in the marks file, then in the index."""
+
+from collections.abc import Mapping
 
 from sessions_app.core import marks
 from sessions_app.core.errors import Conflict, NotFound, UserError
@@ -26,6 +28,14 @@ def star(engine: Engine, session_id: str, starred: bool) -> None:
     engine.updater.apply_marks()
 
 
+def mark_read(engine: Engine, through: Mapping[str, int], dismiss: bool) -> None:
+    """`through` gives the `news_at` that was shown of each session. A mark never moves back."""
+    with marks.editing() as edited:
+        for table in [edited.read_through, *([edited.dismissed_through] if dismiss else [])]:
+            table |= {each: max(time, table.get(each, 0)) for each, time in through.items()}
+    engine.updater.apply_marks()
+
+
 def delete(engine: Engine, session_id: str) -> None:
     engine.finish_running()
     sessions = engine.database.find(
@@ -48,7 +58,6 @@ def delete(engine: Engine, session_id: str) -> None:
             edited.deleted_through |= dict.fromkeys(
                 (session.id, session.store_id), session.updated_at
             )
-        edited.stars -= deleted_ids
-        edited.names = {key: name for key, name in edited.names.items() if key not in deleted_ids}
+        edited.forget(deleted_ids)
     engine.purge(deleted_ids)
     engine.updater.emit_event(EventType.SESSION_DELETED, session_id, {})

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 from sessions_app.archive.frames import ArchiveHeader
 from sessions_app.core.entries import Json
 from sessions_app.core.items import DrivenSession, Facts, JournalEvent, Title, Usage
+from sessions_app.indexing.parse.latest import Latest
 from sessions_app.readers.base import Source
 
 
@@ -116,6 +117,7 @@ class RecordSummary(Struct, omit_defaults=True):
     model: str = ""
     doing: str = ""
     retrying: bool = False  # `doing` describes a failed model request
+    latest: Latest = field(default_factory=Latest)
 
     def add_facts(self, facts: Facts) -> None:
         for name in Facts.__struct_fields__:
@@ -143,6 +145,7 @@ class RecordSummary(Struct, omit_defaults=True):
         self.add_time(later.started_at)
         self.add_time(later.updated_at)
         self.model = later.model or self.model
+        self.latest.merge(later.latest)
         if later.doing:
             self.doing, self.retrying = later.doing, later.retrying
 

@@ -57,6 +57,7 @@ class Collector:
             self._add(self.own, item, 0, 0)
         for delta in self.deltas.values():
             delta.summary.doing = one_line(delta.summary.doing)
+            delta.summary.latest.finish()
 
     def _add_record(self, record: Json, frame: int, start: int) -> bool:
         try:
@@ -86,6 +87,7 @@ class Collector:
                     PendingModelCall(hashed(item.key) or 0, hashed(item.origin), item)
                 )
                 summary.model = item.model or summary.model
+                summary.latest.add_usage(item, item.time or summary.updated_at or 0)
             case items.Facts():
                 summary.add_facts(item)
                 summary.add_time(item.time)
@@ -141,6 +143,7 @@ def _add_entry(
 ) -> None:
     summary, tool = delta.summary, entry.tool
     summary.add_time(entry.time)
+    summary.latest.add_entry(entry, entry.time or summary.updated_at or 0)
     summary.has_conversation |= entry.kind in _CONVERSATION
     touches = list(map(_touch, entry.changes))
     if entry.kind in _CONVERSATION:

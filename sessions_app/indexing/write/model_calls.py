@@ -22,7 +22,8 @@ _SUMS = (
 _TERMS = ("provider", "service_tier", "us_only", "web_searches")  # in Usage and in its row
 _COLUMNS = (
     "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
-    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd", *_TERMS,
+    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd", "outside_context",
+    *_TERMS,
 )  # fmt: skip
 _WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
 
@@ -151,7 +152,7 @@ def _row(
         session.row, call.key, call.origin, position, usage.copied, usage.copied, usage.model,
         usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
         usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
-        *(getattr(usage, name) for name in _TERMS),
+        usage.outside_context, *(getattr(usage, name) for name in _TERMS),
     )  # fmt: skip
 
 

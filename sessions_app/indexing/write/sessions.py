@@ -22,7 +22,7 @@ from sessions_app.core.status import (
 )
 from sessions_app.core.text import one_line
 from sessions_app.indexing.parse.batch import ChildLink, hashed
-from sessions_app.indexing.write import links
+from sessions_app.indexing.write import inbox, links
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate, store_aggregate
 from sessions_app.indexing.write.database import Database, blank, column_values, json_array
 from sessions_app.indexing.write.fulltext import FullText
@@ -89,6 +89,9 @@ class SessionUpdater:
             self.database, session, aggregate
         )
         from_journal = self._update_status(session, aggregate)
+        if before.needs_you and not session.needs_you:
+            session.answered_at = clock.now()
+        inbox.update_columns(session, aggregate, self.marks, clock.now())
         store_aggregate(session, aggregate)
         if not changed and column_values(session) == column_values(before):
             return
@@ -112,13 +115,10 @@ class SessionUpdater:
                 self.recompute(session, load_aggregate(session), live=live, changed=changed)
 
     def apply_marks(self) -> None:
-        """Reload the marks file, and recompute the sessions whose name or star has changed."""
+        """Reload the marks file, and recompute the sessions whose marks have changed."""
         self.database.begin()
         self.marks = marks.load()
-        current = {
-            session_id: [self.marks.names.get(session_id), session_id in self.marks.stars]
-            for session_id in {*self.marks.names, *self.marks.stars}
-        }
+        current = self.marks.by_session()
         applied = self.database.setting("marks") or {}
         if changed_ids := [
             each for each in applied | current if applied.get(each) != current.get(each)

@@ -14,6 +14,7 @@ from sessions_app.indexing.write import links, model_calls, removal
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate
 from sessions_app.indexing.write.database import blank, json_array
 from sessions_app.indexing.write.entries import EntryWriter
+from sessions_app.indexing.write.quotas import record_quotas
 from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.models import ExternalTitle, Session, SourceRow
 from sessions_app.pricing import Prices
@@ -60,6 +61,8 @@ class Writer:
         session.parent_ref = facts.parent_id or parent or ""
         session.held_in, session.store_label = held_in(source), source.label
         self._apply_external_title(aggregate, delta)
+        if delta.summary.facts.quotas and not source.label:  # another machine, another account
+            record_quotas(self.database, session.agent, delta.summary.facts.quotas)
         live = max(aggregate.store.updated_at or 0, aggregate.modified) >= self.updater.since
         self._write(source, session, aggregate, delta, live)
 

@@ -151,7 +151,8 @@ def test_a_restart_does_not_read_every_sessions_row(yard, indexed, monkeypatch):
 
     scans = [step for step in steps if step.startswith("SCAN session")]
     of_rows = [scan for scan in scans if "COVERING INDEX" not in scan]
-    assert of_rows == ["SCAN session USING INDEX session_in_process"]  # a partial index
+    partial_indexes = ("session_in_process", "session_to_review")
+    assert of_rows == [f"SCAN session USING INDEX {name}" for name in partial_indexes]
 
 
 def test_a_new_version_of_a_reader_reads_its_sessions_again(yard, indexed, monkeypatch):
