@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import ExitStack
 
-from agents_app.actions import index_client, service
+from agents_app.actions import index_client, service, terminal_sessions
 from agents_app.actions.autosave import Autosaver
 from agents_app.delegation import socket_server
 from agents_app.delegation.gateway import gateway
@@ -34,6 +34,7 @@ async def start(base_url: str) -> None:
     )
     await service.recover()
     terminals.report = indexer.report_process
+    terminals.has_turn_stopped = terminal_sessions.has_turn_stopped
     for server in filter(None, (await hook_server.start(), await socket_server.start())):
         _listeners.callback(server.close)
     _daemon.connect_if_running()

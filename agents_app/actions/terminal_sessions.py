@@ -13,9 +13,10 @@ from agents_app.terminals.registry import terminals
 from agents_app.terminals.session import TerminalSession
 from agents_app.terminals.tmux import Pane
 from sessions_app import queries
-from sessions_app.core.errors import Conflict
+from sessions_app.core.errors import Conflict, Unavailable
 from sessions_app.core.processes import input_terminal, is_same_start
 from sessions_app.core.status import Reason
+from sessions_app.indexing.write.aggregate import load_aggregate
 from sessions_app.models import Session
 
 
@@ -60,6 +61,14 @@ def describe_terminal(session: Session) -> str:
             tty = input_terminal(process).removeprefix("/dev/")
             return f"tmux pane {pane.id}" if pane else tty and f"terminal {tty}"
     return ""
+
+
+async def has_turn_stopped(store_id: str, since: int) -> bool:
+    with suppress(Unavailable):
+        if session := await index_client.read(Session.objects.filter(store_id=store_id).first):
+            store = load_aggregate(session).store
+            return store.facts.turn in ("cancelled", "error") and (store.updated_at or 0) >= since
+    return False
 
 
 async def cancel(session: Session) -> None:

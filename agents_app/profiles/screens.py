@@ -79,7 +79,7 @@ CLAUDE_CODE = ScreenPatterns(
 )
 QWEN_CODE = ScreenPatterns(
     dialog=_after_last(r"  \? ") + rf" *›? +1\. Yes, allow once\n{_NUMBERED_OPTIONS}",
-    command=r"(?s)←\n(.*)\n *Allow execution of",
+    command=r"(?s)←\n(.*)\n *Allow execution of(?! MCP)",
     input_box=_input_box("[>*]"),
     placeholder=_PLACEHOLDER,
     busy=r"esc to cancel\)[^\n]*\n(?:[^\n]*\n){3,10}\Z",

@@ -10,13 +10,15 @@ from agents_app.runtime.requests import Decision
 from agents_app.terminals.hook_connection import WaitingHook
 from agents_app.terminals.hook_events import ALLOW, HookMessage, is_same_call
 from agents_app.terminals.keys import request_shown
+from agents_app.terminals.registry import terminals
 from agents_app.terminals.session import TerminalSession
 from sessions_app.core.errors import UserError
 from sessions_app.core.status import Activity
 from sessions_app.journal.schema import UserRequest
 from sessions_app.readers import registry
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
+_INDEX_POLL_SECONDS = 1
 _APPEARS_WITHIN_SECONDS = 5  # a hook reports a request before its dialog is drawn
 
 
@@ -33,12 +35,13 @@ def open_request(terminal: TerminalSession, message: HookMessage, hook: WaitingH
         async with terminal.lock:
             await keys.answer(request, lambda: terminal.pending, decision.option_id == ALLOW.id)
 
-    if hook:
+    # While a hook waits for a subagent's request, the terminal would not show its own dialog.
+    if hook and not message.event.agent_id:
         terminal.ask(request, through_hook, on_close=hook.release)
         hook.accept(on_exit=lambda: terminal.withdraw(request.id))
     else:
         terminal.ask(request, through_keys if keys and request.kind == "permission" else None)
-    spawn(_watch(terminal, request))
+    spawn(_watch(terminal, request, asked_at=int(message.time * 1000)))
 
 
 def close_request(terminal: TerminalSession, decided: UserRequest) -> None:
@@ -47,7 +50,7 @@ def close_request(terminal: TerminalSession, decided: UserRequest) -> None:
             terminal.withdraw(request.id)
 
 
-async def _watch(terminal: TerminalSession, request: UserRequest) -> None:
+async def _watch(terminal: TerminalSession, request: UserRequest, asked_at: int) -> None:
     """Withdraw the request once it is answered in the terminal, which no hook reports at once."""
     loop = asyncio.get_running_loop()
     deadline, was_waiting = loop.time() + _APPEARS_WITHIN_SECONDS, False
@@ -56,7 +59,9 @@ async def _watch(terminal: TerminalSession, request: UserRequest) -> None:
         was_waiting |= bool(waits)
         if waits is False and (was_waiting or loop.time() > deadline):
             terminal.withdraw(request.id)
-        await asyncio.sleep(_POLL_SECONDS)
+        elif waits is None and await terminals.has_turn_stopped(terminal.store_id, asked_at):
+            terminal.withdraw(request.id)
+        await asyncio.sleep(_POLL_SECONDS if waits is not None else _INDEX_POLL_SECONDS)
 
 
 async def _is_waiting(terminal: TerminalSession, request: UserRequest) -> bool | None:

@@ -1,6 +1,6 @@
 """The terminal sessions that this server has heard from or acted on."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import psutil
 
@@ -11,6 +11,9 @@ from sessions_app.readers.base import OwningProcess, session_id
 
 
 class TerminalRegistry:
+    # Whether a session's transcript shows a cancelled or failed turn since a given moment.
+    has_turn_stopped: Callable[[str, int], Awaitable[bool]]  # set when the server starts
+
     def __init__(self) -> None:
         # Tells the index what is known of a session, by its store_id. Set when the server starts.
         self.report: Callable[[str, OwningProcess | None], None] = lambda *_: None

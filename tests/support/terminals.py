@@ -19,7 +19,7 @@ INTERFACES = {
     "claude-code": ("claude --permission-mode default", "for shortcuts"),
     "qwen-code": ("qwen --approval-mode default", "Type your message"),
     "gemini-cli": ("gemini", "Type your message"),
-    "codex": ("codex --sandbox read-only --ask-for-approval on-request", "gpt-6"),
+    "codex": ("codex --sandbox read-only --ask-for-approval on-request", "Ask Codex"),
     "opencode": ("opencode", "Ask anything"),
 }
 
@@ -33,7 +33,7 @@ class Terminal:
 
     def shows(self, text):
         try:
-            until(lambda: text in self.screen(), 90)
+            until(lambda: text in self.screen(), 60)
         except AssertionError:
             pytest.fail(f"{text!r} is not on the screen:\n{self.screen()}")
 
@@ -100,6 +100,8 @@ def tmux(yard):
     with tempfile.TemporaryDirectory() as short:  # a socket's path may have only about 100 bytes
         server = Tmux(yard, str(Path(short, "tmux")), yard.home / "work/repo")
         yield server
+        for pane in server.run("list-panes", "-a", "-F", "#{pane_id}").split():
+            print(*filter(str.strip, Terminal(server, pane).screen().splitlines()), sep="\n")
         server.run("kill-server")
         for process in psutil.process_iter():  # such as Codex's daemon
             with suppress(psutil.Error):

@@ -174,11 +174,11 @@ def test_claude_code_is_answered_and_messaged_without_tmux(connected, tmux):
     fruits = [{"label": name, "description": f"A {name}"} for name in ("Quince", "Medlar")]
     question = {"question": "Which?", "header": "Fruit", "options": fruits, "multiSelect": False}
 
-    terminal.say("SUBAGENT RUN touch by-subagent")
-    session_id = blocked_on(driver, "touch by-subagent")
+    terminal.say("RUN touch allowed")
+    session_id = blocked_on(driver, "touch allowed")
     terminal.shows(DIALOG[driver.agent][0])
     driver.choose(session_id, "allow_once")
-    until((driver.project / "by-subagent").exists)
+    until((driver.project / "allowed").exists)
     wait_until_idle(driver, session_id)
 
     terminal.say(f"CALL AskUserQuestion {json.dumps({'questions': [question]})}")
@@ -188,6 +188,18 @@ def test_claude_code_is_answered_and_messaged_without_tmux(connected, tmux):
 
     driver.act(session_id, "messages", text="SAY woken")
     until(lambda: "woken" in driver.texts(session_id), 60)
+
+
+@each_of("claude-code", "opencode")
+def test_a_subagents_request_shows_on_both_sides_and_is_answered(connected, tmux):
+    terminal = tmux.start(connected.agent)
+    terminal.say("SUBAGENT RUN touch by-subagent")
+    session_id = blocked_on(connected, "touch by-subagent")
+    terminal.shows(DIALOG[connected.agent][0])
+
+    connected.choose(session_id, "allow_once")
+
+    until((connected.project / "by-subagent").exists)
 
 
 @each_of("gemini-cli")
