@@ -1,5 +1,13 @@
 """The JSON API that reads. To add routes, write a module with a router and list it here."""
 
-from sessions_app.api import exports, inbox, index, search, sessions
+from sessions_app.api import exports, inbox, index, outcomes, search, sessions, usage
 
-ROUTERS = [sessions.router, search.router, exports.router, index.router, inbox.router]
+ROUTERS = [
+    sessions.router,
+    search.router,
+    outcomes.router,
+    usage.router,
+    exports.router,
+    index.router,
+    inbox.router,
+]

@@ -122,7 +122,7 @@ def _add_filter(query: Query, name: str, value: str) -> None:
             return
         query.kinds += tuple(kind for place in places for kind in PLACES[place])
     elif name in ("after", "before"):
-        moment = _moment(value)
+        moment = parse_moment(value)
         if moment is None:
             query.problems.append(f"{name}:{value} was left out; give 2026-12-01, today or 7d.")
             return
@@ -130,7 +130,7 @@ def _add_filter(query: Query, name: str, value: str) -> None:
     query.filters[name] = value
 
 
-def _moment(value: str) -> int | None:
+def parse_moment(value: str) -> int | None:
     """The start of a day in the user's zone, or the given time."""
     days_ago = {"today": 0, "yesterday": 1}.get(value.lower())
     if span := re.fullmatch(r"([0-9]{1,4})([dw])", value):

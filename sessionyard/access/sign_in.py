@@ -11,6 +11,7 @@ from sessionyard.access.credentials import CODE_SECONDS, Credentials, matches
 _PAGE_PATH = "/sign-in/"
 _CHALLENGE_PATH = "/sign-in/challenge"
 _KEY_PATH = "/sign-in/key"
+_CODE_PATH = "/sign-in/code"
 _COOKIE_SECONDS = 365 * 24 * 3600
 
 
@@ -30,6 +31,8 @@ async def answer_sign_in(connection: Connection, credentials: Credentials) -> Ht
         return None
     if (connection.method, connection.path) == ("POST", _KEY_PATH):
         return await _give_key(connection, credentials)
+    if (connection.method, connection.path) == ("POST", _CODE_PATH):
+        return await _give_code(connection, credentials)
     if connection.method != "GET":
         return None
     by_token = matches(connection.parameter("token"), credentials.token)
@@ -73,6 +76,14 @@ async def _give_key(connection: Connection, credentials: Credentials) -> HttpRes
     _set_cookie(response, credentials.cookie_name, credentials.cookie, _COOKIE_SECONDS)
     response.delete_cookie(_code_cookie(credentials), _KEY_PATH)
     return response
+
+
+async def _give_code(connection: Connection, credentials: Credentials) -> HttpResponse:
+    """For `sessionyard open`, which must keep the token out of the browser's command line."""
+    if not matches(connection.bearer_token, credentials.token):
+        raise Unauthorized("That is not this Sessionyard's token.")
+    await _refuse_agents(connection)
+    return JsonResponse({"code": credentials.new_code()})
 
 
 async def _refuse_agents(connection: Connection) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from sessions_app.core.text import counted, printable
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, PRIVACY_LEVELS
-from sessionyard.cli.commands import Commands
+from sessionyard.cli.commands import Commands, add_session_id
 from sessionyard.cli.index import bring_up_to_date
 
 
 def register(commands: Commands) -> None:
     export = commands.add("session export", "write a session's tree as a bundle", export_bundle)
-    export.add_argument("id", help="an id, a native id or a unique prefix")
+    add_session_id(export)
     export.add_argument("--output", type=Path, required=True, help="a folder, or a .zip file")
     export.add_argument("--privacy", choices=PRIVACY_LEVELS, default=DEFAULT_PRIVACY)
     export.add_argument(

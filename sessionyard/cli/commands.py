@@ -1,10 +1,11 @@
 """What each command's module needs to add itself, and to print."""
 
 import json
-from argparse import ArgumentParser, Namespace, _SubParsersAction
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
 from collections.abc import Callable
 
-from sessions_app.core.text import printable as printable
+from sessions_app.core.errors import UserError
 
 Handler = Callable[[Namespace], int | None]
 _GROUP_HELP = {
@@ -15,12 +16,15 @@ _GROUP_HELP = {
 
 class Commands:
     def __init__(self, parser: ArgumentParser) -> None:
+        self.root = parser
         self.parsers: dict[str, ArgumentParser] = {}
         self._groups: dict[str, _SubParsersAction[ArgumentParser]] = {
             "": parser.add_subparsers(metavar="COMMAND")
         }
 
-    def add(self, name: str, help: str, handler: Handler) -> ArgumentParser:
+    def add(
+        self, name: str, help: str, handler: Handler, *, with_json: bool = False
+    ) -> ArgumentParser:
         """Add a command; a name of two words is one in a group."""
         group, _, word = name.rpartition(" ")
         if group not in self._groups:
@@ -28,8 +32,28 @@ class Commands:
             self._groups[group] = outer.add_subparsers(metavar="COMMAND", required=True)
         parser = self._groups[group].add_parser(word, help=help, description=help)
         parser.set_defaults(handler=handler)
+        if with_json:
+            parser.add_argument("--json", action="store_true", help="print JSON")
         self.parsers[name] = parser
         return parser
+
+
+def add_session_id(parser: ArgumentParser, *, optional: bool = False) -> None:
+    meaning = "an id, a native id or a unique prefix"
+    parser.add_argument("id", metavar="ID", nargs="?" if optional else None, help=meaning)
+
+
+def positive_number(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) < 10**9):
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999,999,999")
+    return int(text)
+
+
+def confirmed(question: str, otherwise: str) -> bool:
+    """Ask on the terminal. Without one, `otherwise` is the error."""
+    if not sys.stdin.isatty():
+        raise UserError(otherwise)
+    return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
 
 
 def print_json(value: object) -> None:

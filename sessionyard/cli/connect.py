@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
-from sessionyard.cli.commands import Commands, printable
+from sessions_app.core.text import printable
+from sessionyard.cli.commands import Commands, confirmed
 
 if TYPE_CHECKING:
     from agents_app.connect.plans import Plan
@@ -35,7 +36,8 @@ def connect(options: Namespace) -> int:
     for plan in plans:
         _show(plan, "already connected")
     if any(plan.changes for plan in plans) and not options.dry_run:
-        if not (options.yes or _confirmed()):
+        no_terminal = "Nothing was changed. Add --yes to make these changes without a terminal."
+        if not (options.yes or confirmed("Make these changes?", no_terminal)):
             raise UserError("Nothing was changed.")
         _apply(plans)
         print("Connected. It applies to agents that you start from now on.")
@@ -63,12 +65,6 @@ def _show(plan: "Plan", when_unchanged: str) -> None:
             is_short = 0 < len(change.detail) < _DETAIL_LENGTH
             lines.append(f"    {change.action}" + (f": {change.detail}" if is_short else ""))
     print(printable("\n".join([*lines, *(f"  ! {note}" for note in plan.notes)])))
-
-
-def _confirmed() -> bool:
-    if not sys.stdin.isatty():
-        raise UserError("Nothing was changed. Add --yes to make these changes without a terminal.")
-    return input("Make these changes? [y/N] ").strip().lower() in ("y", "yes")
 
 
 def _apply(plans: list["Plan"]) -> None:

@@ -1,31 +1,23 @@
 """Bring the index up to date: as the writer, or by asking the server that is."""
 
-import json
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
-from http.client import HTTPConnection
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-
-from django.db import connection
-from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from sessions_app.core import paths
 from sessions_app.core.errors import Unavailable
-from sessions_app.core.text import counted
-from sessionyard.address import Address, running_server
-from sessionyard.cli.commands import Commands, printable
-from sessionyard.startup import start_django
+from sessions_app.core.text import counted, printable
+from sessionyard.cli.commands import Commands
 
 if TYPE_CHECKING:
     from sessions_app.indexing.state import Progress
+    from sessionyard.address import Address
 
 _BAR = "Indexing {percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
-_REBUILD_RETRIES = 3
+_REBUILD_RETRIES = 2
 
 
 def register(commands: Commands) -> None:
@@ -52,8 +44,14 @@ def index(options: Namespace) -> None:
 
 def bring_up_to_date(always_show: bool = False) -> None:
     """Other commands show the bar only on a terminal, and only for a noticeable wait."""
+    from sessionyard.startup import start_django
+
     start_django()
+    from filelock import FileLock, Timeout
+    from tqdm import tqdm
+
     from sessions_app.indexing.engine import index_once
+    from sessionyard.address import running_server
 
     with tqdm(
         total=1.0,
@@ -81,6 +79,8 @@ def bring_up_to_date(always_show: bool = False) -> None:
 
 def discard_if_damaged(error: Exception) -> bool:
     """Damage may lie where only a query finds it."""
+    from django.db import connection
+
     from sessions_app.indexing.write import database
 
     if not database.is_corruption(error):
@@ -90,8 +90,10 @@ def discard_if_damaged(error: Exception) -> bool:
     return True
 
 
-def _ask(server: Address, show: Callable[["Progress"], None]) -> bool:
+def _ask(server: "Address", show: Callable[["Progress"], None]) -> bool:
     """False if the server went away meanwhile."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
     from sessions_app.indexing.state import Progress
 
     try:
@@ -105,15 +107,12 @@ def _ask(server: Address, show: Callable[["Progress"], None]) -> bool:
     return True
 
 
-def _call(server: Address, method: str) -> Any:
+def _call(server: "Address", method: str) -> Any:
+    from sessionyard.cli.client import Client
+
+    client = Client(server.url, server.index_token)
     for _ in range(_REBUILD_RETRIES):
-        with closing(HTTPConnection(server.url.removeprefix("http://"))) as http:
-            http.request(
-                method, "/api/index", headers={"Authorization": f"Bearer {server.index_token}"}
-            )
-            response = http.getresponse()
-            answer = json.load(response)
-        if response.status == 200:
-            return answer
+        with suppress(Unavailable):
+            return client.request(method, "/api/index")
         time.sleep(0.5)
-    raise Unavailable(answer["error"])
+    return client.request(method, "/api/index")

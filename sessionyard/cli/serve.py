@@ -1,32 +1,24 @@
 import gc
 import socket
 import sys
-import webbrowser
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from threading import Thread
 from urllib.parse import urlencode
 
-from filelock import FileLock, Timeout
-
-from sessions_app.core import config, paths
+from sessions_app.core import paths
 from sessions_app.core.errors import Conflict
-from sessionyard.access.credentials import Credentials, load_token
-from sessionyard.address import Address, published
+from sessionyard.cli.browser import graphical_browser
 from sessionyard.cli.commands import Commands
-from sessionyard.startup import CONFIG_SECTIONS, start_django
 
 DEFAULT_PORT = 7411
 
 
 def register(commands: Commands) -> None:
     _add_options(commands.add("serve", "serve the dashboard on 127.0.0.1", serve))
-
-
-def make_default(parser: ArgumentParser) -> None:
-    _add_options(parser)
-    parser.set_defaults(handler=serve, port=None, no_browser=False, demo=False)
+    _add_options(commands.root)  # it is also the default command
+    commands.root.set_defaults(handler=serve, port=None, no_browser=False, demo=False)
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -48,7 +40,12 @@ def port_number(text: str) -> int:
 
 def serve(options: Namespace) -> None:
     gc.disable()  # what is imported stays for good, so looking through it is wasted time
-    browser = None if options.no_browser else _browser()
+    from sessions_app.core import config
+    from sessionyard.access.credentials import Credentials, load_token
+    from sessionyard.address import Address, published
+    from sessionyard.startup import CONFIG_SECTIONS, start_django
+
+    browser = None if options.no_browser else graphical_browser()
     with ExitStack() as stack:
         demo = None
         if options.demo:
@@ -93,15 +90,6 @@ def serve(options: Namespace) -> None:
         server.run(asgi.build_application(credentials), listener, url, on_ready)
 
 
-def _browser() -> webbrowser.BaseBrowser | None:
-    """A text browser would take over the terminal."""
-    with suppress(webbrowser.Error):
-        browser = webbrowser.get()
-        if browser.name not in ("www-browser", "links", "elinks", "lynx", "w3m"):
-            return browser
-    return None
-
-
 def _listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server(("127.0.0.1", port), backlog=512)
@@ -115,6 +103,8 @@ def _listen(port: int) -> socket.socket:
 
 @contextmanager
 def _only_server() -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     lock = FileLock(paths.lock("server"), timeout=1)
     try:
         lock.acquire()

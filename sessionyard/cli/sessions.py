@@ -1,12 +1,21 @@
-"""Commands that read: session list, session show and search."""
+"""`session list` and `session show`."""
 
-import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sessions_app.core.entries import Json
-from sessionyard.cli.commands import Commands, print_json, printable
+from sessions_app.core.status import Activity, Status
+from sessions_app.core.text import printable
+from sessionyard.cli.commands import Commands, add_session_id, positive_number, print_json
+from sessionyard.cli.dates import add_period, requested_days
 from sessionyard.cli.index import bring_up_to_date
+
+if TYPE_CHECKING:
+    from django.db.models import QuerySet
+
+    from sessions_app.models import Session
 
 _BATCH = 500
 _SHOWN_FIELDS = (
@@ -17,25 +26,66 @@ _SHOWN_FIELDS = (
 
 
 def register(commands: Commands) -> None:
-    _json_flag(commands.add("session list", "list every session, subagents too", list_sessions))
-    show = _json_flag(commands.add("session show", "print one session's transcript", show_session))
-    show.add_argument("id", metavar="ID", help="an id, a native id or a unique prefix")
-    finder = _json_flag(commands.add("search", "search all text of all sessions", search))
-    finder.add_argument("query", metavar="QUERY", nargs="+")
-    finder.add_argument("--limit", type=int, default=1000, metavar="N", help="default 1000 hits")
+    parser = commands.add(
+        "session list", "list sessions, subagents too", list_sessions, with_json=True
+    )
+    parser.add_argument("--agent", metavar="NAME")
+    parser.add_argument("--project", metavar="PROJECT", help="a name, or a path such as .")
+    states = list(map(str, (*Status, *Activity)))
+    parser.add_argument("--status", choices=states, metavar="STATUS", help=", ".join(states))
+    parser.add_argument("--kind", choices=("task", "chat", "research", "session", "subagent"))
+    parser.add_argument("--parent", metavar="ID", help="only this session's children")
+    parser.add_argument("--roots", action="store_true", help="leave out subagents")
+    parser.add_argument("--starred", action="store_true")
+    add_period(parser)
+    parser.add_argument("--limit", type=positive_number, metavar="N", help="only the newest N")
+    add_session_id(
+        commands.add("session show", "print one session's transcript", show_session, with_json=True)
+    )
 
 
-def _json_flag(parser: ArgumentParser) -> ArgumentParser:
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    return parser
+def named_project(given: str) -> str:
+    """A project's name as it is; for a path, the repository that holds it."""
+    from sessions_app.indexing.write.projects import project_path
+
+    is_path = "/" in given or given in (".", "..", "~")
+    return project_path(str(Path(given).expanduser().resolve())) if is_path else given
+
+
+def _filtered(options: Namespace) -> "QuerySet[Session]":
+    from django.db.models import Q
+
+    from sessions_app.models import Session
+    from sessions_app.queries import find_session
+
+    sessions: QuerySet[Session] = Session.objects.listed()
+    with requested_days(options) as period:
+        start, end = period.milliseconds()
+    sessions = sessions.filter(updated_at__gte=start, started_at__lte=end)
+    if options.agent:
+        sessions = sessions.filter(agent=options.agent)
+    if options.project:
+        project = named_project(options.project)
+        sessions = sessions.filter(Q(project=project) | Q(project_path=project))
+    if options.status:
+        sessions = sessions.filter(Q(status=options.status) | Q(activity=options.status))
+    if options.kind:
+        sessions = sessions.filter(kind=options.kind)
+    if options.parent:
+        sessions = sessions.filter(parent__id=find_session(options.parent).id)
+    if options.roots:
+        sessions = sessions.filter(depth=0)
+    if options.starred:
+        sessions = sessions.filter(starred=True)
+    limit: int | None = options.limit
+    return sessions[:limit]
 
 
 def list_sessions(options: Namespace) -> None:
     bring_up_to_date()
-    from sessions_app.models import Session
     from sessions_app.serializers import sessions_json
 
-    rows, listed = Session.objects.listed().iterator(), []
+    rows, listed = _filtered(options).iterator(), []
     while batch := list(islice(rows, _BATCH)):
         listed += sessions_json(batch)
     if options.json:
@@ -72,22 +122,3 @@ def _heading(message: Json) -> str:
     if "exit_code" in message:
         flags.append(f"exit code {message['exit_code']}")
     return ", ".join([message["kind"], *flags])
-
-
-def search(options: Namespace) -> None:
-    bring_up_to_date()
-    from sessions_app.search import find
-
-    results = find(" ".join(options.query), limit=max(options.limit, 1))
-    for problem in results.query.problems:
-        print(printable(problem), file=sys.stderr)
-    if results.next_offset:
-        print("There are more hits; raise --limit to see them.", file=sys.stderr)
-    hits = [hit.as_json() for hit in results.hits]
-    if options.json:
-        print_json(hits)
-        return
-    for hit in hits:
-        print(printable(f"{hit['session_id']}  {hit['title']}\n  {hit['kind']}: {hit['snippet']}"))
-    if not hits:
-        print("Nothing was found.", file=sys.stderr)
