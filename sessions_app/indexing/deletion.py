@@ -13,7 +13,7 @@ from sessions_app.indexing.scan.sources import Sources
 from sessions_app.indexing.state import COMPACTION_DUE
 from sessions_app.indexing.write import removal
 from sessions_app.indexing.write.database import CacheLost, is_out_of_space, json_array
-from sessions_app.indexing.write.fulltext import STALE_WORDS
+from sessions_app.indexing.write.fulltext import STALE_ROWS
 from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.models import Session, SourceRow
 from sessions_app.signals import session_deleted
@@ -93,20 +93,19 @@ def _spare_bytes() -> int:
 def compact_if_due(updater: SessionUpdater) -> None:
     """Rewrite the index file without the words of deleted sessions, once the disk has room."""
     database = updater.database
-    readers = database.setting(COMPACTION_DUE)
-    if not (readers and has_room_to_compact()):
+    if not (database.setting(COMPACTION_DUE) and has_room_to_compact()):
         return
-    if database.setting(STALE_WORDS):  # only rebuilding the index removes those
+    if database.setting(STALE_ROWS):  # only rebuilding the index removes those
         if _spare_bytes() > _REBUILD_LOG_BYTES:
             raise CacheLost
         return
     updater.commit()
     database.run("PRAGMA temp_store=FILE")
     try:
-        updater.fulltext.erase_removed(set(readers))
+        updater.fulltext.erase_removed()
         database.run("VACUUM")  # pages that were freed earlier may still hold the words
         database.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        database.set_setting(COMPACTION_DUE, [])
+        database.set_setting(COMPACTION_DUE, False)
     except sqlite3.OperationalError as error:
         if not is_out_of_space(error):
             raise
@@ -129,10 +128,7 @@ def _clear_rows(updater: SessionUpdater, session_ids: set[str], source_ids: str)
     database.run(
         f"UPDATE event SET data = '{{}}' WHERE session_id {_IN_LIST}", json_array(session_ids)
     )
-    readers = {source.reader for source in (*own, *hosts.values())}
-    database.set_setting(
-        COMPACTION_DUE, sorted(readers.union(database.setting(COMPACTION_DUE) or ()))
-    )
+    database.set_setting(COMPACTION_DUE, True)
     return list(hosts.values())
 
 

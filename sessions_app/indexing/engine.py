@@ -406,7 +406,7 @@ class Engine:
         versions = {name: registry.reader(name).version for name in in_use}
         for name, version in versions.items():
             if indexed_with.get(name, version) != version:
-                self.updater.fulltext.drop(name)
+                self.updater.fulltext.abandon(name)
                 for source in self.database.find(SourceRow, "reader = ?", name):
                     removal.clear_source(self.updater, source, searchable=False)
         if indexed_with != versions:

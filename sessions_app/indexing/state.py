@@ -11,7 +11,7 @@ from sessions_app.readers.base import Problem
 # Names of IndexSetting rows.
 STORE_LOCATIONS = "store_locations"
 WATCH_MODE = "watch_mode"
-COMPACTION_DUE = "compaction_due"  # the readers whose search tables still hold deleted words
+COMPACTION_DUE = "compaction_due"  # the search tables still hold deleted words
 
 
 class StoreLocation(NamedTuple):

@@ -7,10 +7,10 @@ from django.db import connection
 
 from sessions_app.core.text import PROSE_KINDS
 from sessions_app.indexing.write.database import json_array
-from sessions_app.indexing.write.fulltext import TITLES, table_name
+from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, TITLES
 from sessions_app.models import Session
 from sessions_app.queries import subtree
-from sessions_app.readers.registry import READERS, agent_label
+from sessions_app.readers.registry import agent_label
 from sessions_app.search.query import Query
 
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
@@ -108,14 +108,12 @@ def within_session(query: Query, session: Session) -> Iterator[Match]:
 
 def _matching_entries(query: Query, prose: bool) -> Clause:
     """FROM and WHERE for the entries that match in one of the two indexes; empty if none can."""
-    present = connection.introspection.table_names()
-    tables = [table for reader in READERS if (table := table_name(reader, prose)) in present]
-    if not tables or (query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)):
+    if query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds):
         return "", []
-    union = " UNION ALL ".join(f"SELECT rowid FROM {each} WHERE {each} MATCH %s" for each in tables)
+    table = PROSE if prose else OUTPUT
     conditions, values = _entry_clause(query)
-    source = f"FROM ({union}) hit CROSS JOIN entry e ON e.id = hit.rowid WHERE 1{conditions}"
-    return source, [query.expression()] * len(tables) + values
+    source = f"FROM {table} CROSS JOIN entry e ON e.id = {table}.rowid WHERE {table} MATCH %s"
+    return source + conditions, [query.expression(), *values]
 
 
 def _title_groups(query: Query) -> list[tuple[tuple[int, int], int]]:

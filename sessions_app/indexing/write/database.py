@@ -21,7 +21,7 @@ from django.db import connection, models
 from sessions_app.core import clock, paths
 from sessions_app.models import IndexSetting
 
-CACHE_VERSION = 4  # raise it when rows change their meaning; a change of columns is noticed
+CACHE_VERSION = 5  # raise it when rows change their meaning; a change of columns is noticed
 ModelT = TypeVar("ModelT", bound=models.Model)
 _ROWS_PER_INSERT = 16
 _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}

@@ -56,14 +56,14 @@ def find_rows(database: Database, where: str, *values: object) -> Iterable[Entry
 
 
 def unindex(fulltext: FullText, loader: RecordLoader, source: SourceRow, row: EntryValues) -> None:
-    if fulltext.withdraw(source.reader, row.kind, row.id):
+    if fulltext.withdraw(row.kind, row.id):
         return
     try:
         entry = loader.entry(source.archive, source.reader, row.frame, row.start, row.part)
     except ArchiveDamaged:
-        fulltext.flag_stale_words()
+        fulltext.add_stale_rows(1)
         return
-    fulltext.remove(source.reader, row.kind, row.id, indexed_text(entry))
+    fulltext.remove(row.kind, row.id, indexed_text(entry))
 
 
 class EntryWriter:
@@ -129,7 +129,7 @@ class EntryWriter:
             old.pair if old else None, pending.failed, False, self.session.revision,
         )  # fmt: skip
         self._unsaved[seq] = row
-        self.fulltext.add(self.source.reader, row.kind, row.id, pending.text)
+        self.fulltext.add(row.kind, row.id, pending.text)
         if row.key is not None:
             self._by_key[row.key] = row
         if row.kind == Kind.CALL:

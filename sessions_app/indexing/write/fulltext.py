@@ -1,22 +1,23 @@
-"""The writer's side of search: contentless FTS5 tables, two for each reader.
+"""The writer's side of search: one contentless FTS5 table for prose, and one for tool output.
 
-Before SQLite 3.43 such a row can only be deleted with its old text. A new version of a reader
-may give other text, so its tables are dropped instead. Row ids are never used twice: a row that
-could not be deleted matches no entry.
+Before SQLite 3.43 such a row can only be deleted with its old text, which a new version of a reader
+may no longer give. Those rows stay. Row ids are never used twice, so they match no entry.
 """
 
-from collections import defaultdict
-
 from sessions_app.core.text import PROSE_KINDS, TOKENIZER, searchable
-from sessions_app.indexing.write.database import Database
-from sessions_app.readers.registry import READERS
+from sessions_app.indexing.write.database import CacheLost, Database
 
-TITLES = "search_titles"
-STALE_WORDS = "stale_words"  # a setting
+TITLES, PROSE, OUTPUT = "search_titles", "search_prose", "search_output"
+STALE_ROWS = "stale_search_rows"  # a setting: how many rows could not be deleted
+_MOST_STALE_ROWS_PER_ENTRY = 2
+# Few large segments and few merges: both halve the time of a cold index.
+_TUNING = (("hashsize", 32 * 2**20), ("automerge", 16), ("crisismerge", 32))
+
+Buffers = dict[str, dict[int, bytes]]  # texts by table and row id
 
 
-def table_name(reader: str, prose: bool) -> str:
-    return f"search_{reader.replace('-', '_')}_{'prose' if prose else 'output'}"
+def _table(kind: int) -> str:
+    return PROSE if kind in PROSE_KINDS else OUTPUT
 
 
 class FullText:
@@ -25,29 +26,26 @@ class FullText:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.buffered_bytes = 0
-        self._tables = set(database.column("SELECT name FROM sqlite_master"))
-        self._added: dict[tuple[str, bool], dict[int, bytes]] = defaultdict(dict)
-        self._removed: dict[tuple[str, bool], dict[int, bytes]] = defaultdict(dict)
-        database.run(
-            f"CREATE VIRTUAL TABLE IF NOT EXISTS {TITLES} "
-            f"USING fts5(text, columnsize=0, tokenize='{TOKENIZER}')"
-        )
+        self._added: Buffers = {PROSE: {}, OUTPUT: {}}
+        self._removed: Buffers = {PROSE: {}, OUTPUT: {}}
+        if not database.value("SELECT 1 FROM sqlite_master WHERE name = ?", TITLES):
+            self._create_tables()
 
-    def add(self, reader: str, kind: int, row_id: int, text: bytes) -> None:
-        self._added[reader, kind in PROSE_KINDS][row_id] = text
+    def add(self, kind: int, row_id: int, text: bytes) -> None:
+        self._added[_table(kind)][row_id] = text
         self.buffered_bytes += len(text)
 
-    def withdraw(self, reader: str, kind: int, row_id: int) -> bool:
+    def withdraw(self, kind: int, row_id: int) -> bool:
         """Cancel an addition that is still buffered. Return whether there was one."""
-        return self._added[reader, kind in PROSE_KINDS].pop(row_id, None) is not None
+        return self._added[_table(kind)].pop(row_id, None) is not None
 
-    def remove(self, reader: str, kind: int, row_id: int, text: bytes) -> None:
-        self._removed[reader, kind in PROSE_KINDS][row_id] = text
+    def remove(self, kind: int, row_id: int, text: bytes) -> None:
+        self._removed[_table(kind)][row_id] = text
         self.buffered_bytes += len(text)
 
-    def flag_stale_words(self) -> None:
-        """Record that a row's text is lost, so its words stay in the index. They match nothing."""
-        self.database.set_setting(STALE_WORDS, True)
+    def add_stale_rows(self, count: int) -> None:
+        """Record that the text of some rows is lost, so their words stay in the index."""
+        self.database.set_setting(STALE_ROWS, (self.database.setting(STALE_ROWS) or 0) + count)
 
     def set_title(self, session_row: int, title: str) -> None:
         self.database.run(f"DELETE FROM {TITLES} WHERE rowid = ?", session_row)
@@ -56,42 +54,48 @@ class FullText:
             self.database.run(insert, session_row, searchable(title).decode())
 
     def flush(self) -> None:
-        for (reader, prose), rows in self._removed.items():
-            table = self._table(reader, prose)
+        for table, rows in self._removed.items():
             delete = f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)"
             self.database.run_many(delete, sorted(rows.items()))
-        for (reader, prose), rows in self._added.items():
-            table = self._table(reader, prose)
+        for table, rows in self._added.items():
             self.database.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows.items())
         self.discard_buffered()
 
     def discard_buffered(self) -> None:
-        self._added.clear()
-        self._removed.clear()
+        for rows in (*self._added.values(), *self._removed.values()):
+            rows.clear()
         self.buffered_bytes = 0
 
-    def drop(self, reader: str) -> None:
-        for prose in (True, False):
-            self.database.run(f"DROP TABLE IF EXISTS {table_name(reader, prose)}")
-            self._tables.discard(table_name(reader, prose))
+    def abandon(self, reader: str) -> None:
+        """Give up the rows of a reader's entries, which the caller then removes.
 
-    def erase_removed(self, readers: set[str]) -> None:
+        Raises CacheLost once so many rows are stale that they would slow searches down.
+        """
+        total, own = self.database.run(
+            "SELECT count(*), count(*) FILTER"
+            " (WHERE source_id IN (SELECT row FROM source WHERE reader = ?)) FROM entry",
+            reader,
+        ).fetchone()
+        if own == total:
+            for table in (PROSE, OUTPUT):
+                self.database.run(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+            self.database.set_setting(STALE_ROWS, 0)
+            return
+        self.add_stale_rows(own)
+        if self.database.setting(STALE_ROWS) > _MOST_STALE_ROWS_PER_ENTRY * total:
+            raise CacheLost
+
+    def erase_removed(self) -> None:
         """A deleted row's words stay in the file until the segments that hold them are merged."""
         self.flush()
-        names = {table_name(reader, prose) for reader in readers for prose in (True, False)}
-        for table in (TITLES, *(names & self._tables)):
+        for table in (TITLES, PROSE, OUTPUT):
             self.database.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
-    def _table(self, reader: str, prose: bool) -> str:
-        assert reader in READERS
-        table = table_name(reader, prose)
-        if table not in self._tables:
-            self.database.run(
-                f"CREATE VIRTUAL TABLE {table} "
-                f"USING fts5(text, content='', columnsize=0, tokenize='{TOKENIZER}')"
-            )
-            # Few large segments and few merges: both halve the time of a cold index.
-            settings = (("hashsize", 32 * 2**20), ("automerge", 16), ("crisismerge", 32))
-            self.database.run_many(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", settings)
-            self._tables.add(table)
-        return table
+    def _create_tables(self) -> None:
+        database, options = self.database, f"columnsize=0, tokenize='{TOKENIZER}'"
+        database.begin()
+        database.run(f"CREATE VIRTUAL TABLE {TITLES} USING fts5(text, {options})")
+        for table in (PROSE, OUTPUT):
+            database.run(f"CREATE VIRTUAL TABLE {table} USING fts5(text, content='', {options})")
+            database.run_many(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _TUNING)
+        database.commit()

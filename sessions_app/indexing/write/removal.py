@@ -22,7 +22,7 @@ def clear_source(updater: SessionUpdater, source: SourceRow, searchable: bool = 
     """Remove all that was read from a source. Its archive stays, and is read first next time.
 
     A journal holds entries of its own session and of that session's stopped native subagents.
-    `searchable` is false if the source's search tables have already been dropped.
+    `searchable` is false if the source's search rows have already been abandoned.
     """
     database = updater.database
     if source.reader == JOURNAL:
