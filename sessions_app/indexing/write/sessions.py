@@ -254,7 +254,7 @@ class SessionUpdater:
                 asked = {name: request[name] for name in ("title", "options")}
                 asked["request_id"] = request["id"]
                 self.emit_event(EventType.PERMISSION_REQUESTED, session.id, asked)
-        if (before.status, before.activity) != (session.status, session.activity):
+        if not previous or (before.status, before.activity) != (session.status, session.activity):
             status_changed.send(Session, before=before, session=session)
 
 
