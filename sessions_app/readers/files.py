@@ -25,6 +25,7 @@ from sessions_app.readers.base import (
     StateT,
     UnreadableSource,
 )
+from sessions_app.readers.fields import objects
 
 MAX_LINE_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
@@ -294,6 +295,14 @@ def read_optional_json(path: Path) -> Json:
         return read_json(path)
     except (OSError, UnreadableSource):
         return {}
+
+
+def read_optional_list(path: Path) -> list[Json]:
+    """The objects in a file that holds a JSON array; none if it is missing or unreadable."""
+    try:
+        return objects(read_json_value(path))
+    except (OSError, UnreadableSource):
+        return []
 
 
 def read_document(cursor: Json, log: Iterable[object]) -> Fetched:

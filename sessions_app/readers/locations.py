@@ -8,7 +8,7 @@ from pathlib import Path
 
 Environment = Mapping[str, str]
 _VSCODE_VARIANTS = ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf")
-_VSCODE_SERVERS = (".vscode-server", ".vscode-server-insiders", ".cursor-server")
+_VSCODE_SERVERS = (".vscode-server", ".vscode-server-insiders", ".vscode-remote", ".cursor-server")
 
 
 class Location:

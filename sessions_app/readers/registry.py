@@ -45,6 +45,9 @@ BUILT_IN = {
         Location("$OPENAGENTS_HOME", "~/.openagents"), in_projects=(".autopilot",)),
     "pi": _own("pi", "pi:PiReader", Location("$PI_CODING_AGENT_SESSION_DIR"),
         Location("$PI_CODING_AGENT_DIR/sessions", "~/.pi/agent/sessions")),
+    "cline": _own("Cline", "cline:ClineReader",
+        Location("$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data"),
+        *locations.vscode("globalStorage/saoudrizwan.claude-dev"), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

@@ -38,6 +38,12 @@ def append(path, *records):
     return path
 
 
+def write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
+    return path
+
+
 def session(native_id):
     return Session.objects.listed().get(native_id=native_id)
 
@@ -63,6 +69,15 @@ def shown(native_id):
         line = f"{entry.kind.name.lower()}: {entry.tool.subject if entry.tool else entry.text}"
         lines.append(f"[{line}]" if each.row.abandoned else line)
     return lines
+
+
+def edits(native_id):
+    """Each edit as (path, action, lines added, lines removed). A result's replace its call's."""
+    by_call = {}
+    for entry in entries(native_id):
+        by_call[entry.call_id] = entry.changes or by_call.get(entry.call_id, [])
+    changes = (change for each in by_call.values() for change in each)
+    return [(change.path, change.action, *change.line_counts()) for change in changes]
 
 
 def ending(native_id):
