@@ -48,6 +48,9 @@ BUILT_IN = {
     "cline": _own("Cline", "cline:ClineReader",
         Location("$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data"),
         *locations.vscode("globalStorage/saoudrizwan.claude-dev"), records_usage=False),
+    "roo-code": _own("Roo Code", "roo_code:RooCodeReader",
+        *locations.vscode("globalStorage/rooveterinaryinc.roo-cline"),
+        Location("~/.vscode-mock/global-storage", usual=False), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on
