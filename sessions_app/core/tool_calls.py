@@ -40,6 +40,12 @@ _SUBJECTS: dict[ToolKind, tuple[str, ...]] = {
     "subagent": ("description", "task_name", "prompt", "message", "objective", "agent_name"),
     "other": ("description", "subject", "query", "command", "url", *_PATH, "skill", "name"),
 }
+_STEP_STATES = {
+    "": "pending",
+    "not-started": "pending",
+    "todo": "pending",
+    "in-progress": "in_progress",
+}
 _SUBJECT_LENGTH = 200  # of a subject that is prose; commands and paths stay whole
 _MAX_INPUT_DEPTH = 32
 
@@ -192,7 +198,7 @@ def _steps(items: object) -> list[PlanStep]:
     return [
         PlanStep(
             _first_text(item, ("content", "step", "description", "text")),
-            _first_text(item, ("status",)) or "pending",
+            _STEP_STATES.get(state := _first_text(item, ("status",)), state),
         )
         for item in (items if isinstance(items, list) else [])
         if isinstance(item, dict)

@@ -4,12 +4,14 @@ A field of the wrong type reads as absent, so that the rest of its record is sti
 """
 
 import re
+from urllib.parse import unquote
 
 from sessions_app.core.entries import Entry, Image, Json, Kind
 from sessions_app.core.records import decode, decode_value, milliseconds
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
 _MAX_DIGITS = len(str(_MAX_COUNT))
+_URI = re.compile(r"[\w+.-]+://[^/]*(/[^?#]*).*")
 _DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40});base64,(?=.)")
 
 
@@ -58,6 +60,13 @@ def inline_image(url: object) -> Image | None:
     """Decode a data: URL. Any other URL is ignored, and never fetched."""
     found = _DATA_URL.match(text(url))
     return Image(found[1], found.string[found.end() :]) if found else None
+
+
+def uri_path(uri: object) -> str:
+    """The path of a URI, given as text or as the object that VS Code saves."""
+    found = _URI.fullmatch(text(uri))
+    path = unquote(found[1]) if found else text(mapping(uri).get("path"))
+    return path[1:] if path[2:3] == ":" else path  # a Windows drive
 
 
 def with_time(entries: list[Entry], timestamp: object) -> list[Entry]:

@@ -198,12 +198,17 @@ def _with_defaults(
             is_turn_stated |= item.turn is not None
             _note_facts(state, item)
         elif isinstance(item, InlineSession):
-            yield from [state.facts()] if state is not own else ()
+            yield from _inline_facts(state, own)
             is_own = item.key == own.key
             state = own if is_own else ParsingState(key=item.key, model=own.model)
             is_turn_stated = False
         yield item
+    yield from _inline_facts(state, own)
+
+
+def _inline_facts(state: ParsingState, own: ParsingState) -> Iterator[Facts]:
     if state is not own:
+        state.cwd = state.cwd or own.cwd
         yield state.facts()
 
 

@@ -51,6 +51,8 @@ BUILT_IN = {
     "roo-code": _own("Roo Code", "roo_code:RooCodeReader",
         *locations.vscode("globalStorage/rooveterinaryinc.roo-cline"),
         Location("~/.vscode-mock/global-storage", usual=False), records_usage=False),
+    "copilot-vscode": _own("Copilot in VS Code", "copilot_vscode:CopilotVscodeReader",
+        *locations.vscode(""), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

@@ -1,0 +1,3 @@
+from sessions_app.readers.copilot_vscode.reader import CopilotVscodeReader
+
+__all__ = ["CopilotVscodeReader"]

@@ -1,0 +1,50 @@
+"""What VS Code and its forks keep for every workspace, and their logs of patches."""
+
+import posixpath
+from pathlib import Path
+from typing import Any
+
+from sessions_app.core.entries import Json
+from sessions_app.core.records import SHAPE_ERRORS
+from sessions_app.readers.fields import mapping, uri_path
+from sessions_app.readers.files import read_optional_json
+
+_WHOLE, _SET, _PUSH, _DELETE = range(4)
+
+
+def workspace_directory(storage: Path) -> str:
+    """The folder that was open, or that of the file which lists several."""
+    workspace = read_optional_json(storage / "workspace.json")
+    listing = uri_path(workspace.get("workspace"))
+    is_saved = listing.endswith(".code-workspace")
+    return uri_path(workspace.get("folder")) or (posixpath.dirname(listing) if is_saved else "")
+
+
+def replay(patches: list[Json | None]) -> tuple[Json, int]:
+    """The object that a log of patches builds, and how many of them could not be applied."""
+    state: Json = {}
+    damaged = 0
+    for patch in patches:
+        try:
+            if patch is None:
+                raise ValueError("not a patch")
+            if patch["kind"] == _WHOLE:
+                state = mapping(patch["v"])
+            else:
+                _apply(state, patch)
+        except SHAPE_ERRORS:
+            damaged += 1
+    return state, damaged
+
+
+def _apply(target: Any, patch: Json) -> None:
+    *parents, name = patch["k"]
+    for parent in parents:
+        target = target[parent]
+    if patch["kind"] == _PUSH:
+        members = target.setdefault(name, [])
+        members[patch.get("i", len(members)) :] = patch.get("v") or []
+    elif patch["kind"] in (_SET, _DELETE):
+        target[name] = patch.get("v")
+    else:
+        raise ValueError("an unknown kind of patch")
