@@ -53,6 +53,8 @@ BUILT_IN = {
         Location("~/.vscode-mock/global-storage", usual=False), records_usage=False),
     "copilot-vscode": _own("Copilot in VS Code", "copilot_vscode:CopilotVscodeReader",
         *locations.vscode(""), records_usage=False),
+    "cursor": _own("Cursor", "cursor:CursorReader", Location("~/.cursor/projects"),
+        *locations.app_config("Cursor/User/globalStorage"), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

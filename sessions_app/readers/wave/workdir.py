@@ -9,6 +9,7 @@ from pathlib import Path
 from sessions_app.core import records
 from sessions_app.core.records import SHAPE_ERRORS
 from sessions_app.readers.base import UnreadableSource
+from sessions_app.readers.directories import directory_named
 from sessions_app.readers.files import read_json
 
 _HEADER_BYTES = 16_384
@@ -25,8 +26,7 @@ def _find(folder: Path, modified: int) -> str | None:
     for workdir in _recorded(folder):
         if workdir and isinstance(workdir, str):
             return workdir
-    existing = list(_directories_named(folder.name, Path("/")))
-    return str(existing[0]) if len(existing) == 1 else None
+    return directory_named(folder.name, lambda part: _ESCAPED.sub("_", part))
 
 
 def _recorded(folder: Path) -> Iterator[object]:
@@ -36,14 +36,3 @@ def _recorded(folder: Path) -> Iterator[object]:
     for path in filter(Path.is_file, sorted(folder.glob("*.jsonl"))):
         with suppress(OSError), path.open("rb") as file:
             yield (records.decode(file.readline(_HEADER_BYTES)) or {}).get("workdir")
-
-
-def _directories_named(name: str, below: Path) -> Iterator[Path]:
-    """wave-agent joins a path's parts with hyphens, which the parts may hold too."""
-    with suppress(OSError):
-        for child in below.iterdir():
-            part = _ESCAPED.sub("_", child.name)
-            if name == part and child.is_dir():
-                yield child
-            elif name.startswith(f"{part}-"):
-                yield from _directories_named(name.removeprefix(f"{part}-"), child)

@@ -1,0 +1,3 @@
+from sessions_app.readers.cursor.reader import CursorReader
+
+__all__ = ["CursorReader"]
