@@ -38,6 +38,7 @@ _TURN_AFTER: dict[Kind, Turn] = {
 class ParsingState(SessionState, kw_only=True):
     stated_turn: Turn | None = None  # by the context, which outranks the records
     records: int = 0
+    last_time: int | None = None
     fork: bool = False
     has_own_prompt: bool = False
     has_parent: bool = False
@@ -59,7 +60,7 @@ class Parsed(list[Entry]):
 class ParsingReader(Reader[Any]):
     """Subclasses write `parse`. These defaults apply to what it yields:
 
-    - An entry or a model call without a time gets the record's.
+    - An entry or a model call without a time gets the record's, or else the last one known.
     - The turn follows from the record's last entry, unless the record's Facts state it.
     - The first `cwd` and `created` count; of any other fact the last.
     - A model call without a key gets one, and without a model the last one named. One with neither
@@ -187,12 +188,13 @@ def _with_defaults(
     for number, item in enumerate(items):
         if isinstance(item, Entry):
             state.model = item.model or state.model
+            item.time = own.last_time = item.time or own.last_time or own.created
             if infers_turn and not is_turn_stated:
                 state.turn = "cancelled" if item.cut else _TURN_AFTER.get(item.kind, state.turn)
             if state.fork and item.kind is Kind.PROMPT:
                 yield from _title_of_fork(state, item)
         elif isinstance(item, Usage):
-            if not _complete_usage(state, item, f"#{own.records}:{number}", time):
+            if not _complete_usage(state, item, f"#{own.records}:{number}", time or own.last_time):
                 continue
         elif isinstance(item, Facts):
             is_turn_stated |= item.turn is not None

@@ -55,6 +55,7 @@ BUILT_IN = {
         *locations.vscode(""), records_usage=False),
     "cursor": _own("Cursor", "cursor:CursorReader", Location("~/.cursor/projects"),
         *locations.app_config("Cursor/User/globalStorage"), records_usage=False),
+    "amp": _own("Amp", "amp:AmpReader", locations.xdg_data("amp/threads"), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

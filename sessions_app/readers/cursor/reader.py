@@ -25,7 +25,6 @@ _ENDINGS: dict[str, Turn] = {"completed": "completed", "aborted": "cancelled"}
 
 class CursorState(DocumentState, kw_only=True):
     project: str = ""  # the name of a transcript's folder
-    last_time: int | None = None  # many records have none of their own
 
 
 class CursorReader(SqliteReader):
@@ -90,6 +89,4 @@ class CursorReader(SqliteReader):
         state.project = transcripts.project_in(record) or state.project
         if state.project and not state.cwd:
             state.cwd = transcripts.directory_in(entries, state.project)
-        for entry in entries:
-            entry.time = state.last_time = entry.time or state.last_time or state.created
         return super().digest(state, record, entries)

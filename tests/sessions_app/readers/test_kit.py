@@ -211,14 +211,16 @@ def test_a_document_that_is_revised_in_place_reads_like_its_last_form(mixed, ind
     for total, messages in enumerate(forms, 1):
         save(path, {"total": total, "messages": messages})
         indexed()
-    followed = stores.snapshot(without=("started_at", "updated_at", "title", "evidence"))
+    # These depend on when the file was first seen, since its records have no times.
+    of_first_sight = ("started_at", "updated_at", "title", "evidence", "unread")
+    followed = stores.snapshot(without=of_first_sight)
 
     assert stores.shown("one") == ["prompt: Hello!", "reply: Final", "prompt: Again", "reply: Done"]
     assert (stores.tokens("one"), stores.ending("one")) == ((4, 0, 0), ("completed", None))
     assert (stores.found_in("Draft"), report("mixed").set_aside) == (set(), [])
     shutil.rmtree(paths.data_directory())
     indexed()
-    assert stores.snapshot(without=("started_at", "updated_at", "title", "evidence")) == followed
+    assert stores.snapshot(without=of_first_sight) == followed
 
 
 def test_only_what_changed_in_a_document_is_fetched(mixed):
