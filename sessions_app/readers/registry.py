@@ -56,6 +56,9 @@ BUILT_IN = {
     "cursor": _own("Cursor", "cursor:CursorReader", Location("~/.cursor/projects"),
         *locations.app_config("Cursor/User/globalStorage"), records_usage=False),
     "amp": _own("Amp", "amp:AmpReader", locations.xdg_data("amp/threads"), records_usage=False),
+    "aider": _own("Aider", "aider:AiderReader", Location("$AIDER_CHAT_HISTORY_FILE"),
+        Location("~/.aider.chat.history.md", usual=False),
+        in_projects=(".aider.chat.history.md",), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

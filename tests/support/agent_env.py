@@ -18,13 +18,13 @@ def update_json(path, changes):
     write(path, json.loads(path.read_text()) | changes)
 
 
-def opencode(home, url):
+def opencode_config(url):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
         "models": {"scripted": {"tool_call": True, "limit": {"context": 200000, "output": 8000}}},
     }
-    config = {
+    return {
         "provider": {"fake": provider},
         "enabled_providers": ["fake"],
         "model": "fake/scripted",
@@ -34,7 +34,10 @@ def opencode(home, url):
         "subagent_depth": 3,  # the default of 1 forbids nesting
         "agent": {"general": {"permission": {"task": "allow"}}},
     }
-    write(home / ".config/opencode/opencode.json", config)
+
+
+def opencode(home, url):
+    write(home / ".config/opencode/opencode.json", opencode_config(url))
     switches = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
     return {f"OPENCODE_DISABLE_{name}": "1" for name in switches}
 

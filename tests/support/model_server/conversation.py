@@ -6,7 +6,10 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
-CWD = re.compile(r"(?:orking directory: |working in the directory: |<cwd>)(/[^\s<]+)")
+CWD = re.compile(
+    r"(?:orking [dD]irectory: |working in the directory: |<cwd>|<working-directory>|% pwd\n"
+    r"|Absolute path: )(/[^\s<]+)"
+)
 
 
 @dataclass

@@ -16,7 +16,7 @@ def directives(text):
     text = text.strip()
     if text.startswith('"') and text.endswith('"'):  # `opencode run` quotes its argument
         text = text[1:-1].replace('\\"', '"')
-    return DIRECTIVE.findall(text)
+    return DIRECTIVE.findall(re.sub(r"</?user_input[^>]*>", "", text))  # Cline's wrapper
 
 
 def native(request, names, **candidates):
@@ -44,17 +44,20 @@ def run_call(request, command, **options):
         return call
     names = ("Bash", "bash", "run_shell_command", "exec_command", "shell_command")
     return native(
-        request, names, command=command, cmd=command, description="Scripted command",
-        is_background=False, yield_time_ms=30000,
+        request, (*names, "shell", "Execute", "run_commands"),
+        command=command, cmd=command, commands=[command], description="Scripted command",
+        is_background=False, yield_time_ms=30000, initial_wait=600,
+        summary="Scripted command", riskLevel="medium", riskLevelReason="Scripted",
     )  # fmt: skip
 
 
 def write_call(request, arg):
     name, _, text = arg.partition(" ")
-    names = ("Write", "write", "write_file")
+    names = ("Write", "write", "write_file", "create", "Create", "editor")
     if request.tool(*names):
-        path = request.absolute(name)
-        return native(request, names, file_path=path, filePath=path, content=text + "\n")
+        paths = dict.fromkeys(("file_path", "filePath", "path"), request.absolute(name))
+        contents = dict.fromkeys(("content", "file_text", "new_text"), text + "\n")
+        return native(request, names, **paths, **contents)
     patch = f"*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch"
     if call := code_call(request, f"tools.apply_patch({json.dumps(patch)})"):
         return call
@@ -66,7 +69,7 @@ def subagent_calls(request, arg, results):
     named = re.match(r"@(\S+) ", arg)
     prompt = arg[named.end() if named else 0 :].replace(" ;; ", "\n")
     general = "general" if request.tool("task") else "general-purpose"
-    if request.tool("spawn_agent"):  # Codex: one call starts the child, a second waits for it
+    if request.tool("wait_agent"):  # Codex: one call starts the child, a second waits for it
         ids = re.findall(r'"agent_id":\s*"([^"]+)"', results[-1] if results else "")
         return [
             native(
@@ -80,10 +83,12 @@ def subagent_calls(request, arg, results):
         ]
     return [
         native(
-            request, ("Agent", "Task", "task", "agent", "invoke_agent"),
+            request, ("Agent", "Task", "task", "agent", "invoke_agent", "delegate", "spawn_agent"),
             description="Scripted subagent", prompt=prompt, run_in_background=False,
             agent_name="generalist",
             subagent_type=named[1] if named else general,
+            agent_type=named[1] if named else "general-purpose", name="helper",  # Copilot CLI
+            instructions=prompt, task=prompt, systemPrompt="Do as you are told.",  # goose, Cline
         )
     ]  # fmt: skip
 
