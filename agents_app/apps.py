@@ -10,6 +10,8 @@ _SLOTS = {
     "nothing_running": "agents/nothing_running.html",
     "connect": "agents/connect_button.html",
     "row_actions": "agents/row_actions.html",
+    "unmerged": "agents/unmerged.html",
+    "session_links": "agents/links.html",
     "session_actions": "agents/actions.html",
     "session_tail": "agents/tail.html",
     "session_foot": "agents/composer.html",
@@ -25,10 +27,12 @@ class AgentsConfig(AppConfig):
         for slot, template in _SLOTS.items():
             slots.fill(slot, template)
         # Any command that indexes may finish a deletion that a crash cut short.
-        session_deleted.connect(_remove_record)
+        session_deleted.connect(_remove_files)
 
 
-def _remove_record(session_id: str, **_: object) -> None:
-    from agents_app.actions import records  # most commands never need it
+def _remove_files(session_id: str, **_: object) -> None:
+    from agents_app.actions import records  # most commands never need these
+    from agents_app.actions.review import notes
 
     records.remove(session_id)
+    notes.remove(session_id)

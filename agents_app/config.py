@@ -34,6 +34,7 @@ class Limits(ConfigSection):
     working_sessions: int = Field(default=8, ge=1)
     open_children: int = Field(default=8, ge=1)
     queued_messages: int = Field(default=200, ge=1)
+    max_cost_usd: float | None = Field(default=None, gt=0)  # of a tree whose root sets none
     idle_minutes: float = Field(default=15, gt=0)
     start_seconds: float = Field(default=30, gt=0)
     wait_seconds: float = Field(default=45, gt=0)  # agents give up on a tool call after 60

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from sessions_app.core.errors import TooLarge, reject_unknown
 from sessions_app.journal.schema import Permissions
@@ -12,8 +12,12 @@ MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 10 * 2**20
 MAX_COMMIT_MESSAGE = 100_000
 MAX_TITLE = 256
+MAX_COMMENTS = 500
+MAX_COMMENT_CHARACTERS = 20_000
+MAX_ATTEMPTS = 8
 MAX_DEPTH = 16
 MAX_TURNS = 1_000_000
+MAX_COST_USD = 1_000_000
 MAX_TIME_MINUTES = 365 * 24 * 60
 
 
@@ -78,6 +82,9 @@ class DelegationSettings(Input):
     )
     max_turns: int | None = Field(default=None, ge=1, le=MAX_TURNS)
     max_time_minutes: float | None = Field(default=None, gt=0, le=MAX_TIME_MINUTES)
+    max_cost_usd: float | None = Field(
+        default=None, gt=0, le=MAX_COST_USD, description="Pause it and its subagents at this cost"
+    )
 
 
 class Delegation(DelegationSettings):
@@ -102,6 +109,39 @@ class StartInput(Delegation):
     model: str | None = None
     parent_id: str | None = None
     images: list[ImageInput] = Field(default=[], max_length=MAX_IMAGES)
+
+
+class AttemptsInput(StartInput):
+    """POST /api/attempts: one task for each of `agents`."""
+
+    agents: list[str] = Field(min_length=1, max_length=MAX_ATTEMPTS)
+
+
+class ContinueInput(Input):
+    agent: str
+    text: Text = Field(default="", description="What to do next. It follows the brief")
+    brief: Text | None = Field(default=None, description="Sent in place of the one that is built")
+    cwd: str | None = Field(default=None, description="By default the session's own")
+    permissions: Permissions = "ask"
+
+
+class ScheduleInput(Input):
+    at: AwareDatetime | None = Field(default=None, description="By default when the limit resets")
+
+
+class CommentInput(Input):
+    path: str = Field(max_length=4096, description="From the repository's top")
+    line: int = Field(ge=1, strict=True)
+    text: Prompt = Field(max_length=MAX_COMMENT_CHARACTERS)
+    side: Literal["old", "new"] = Field(default="new", description="`old` for a removed line")
+
+
+class ReviewInput(Input):
+    comments: list[CommentInput] | None = Field(
+        default=None, max_length=MAX_COMMENTS, description="By default those saved on the page"
+    )
+    text: Text = Field(default="", description="A remark on the whole")
+    force: bool = False
 
 
 class MessageInput(Input):

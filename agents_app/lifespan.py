@@ -3,10 +3,14 @@
 import asyncio
 from contextlib import ExitStack
 
-from agents_app.actions import index_client, service, terminal_sessions
+from agents_app.actions import index_client, scheduled_resumes, service, terminal_sessions
 from agents_app.actions.autosave import Autosaver
+from agents_app.actions.review.checks import checks
+from agents_app.background import spawn
 from agents_app.delegation import socket_server
 from agents_app.delegation.gateway import gateway
+from agents_app.monitors import cost_limits
+from agents_app.monitors.open_tasks import OpenTasks
 from agents_app.notifications import Notifier
 from agents_app.runtime.ports import Ports
 from agents_app.runtime.supervisor import supervisor
@@ -30,8 +34,9 @@ async def start(base_url: str) -> None:
         on_journal_write=indexer.journal_changed,
         on_streamed_text=hub.publish_streamed,
         on_idle=_autosaver.save_idle,
-        on_stopped=_autosaver.save,
+        on_stopped=_on_stopped,
     )
+    checks.on_finished = _autosaver.save
     await service.recover()
     terminals.report = indexer.report_process
     terminals.has_turn_stopped = terminal_sessions.has_turn_stopped
@@ -39,6 +44,14 @@ async def start(base_url: str) -> None:
         _listeners.callback(server.close)
     _daemon.connect_if_running()
     _follow_statuses(Notifier(base_url))
+    for monitor in (cost_limits.enforce(), OpenTasks().follow()):
+        _listeners.callback(spawn(monitor).cancel)
+    scheduled_resumes.start()
+
+
+def _on_stopped(session_id: str) -> None:
+    checks.start_if_completed(session_id)
+    _autosaver.save(session_id)
 
 
 def _follow_statuses(notifier: Notifier) -> None:
@@ -59,6 +72,8 @@ def _follow_statuses(notifier: Notifier) -> None:
 async def stop() -> None:
     _listeners.close()
     await _daemon.close()
+    await scheduled_resumes.stop_timers()
     await supervisor.stop()
+    await checks.stop()
     await _autosaver.finish()
     await gateway.close()

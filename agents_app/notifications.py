@@ -31,7 +31,7 @@ class Notification(NamedTuple):
 
 def event_of(before: Session, session: Session) -> NotificationEvent | None:
     """A subagent's end is its parent's news, and what the user stopped is no news at all."""
-    if session.needs_you:
+    if session.needs_you or (session.reason == Reason.MAX_COST and not session.parent_id):
         return "needs_you"
     if session.parent_id or not before.is_busy:
         return None

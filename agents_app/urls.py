@@ -1,6 +1,17 @@
 from django.urls import path
 
-from agents_app.views import changes, connect, controls, new_session, permissions
+from agents_app.actions.review.task import ACTIONS
+from agents_app.views import (
+    attempts,
+    changes,
+    connect,
+    continuation,
+    controls,
+    diffs,
+    new_session,
+    permissions,
+    review,
+)
 from sessions_app.links import SESSION_ROUTE as SESSION
 
 app_name = "agents"
@@ -27,8 +38,23 @@ urlpatterns = [
     path(f"{SESSION}delegate/", new_session.delegate, name="delegate"),
     path(f"{SESSION}panel/", changes.panel, name="panel"),
     path(f"{SESSION}changes/", changes.page, name="changes"),
+    path(f"{SESSION}changes/file/", diffs.file_diff, name="file-diff"),
+    path(f"{SESSION}changes/look/", review.record_look, name="record-look"),
+    path(f"{SESSION}changes/viewed/", review.mark_viewed, name="mark-viewed"),
+    path(f"{SESSION}changes/comments/", review.add_comment, name="add-comment"),
+    path(f"{SESSION}changes/comments/<str:comment_id>/", review.change_comment, name="comment"),
+    path(f"{SESSION}changes/review/", review.send_review, name="send-review"),
+    path(f"{SESSION}check/", review.run_check, name="run-check"),
+    path(f"{SESSION}check/cancel/", review.cancel_check, name="cancel-check"),
+    path(f"{SESSION}check/report/", review.report_check, name="report-check"),
+    path(f"{SESSION}check/output/", review.check_output, name="check-output"),
+    path(f"{SESSION}continue/", continuation.continue_session, name="continue"),
+    path(f"{SESSION}schedule/", continuation.schedule, name="schedule"),
+    path(f"{SESSION}unschedule/", continuation.unschedule, name="unschedule"),
+    path("attempts/<str:group>/", attempts.compare, name="compare"),
+    path("attempts/<str:group>/clean-up/", attempts.clean_up, name="clean-up-attempts"),
     *(
         path(f"{SESSION}changes/{action}/", changes.act, {"action": action}, name=action)
-        for action in changes.ACTIONS
+        for action in ACTIONS
     ),
 ]

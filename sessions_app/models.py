@@ -74,6 +74,9 @@ class Session(models.Model):
     started_by_shell = models.BooleanField()  # its parent ran the agent's program as a command
     parent_call = models.BigIntegerField(null=True)  # EntryRow.call of the call that started it
     subagent_type = models.TextField()
+    # As in its journal's first record.
+    continued_from = models.TextField(null=True, db_index=True)  # noqa: DJ001
+    attempt_group = models.TextField(null=True, db_index=True)  # noqa: DJ001
 
     title = models.TextField()
     starred = models.BooleanField()

@@ -11,8 +11,10 @@ from sessions_app.links import session_url
 from sessions_app.models import Session
 from sessions_app.readers.registry import records_usage
 from sessions_app.transcript import LoadedEntry
+from sessions_app.trouble import troubles_of
 
 _COPIED_FIELDS = (
+    "continued_from", "attempt_group",
     "id", "agent", "native_id", "parent_id", "depth", "title", "project", "project_path", "cwd",
     "branch", "kind", "model", "status", "activity", "reason", "evidence", "pending_permissions",
     "tool_calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
@@ -40,14 +42,24 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     below = Session.objects.filter(visible=True, parent__id__in=[each.id for each in sessions])
     for parent_id, child_id in below.order_by("started_at", "id").values_list("parent_id", "id"):
         children[parent_id].append(child_id)
+    troubles = troubles_of(sessions)
+    successors: dict[object, list[str]] = defaultdict(list)
+    later = Session.objects.filter(continued_from__in=[each.id for each in sessions])
+    for earlier_id, later_id in later.order_by("started_at").values_list("continued_from", "id"):
+        successors[earlier_id].append(later_id)
     return [
         {name: getattr(session, name) for name in _COPIED_FIELDS}
         | {
             "children": children[session.id],
+            "continued_by": successors[session.id],
             "started_at": rfc3339(session.started_at),
             "updated_at": rfc3339(session.updated_at),
             "archived": session.held_in == "archive",
             "url": session_url(session.id),
+            "warnings": [
+                {"kind": each.kind, "text": each.text, "url": each.url}
+                for each in troubles[session.id]
+            ],
         }
         | ({} if session.has_tokens or records_usage(session.agent) else _UNKNOWN_TOKENS)
         | _driven_json(session.driven or {})

@@ -48,6 +48,12 @@ def rows(session: Session) -> QuerySet[EntryRow]:
     return EntryRow.objects.filter(session=session).order_by("seq")
 
 
+def last_reply(session: Session) -> str | None:
+    """Of the latest turn; None if that turn has none."""
+    last = rows(session).filter(kind__in=(Kind.PROMPT, Kind.REPLY), abandoned=False).last()
+    return load([last])[0].entry.text if last and last.kind == Kind.REPLY else None
+
+
 def stream(session: Session, start: int = 0) -> Iterator[LoadedEntry]:
     """Every entry that the session had when it was fetched, holding one at a time."""
     loader = RecordLoader()

@@ -26,7 +26,15 @@ _threads = ThreadPoolExecutor(2, "index-client")
 
 async def read(query: Callable[[], T]) -> T:
     """Call a function that reads the index, in a thread."""
+    return await _read(query, _threads)
 
+
+async def read_slowly(query: Callable[[], T]) -> T:
+    """For one that also runs git or reads a whole transcript, and must not hold up the rest."""
+    return await _read(query, None)
+
+
+async def _read(query: Callable[[], T], threads: ThreadPoolExecutor | None) -> T:
     def run_and_close() -> T:
         try:
             return query()
@@ -36,7 +44,7 @@ async def read(query: Callable[[], T]) -> T:
         finally:
             connections.close_all()
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, run_and_close)
+    return await asyncio.get_running_loop().run_in_executor(threads, run_and_close)
 
 
 async def get(session_id: str) -> Session:

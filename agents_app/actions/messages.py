@@ -9,6 +9,7 @@ from agents_app.runtime import lifecycle
 from agents_app.runtime.runner import Runner, new_message
 from sessions_app.core.entries import Image
 from sessions_app.core.injected_text import CONTINUE_PROMPT, CONTINUE_WITHOUT_SUBAGENTS_PROMPT
+from sessions_app.core.status import Reason
 from sessions_app.journal.schema import SESSIONYARD, Queued, QueuedMessage, Trigger
 from sessions_app.journal.state import JournalState
 
@@ -41,6 +42,9 @@ async def resume(runner: Runner, request: MessageInput) -> None:
         # The text goes ahead of held messages, but never ahead of the task itself.
         first = state.prompt is not None
         runner.reopen(*([Queued(message=message, first=first)] if message else []))
+    for child in runner.open_children():
+        if child.state.reason is Reason.MAX_COST:  # a tree that was paused as one goes on as one
+            await resume(child, MessageInput())
 
 
 def _continuation_message(state: JournalState) -> QueuedMessage | None:

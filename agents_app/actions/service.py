@@ -17,9 +17,9 @@ from msgspec import structs
 from agents_app.actions import driven_state, end_program, index_client, messages, terminal_sessions
 from agents_app.actions.availability import Actions, Owner, Situation, available_actions
 from agents_app.actions.situation import situation_of
-from agents_app.actions.start import start_child, start_fork, start_root, take_over
+from agents_app.actions.start import start_attempts, start_child, start_fork, start_root, take_over
 from agents_app.background import run_shielded, spawn
-from agents_app.inputs import AnswerInput, MessageInput, PermissionsInput, StartInput
+from agents_app.inputs import AnswerInput, AttemptsInput, MessageInput, PermissionsInput, StartInput
 from agents_app.profiles.registry import profile
 from agents_app.runtime import session_settings, trust
 from agents_app.runtime.runner import Runner
@@ -67,7 +67,7 @@ async def find(reference: str) -> Session:
         raise
 
 
-def _action(
+def action(
     function: Callable[P, Coroutine[Any, Any, str]],
 ) -> Callable[P, Coroutine[Any, Any, Session]]:
     """Wrap a function that returns a session's id: await recovery, shield it, load the session."""
@@ -89,7 +89,7 @@ async def _wait_for_transcripts(runners: Iterable[Runner]) -> None:
     await asyncio.gather(*(runner.recorder.reconciler.wait() for runner in runners))
 
 
-@_action
+@action
 async def start_session(request: StartInput) -> str:
     if request.parent_id is None:
         return (await start_root(request)).id
@@ -103,7 +103,13 @@ async def start_session(request: StartInput) -> str:
     return (await start_child(parent, request, by_agent=False)).id
 
 
-@_action
+async def start_each(request: AttemptsInput) -> list[Session]:
+    await _recovered.wait()
+    runners = await run_shielded(start_attempts(request))
+    return [await index_client.driven_session(runner.state) for runner in runners]
+
+
+@action
 async def send_message(session: Session, request: MessageInput) -> str:
     message = messages.from_input(request)
     if message is None:
@@ -115,7 +121,7 @@ async def send_message(session: Session, request: MessageInput) -> str:
     return session.id
 
 
-@_action
+@action
 async def resume(session: Session, request: MessageInput) -> str:
     session, actions = await _refreshed(session)
     actions.resume.require(confirmed=request.force)
@@ -134,13 +140,13 @@ async def _send_to_terminal(session: Session, message: QueuedMessage | None) -> 
     return True
 
 
-@_action
+@action
 async def fork(session: Session, request: MessageInput) -> str:
     (await _actions(session)).fork.require()
     return (await start_fork(session, request)).id
 
 
-@_action
+@action
 async def change_permissions(session: Session, request: PermissionsInput) -> str:
     (await _actions(session)).change_permissions.require()
     runner = await _require_runner(session)
@@ -152,7 +158,7 @@ async def change_permissions(session: Session, request: PermissionsInput) -> str
     return session.id
 
 
-@_action
+@action
 async def pause(session: Session) -> str:
     (await _actions(session)).pause.require()
     runner = await _require_runner(session)
@@ -161,14 +167,14 @@ async def pause(session: Session) -> str:
     return session.id
 
 
-@_action
+@action
 async def complete(session: Session) -> str:
     (await _actions(session)).complete.require()
     await (await _require_runner(session)).complete("Completed by you")
     return session.id
 
 
-@_action
+@action
 async def withdraw(session: Session, message_id: str) -> str:
     queue = terminal_sessions.queue_of(session)
     if any(each.id == message_id for each in queue.messages):
@@ -182,13 +188,13 @@ async def withdraw(session: Session, message_id: str) -> str:
     return session.id
 
 
-@_action
+@action
 async def answer(session: Session, request_id: str, request: AnswerInput) -> str:
     await supervisor.requests.answer(terminal_sessions.request_key(session), request_id, request)
     return session.id
 
 
-@_action
+@action
 async def cancel(session: Session, force: bool = False) -> str:
     """`force` allows ending a terminal's program where its turn cannot be stopped alone."""
     situation = await _situation(session)

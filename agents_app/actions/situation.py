@@ -2,7 +2,7 @@
 
 import os
 
-from agents_app.actions import driven_state, end_program, terminal_sessions
+from agents_app.actions import driven_state, end_program, lineage, terminal_sessions
 from agents_app.actions.availability import Owner, Situation
 from agents_app.profiles import capabilities
 from agents_app.profiles.registry import Profile, profiles
@@ -93,7 +93,7 @@ def _why_not_launch(session: Session, profile: Profile) -> str:
     # Unlike Path.is_dir, this takes any text that a transcript may hold.
     if not (can_be_recreated or os.path.isdir(session.cwd)):  # noqa: PTH112
         return f"The session's directory {session.cwd} no longer exists."
-    return profile.missing()
+    return lineage.why_worktree_is_taken(session) or profile.missing()
 
 
 def _can_fork(profile: Profile) -> bool:

@@ -1,4 +1,4 @@
-"""Starts sessions: a task, the project's chat, a child, a fork, or one from a terminal."""
+"""Starts sessions: a task or its attempts, the project's chat, a child, a fork or a successor."""
 
 import asyncio
 import secrets
@@ -12,7 +12,7 @@ from agents_app.actions import index_client, messages, recap
 from agents_app.actions.availability import available_actions
 from agents_app.actions.situation import situation_of
 from agents_app.config import load_agents_config
-from agents_app.inputs import MessageInput, StartInput
+from agents_app.inputs import AttemptsInput, MessageInput, StartInput
 from agents_app.profiles.registry import Profile, profile
 from agents_app.runtime import journal_writer, session_settings
 from agents_app.runtime.journal_writer import JournalWriter
@@ -21,7 +21,7 @@ from agents_app.runtime.supervisor import supervisor
 from agents_app.worktrees.planning import Workspace, plan
 from sessions_app.core.errors import Conflict, UserError
 from sessions_app.core.status import Status
-from sessions_app.journal.schema import Opened, Phase, Queued, Settings
+from sessions_app.journal.schema import Opened, Permissions, Phase, Queued, QueuedMessage, Settings
 from sessions_app.models import Session
 
 _TITLE_LENGTH = 200
@@ -31,7 +31,7 @@ _chat_lock = asyncio.Lock()
 
 async def start_root(request: StartInput) -> Runner:
     request = session_settings.with_subagent_type_defaults(request)
-    agent = _installed_profile(request.agent)
+    agent = installed_profile(request.agent)
     if request.cwd is None:
         raise UserError("cwd is required")
     if request.kind != "task":
@@ -44,9 +44,59 @@ async def start_root(request: StartInput) -> Runner:
     )
 
 
+async def start_attempts(request: AttemptsInput) -> list[Runner]:
+    """One task for each agent, from the same commit. All are checked before any is started."""
+    if request.agent or request.parent_id or request.kind != "task" or request.worktree is False:
+        raise UserError(
+            "Each attempt is a task with a worktree of its own, so `agent`, `parent_id`, "
+            "another `kind` and turning `worktree` off do not apply"
+        )
+    if request.cwd is None:
+        raise UserError("cwd is required")
+    if request.model and len(set(request.agents)) > 1:
+        raise UserError("A model belongs to one agent, so different agents cannot share `model`")
+    task = session_settings.with_subagent_type_defaults(request)
+    agents, group = [installed_profile(name) for name in request.agents], _new_id()
+    headers: list[Opened] = []
+    for agent in agents:
+        session_id = _new_id()
+        workspace = await _plan(task, request.cwd, session_id, worktree=True)
+        if not workspace.worktree:
+            raise Conflict(
+                f"Each attempt needs a worktree, so {request.cwd} must be in a git repository "
+                "that has a commit."
+            )
+        settings = session_settings.from_request(task, agent, Settings())
+        headers.append(_journal_header(session_id, task, agent, workspace, settings))
+        headers[-1].attempt_group = group
+    return [_create_and_run(opened, task) for opened in headers]
+
+
+def start_successor(
+    earlier: Session,
+    agent: Profile,
+    workspace: Workspace,
+    permissions: Permissions,
+    message: QueuedMessage,
+) -> Runner:
+    opened = Opened(
+        id=_new_id(),
+        agent=agent.name,
+        reader=agent.reader,
+        kind="task",
+        title=earlier.title[:_TITLE_LENGTH],
+        named=True,
+        workspace=msgspec.to_builtins(workspace),
+        settings=Settings(permissions=permissions),
+        continued_from=earlier.id,
+        attempt_group=earlier.attempt_group if workspace.worktree else None,
+    )
+    return _run(opened, message)
+
+
 async def start_child(parent: Runner, request: StartInput, *, by_agent: bool) -> Runner:
     request = session_settings.with_subagent_type_defaults(request)
-    agent = _installed_profile(request.agent or parent.state.opened.agent)
+    agent = installed_profile(request.agent or parent.state.opened.agent)
     settings = session_settings.for_child(request, agent, parent.state, by_agent=by_agent)
     session_id = _new_id()
     workspace = msgspec.convert(parent.state.opened.workspace, Workspace)
@@ -75,7 +125,7 @@ class TerminalOrigin(NamedTuple):
 
 async def start_for_terminal(origin: TerminalOrigin, request: StartInput) -> Runner:
     request = session_settings.with_subagent_type_defaults(request)
-    agent, parent = _installed_profile(request.agent or origin.agent), origin.parent
+    agent, parent = installed_profile(request.agent or origin.agent), origin.parent
     settings = session_settings.for_terminal_child(
         request, agent, parent.depth if parent else 0, read_only=origin.is_planning
     )
@@ -100,7 +150,7 @@ async def start_for_terminal(origin: TerminalOrigin, request: StartInput) -> Run
 
 
 async def start_fork(session: Session, request: MessageInput) -> Runner:
-    agent = _installed_profile(session.agent)
+    agent = installed_profile(session.agent)
     origin = await supervisor.load(session.id)
     opened = Opened(
         id=_new_id(),
@@ -121,7 +171,7 @@ async def start_fork(session: Session, request: MessageInput) -> Runner:
 
 def take_over(session: Session) -> Runner:
     """Begin the journal of a session that was started elsewhere. It keeps its id."""
-    agent = _installed_profile(session.agent)
+    agent = installed_profile(session.agent)
     opened = Opened(
         id=session.id,
         agent=agent.name,
@@ -212,11 +262,15 @@ def _prepare_parent(parent: Runner, by_agent: bool) -> None:
 def _create_and_run(
     opened: Opened, request: StartInput, inherited: str = "", parent: Runner | None = None
 ) -> Runner:
-    if supervisor.stopping:
-        raise Conflict("Sessionyard is stopping")
     instructions = session_settings.subagent_type(request.subagent_type).instructions.strip()
     message = messages.compose(_paragraphs([instructions, request.prompt]), request.images)
     message.context = _paragraphs([inherited, recap.variables(opened.variables)])
+    return _run(opened, message, parent)
+
+
+def _run(opened: Opened, message: QueuedMessage, parent: Runner | None = None) -> Runner:
+    if supervisor.stopping:
+        raise Conflict("Sessionyard is stopping")
     runner = supervisor.add(JournalWriter.create(opened, Queued(message=message)), parent)
     runner.run()
     return runner
@@ -249,7 +303,7 @@ def _workspace_in_place(session: Session) -> dict[str, str]:
     return {"cwd": session.cwd, "project_path": session.project_path}
 
 
-def _installed_profile(name: str | None) -> Profile:
+def installed_profile(name: str | None) -> Profile:
     agent = profile(name)
     if problem := agent.missing():
         raise Conflict(problem)

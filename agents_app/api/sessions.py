@@ -3,17 +3,34 @@
 from django.http import HttpRequest
 from ninja import Router
 
-from agents_app.actions import index_client, service
-from agents_app.inputs import AnswerInput, CancelInput, EmptyInput, MessageInput, StartInput
-from sessions_app.api.schemas import SessionOut
+from agents_app.actions import continuation, index_client, scheduled_resumes, service
+from agents_app.inputs import (
+    AnswerInput,
+    AttemptsInput,
+    CancelInput,
+    ContinueInput,
+    EmptyInput,
+    MessageInput,
+    ScheduleInput,
+    StartInput,
+)
+from sessions_app.api.schemas import Output, SessionOut
 from sessions_app.api.sessions import router as shared_paths
 from sessions_app.core.entries import Json
 from sessions_app.models import Session
-from sessions_app.serializers import session_json
+from sessions_app.serializers import rfc3339, session_json
 
 router = Router(tags=["sessions"])
 
 SESSION = "/sessions/{reference}"
+
+
+class AttemptsOut(Output):
+    sessions: list[SessionOut]
+
+
+class ScheduledOut(SessionOut):
+    resumes_at: str
 
 
 async def serialize(session: Session) -> Json:
@@ -41,6 +58,35 @@ async def resume(request: HttpRequest, reference: str, body: MessageInput = Mess
 @router.post(f"{SESSION}/fork", response=SessionOut)
 async def fork(request: HttpRequest, reference: str, body: MessageInput = MessageInput()) -> Json:
     return await serialize(await service.fork(await service.find(reference), body))
+
+
+@router.post("/attempts", response=AttemptsOut)
+async def start_attempts(request: HttpRequest, body: AttemptsInput) -> Json:
+    return {"sessions": [await serialize(each) for each in await service.start_each(body)]}
+
+
+@router.post(f"{SESSION}/continue", response=SessionOut)
+async def continue_session(request: HttpRequest, reference: str, body: ContinueInput) -> Json:
+    """Answers with the new session."""
+    return await serialize(await continuation.continue_session(await service.find(reference), body))
+
+
+@router.post(f"{SESSION}/schedule", response=ScheduledOut)
+async def schedule_resume(
+    request: HttpRequest, reference: str, body: ScheduleInput = ScheduleInput()
+) -> Json:
+    session = await service.find(reference)
+    resume = await scheduled_resumes.schedule(session, body)
+    return await serialize(session) | {"resumes_at": rfc3339(resume.at)}
+
+
+@router.post(f"{SESSION}/unschedule", response=SessionOut)
+async def unschedule_resume(
+    request: HttpRequest, reference: str, body: EmptyInput = EmptyInput()
+) -> Json:
+    session = await service.find(reference)
+    await scheduled_resumes.cancel(session)
+    return await serialize(session)
 
 
 @router.post(f"{SESSION}/cancel", response=SessionOut)

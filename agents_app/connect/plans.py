@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,7 @@ from sessions_app.core.errors import Conflict, UserError
 from sessions_app.journal.delegation import SERVER_NAME
 
 _MCP_ARGUMENTS = ["-P", "-m", "sessionyard", "mcp"]  # -P: never a module of the agent's directory
+_STATUS_LINE = "statusLine"
 _MCP_KEYS = {
     McpFormat.MCP_SERVERS: "mcpServers",
     McpFormat.CODEX: "mcp_servers",
@@ -129,6 +131,8 @@ def _connect(plan: Plan) -> None:
         for event, entry in wanted.items():
             if entry not in _as_list(file.get(["hooks", event])):
                 _add(plan, file, ("hooks", event), None, entry)
+        if terminal.has_status_line:
+            _add_status_line(plan, file)
         if file.get(["disableAllHooks"]) or file.get(["hooksConfig", "enabled"]) is False:
             plan.notes.append(f"{file.path} turns all hooks off, so ours will not run either.")
     if terminal.mcp_file:
@@ -157,7 +161,10 @@ def _connect(plan: Plan) -> None:
 def _disconnect(plan: Plan) -> None:
     terminal = plan.profile.terminal
     if terminal.hooks_file:
-        _remove_hooks(plan, plan.settings(terminal.hooks_file.path()), keep={})
+        file = plan.settings(terminal.hooks_file.path())
+        _remove_hooks(plan, file, keep={})
+        if hook_settings.is_our_status_line(file.get([_STATUS_LINE])):
+            _remove(plan, file, [_STATUS_LINE])
     if terminal.mcp_file:
         file, container = plan.settings(terminal.mcp_file.path()), _MCP_KEYS[terminal.mcp_format]
         if _is_our_mcp_entry(file.get([container, SERVER_NAME])):
@@ -170,6 +177,21 @@ def _disconnect(plan: Plan) -> None:
         if plugin.text and _is_our_plugin(plugin.text):
             plugin.text = None
             plan.changes.append(Change(plugin.path, "Delete the plugin"))
+
+
+def _add_status_line(plan: Plan, file: SettingsFile) -> None:
+    """There can be only one, so the user's own stays."""
+    entry, found = hook_settings.status_line_entry(plan.profile), file.get([_STATUS_LINE])
+    if hook_settings.is_our_status_line(found) and found | entry != found:
+        _remove(plan, file, [_STATUS_LINE])
+        entry, found = found | entry, None
+    if found is None:
+        _add(plan, file, (), _STATUS_LINE, entry)
+    elif "status_line.py" not in str(found):
+        plan.notes.append(
+            "Your own status line stays. To see the context limit and the quota in Sessionyard, "
+            f"have it pass its input on to: sh -c {shlex.quote(entry['command'])}"
+        )
 
 
 def _add(

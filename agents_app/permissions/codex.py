@@ -10,6 +10,8 @@ from agents_app.permissions import codex_relay, config_files
 from agents_app.permissions.findings import ConfigFile, Location, settings_except, whole_file
 from agents_app.permissions.rules import Launch, Overrides, Rules
 from agents_app.process.agent_process import AgentFailure
+from sessions_app.core.entries import Json
+from sessions_app.journal.delegation import SERVER_NAME
 
 _HARMLESS = (
     "model", "model_reasoning_*", "model_verbosity", "model_context_window", "review_model",
@@ -29,8 +31,7 @@ class Codex(Rules):
     )
 
     def recorded_trust(self, location: Location, environment: Mapping[str, str]) -> bool | None:
-        folder = Path(environment.get("CODEX_HOME") or config_files.home(environment) / ".codex")
-        projects = config_files.load(folder / "config.toml").get("projects")
+        projects = _user_config(environment).get("projects")
         for each in (location.cwd, location.in_main_checkout, location.top, location.repository):
             level = str(config_files.lookup(projects, str(each), "trust_level"))
             if level in _LEVELS:
@@ -44,7 +45,20 @@ class Codex(Rules):
         script = launch.scratch / "codex"
         script.write_text(f'#!/bin/sh\nexec {shlex.join(relay)} "$@"\n')
         script.chmod(0o700)
-        return Overrides(environment={"CODEX_PATH": str(script)})
+        environment = {"CODEX_PATH": str(script)}
+        # After `connect`, the adapter would drop this session's MCP server for the one of that
+        # name in the config, which the first turn does not wait for. Codex merges the two
+        # entries, so both must be of the stdio kind.
+        servers = _user_config(launch.environment).get("mcp_servers")
+        is_connected = bool(config_files.lookup(servers, SERVER_NAME, "command"))
+        if is_connected:
+            environment["DISABLE_MCP_CONFIG_FILTERING"] = "true"
+        return Overrides(environment=environment, tools_over_stdio=is_connected)
+
+
+def _user_config(environment: Mapping[str, str]) -> Json:
+    folder = Path(environment.get("CODEX_HOME") or config_files.home(environment) / ".codex")
+    return config_files.load(folder / "config.toml")
 
 
 def _real_codex(launch: Launch) -> str:

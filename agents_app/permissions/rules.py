@@ -38,6 +38,7 @@ class Overrides:
 
     environment: Mapping[str, str] = field(default_factory=dict)
     session_meta: Json = field(default_factory=dict)  # `_meta` of requests that open a session
+    tools_over_stdio: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,6 +40,7 @@ class TerminalProfile:
     hooks: tuple[Hook, ...] = ()
     hooks_file: UserFile | None = None
     has_named_hooks: bool = False  # Gemini's form: with a name, and a timeout in milliseconds
+    has_status_line: bool = False  # a command that is told the context window and the quota
     screen: screens.ScreenPatterns | None = None  # given, keys can be sent through tmux
     daemon_socket: UserFile | None = None  # of Codex's app server
     plugin_file: UserFile | None = None  # where OpenCode loads our plugin from
@@ -61,6 +62,7 @@ CLAUDE_CODE = TerminalProfile(
         Hook("Stop", waits=True, wakes_agent=True),
     ),
     hooks_file=UserFile("CLAUDE_CONFIG_DIR", ".claude", ("settings.json",)),
+    has_status_line=True,
     screen=screens.CLAUDE_CODE,
     mcp_file=UserFile("CLAUDE_CONFIG_DIR", "", (".claude.json",)),
 )

@@ -13,7 +13,7 @@ from agents_app.acp.opencode_server import OpenCodeServer
 from agents_app.background import spawn, stop
 from agents_app.config import load_agents_config
 from agents_app.permissions.findings import Location
-from agents_app.permissions.rules import Launch
+from agents_app.permissions.rules import Launch, Overrides
 from agents_app.process.agent_process import AgentFailure, AgentProcess
 from agents_app.profiles import capabilities
 from agents_app.profiles.registry import Profile
@@ -92,7 +92,7 @@ class Agent:
         self._mode = ModeTracker(profile, self.settings, is_child=bool(state.opened.parent_id))
         self._mode_choice = choices.Choice()
         self._trusted = False
-        self._session_meta: Json = {}
+        self._overrides = Overrides()
         self._cleanup = ExitStack()
         self.process = AgentProcess(
             {**profile.env, **(self._server.environment if self._server else {})}
@@ -123,7 +123,7 @@ class Agent:
         launch = self._build_launch()
         overrides = await profile.rules.overrides(launch)
         self.process.environment.update(overrides.environment)
-        self._session_meta = overrides.session_meta
+        self._overrides = overrides
         await self.process.launch(launch.command, self._workspace.cwd)
         connection_class = await asyncio.to_thread(_load_connection)
         handlers = {
@@ -225,8 +225,9 @@ class Agent:
 
     def _session_params(self, params: Json) -> Json:
         over_http = bool((self._capabilities.get("mcpCapabilities") or {}).get("http"))
+        over_http &= not self._overrides.tools_over_stdio
         server = self._tools.server_entry(self._credential, over_http=over_http)
-        meta = {"_meta": self._session_meta} if self._session_meta else {}
+        meta = {"_meta": self._overrides.session_meta} if self._overrides.session_meta else {}
         return params | meta | {"cwd": self._workspace.cwd, "mcpServers": [server]}
 
     async def _open(self, method: str, params: Json) -> None:

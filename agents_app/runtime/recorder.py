@@ -126,6 +126,15 @@ class Recorder:
     def notice(self, text: str) -> None:
         self._journal.append(schema.Noticed(text=text[:_NOTICE_LENGTH]))
 
+    def measure_context(self, measured: schema.ContextMeasured) -> None:
+        last = self._state.context
+        if (
+            measured.quota
+            or not last
+            or (last.tokens, last.limit) != (measured.tokens, measured.limit)
+        ):
+            self._journal.append(measured)
+
     def mode(self, mode: str, ceiling: int) -> None:
         if (mode, ceiling) != (self._state.mode, self._state.ceiling):
             self._journal.append(schema.ModeChanged(mode=mode, ceiling=ceiling))

@@ -131,7 +131,7 @@ class Runner:
         if settings != self.state.settings:
             self.journal.require(schema.Configured(settings=settings))
 
-    async def pause(self) -> None:
+    async def pause(self, evidence: str = "Paused by you", reason: Reason | None = None) -> None:
         async with self.lock:
             if self.state.phase is Phase.PAUSED:
                 return
@@ -140,8 +140,24 @@ class Runner:
             self._cancel_time_limit()
             self._release_waiting_calls()
             await self.conversation.stop_turn()
-            self._move(Trigger.PAUSE, "Paused by you")
+            self._move(Trigger.PAUSE, evidence, reason)
             self.run()
+
+    async def pause_at_cost_limit(self, spent_usd: float, limit: float) -> None:
+        """Pause this session and all below it. The caller knows the cost, from the index."""
+        self.journal.append(schema.CostLimitReached(spent_usd=spent_usd))
+        evidence = (
+            f"Paused at max_cost_usd (${limit:g}): the tree has cost ${spent_usd:,.2f}. "
+            "Resume allows as much again."
+        )
+
+        async def pause(runner: Runner) -> None:
+            with suppress(Conflict):  # it has ended
+                await runner.pause(evidence, Reason.MAX_COST)
+
+        tree = {self, *self.open_descendants()}
+        await asyncio.gather(*map(pause, tree))
+        await asyncio.gather(*map(pause, set(self.open_descendants()) - tree))  # started meanwhile
 
     async def complete(self, evidence: str) -> None:
         """Do nothing if the session has ended."""

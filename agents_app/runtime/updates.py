@@ -3,6 +3,7 @@
 import re
 import secrets
 
+from agents_app.acp.context_usage import context_measured
 from agents_app.acp.tool_calls import AcpToolCall, plan_entries, text_of
 from agents_app.runtime.recorder import Recorder
 from sessions_app.core.clock import now
@@ -46,6 +47,8 @@ class Updates:
             self._on_tool_call(update, subagent)
         elif name == "subagent_update":
             self._on_subagent_update(update)
+        elif name == "usage_update" and not subagent:
+            self._recorder.measure_context(context_measured(update))
         elif name == "plan" and not subagent:
             self._recorder.end_segment()
             for entry in plan_entries(update):

@@ -17,7 +17,7 @@ begins with a directive is carried out in order:
     TOOLS              reply with the names of the MCP tools on offer
     SERVER             reply with the MCP server that it was given, as JSON
     CALL name {json}   call an MCP tool; wait on for a subagent that is still running
-    FAIL code          answer the prompt with that error
+    FAIL code [text]   answer the prompt with that error
     CRASH              exit in mid-turn
     HANG               stop listening, even to a cancel
     GARBAGE            print what is not ACP

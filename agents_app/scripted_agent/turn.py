@@ -164,8 +164,9 @@ class Turn:
         name, _, arguments = argument.partition(" ")
         self.call_tool(name, json.loads(arguments or "{}"))
 
-    def fail(self, code: str) -> None:
-        raise RpcError(int(code), "scripted failure")
+    def fail(self, argument: str) -> None:
+        code, _, message = argument.partition(" ")
+        raise RpcError(int(code), message or "scripted failure")
 
     def crash(self, _: str) -> None:
         print("scripted crash", file=sys.stderr, flush=True)

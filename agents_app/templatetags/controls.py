@@ -3,7 +3,7 @@
 from django import template
 from django.utils.html import format_html
 
-from agents_app.actions import driven_state
+from agents_app.actions import driven_state, lineage
 from agents_app.actions.workspaces import remaining_worktrees, workspace_of
 from agents_app.views.control_state import ControlState
 from sessions_app.core import model_errors
@@ -22,6 +22,8 @@ register.filter("is_injected", is_injected)
 register.filter("is_model_error", model_errors.explain)
 register.filter("file_anchor", file_anchor)
 register.filter("workspace", workspace_of)
+register.filter("predecessor", lineage.predecessor)
+register.filter("successors", lineage.successors)
 register.filter("remaining_worktrees", remaining_worktrees)
 register.filter("text_in_flight", driven_state.text_in_flight)
 
@@ -59,7 +61,8 @@ def option(request: UserRequest, kind: str) -> Option | None:
 @register.filter
 def milestone_name(milestone: Milestone) -> str:
     if milestone.reason:
-        return statuses.status_style(Status.ABORTED, milestone.reason).word
+        status = Status(milestone.event.removeprefix("session_"))
+        return statuses.status_style(status, milestone.reason).word
     return milestone.event.removeprefix("session_").title()
 
 

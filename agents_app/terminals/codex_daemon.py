@@ -45,12 +45,20 @@ class _Thread(ServiceChannel):
     async def call(self, method: str, **params: object) -> Json:
         return await self._calls.call(method, threadId=self.terminal.native_id, **params)
 
-    async def latest_turn(self, items: str) -> Json:
-        turn: Json = (await self.call("thread/turns/list", limit=1, itemsView=items))["data"][0]
-        return turn
-
     async def interrupt(self) -> None:
-        await self.call("turn/interrupt", turnId=(await self.latest_turn("notLoaded"))["id"])
+        turns = await self.call("thread/turns/list", limit=1, itemsView="notLoaded")
+        await self.call("turn/interrupt", turnId=turns["data"][0]["id"])
+
+    async def changes_of(self, item_id: str) -> list[Json]:
+        """Only the answer to a resume has the items that are still in progress."""
+        async with self._subscribing:
+            latest = {"limit": 1, "itemsView": "full"}
+            answer = await self.call("thread/resume", excludeTurns=True, initialTurnsPage=latest)
+            self._is_subscribed = True
+        spawn(self._update_subscription())
+        turns = (answer.get("initialTurnsPage") or {}).get("data", ())
+        items = (item for turn in turns for item in turn["items"])
+        return next((item["changes"] for item in items if item["id"] == item_id), [])
 
     async def start_turn(self, text: str) -> None:
         await self.call("turn/start", input=[{"type": "text", "text": text}])
@@ -86,7 +94,9 @@ class DaemonConnection:
 
     async def introduce(self) -> None:
         client = {"name": "sessionyard", "version": version("sessionyard")}
-        await self._calls.call("initialize", clientInfo=client)
+        await self._calls.call(
+            "initialize", clientInfo=client, capabilities={"experimentalApi": True}
+        )
         await self._send({"method": "initialized"})
         for thread_id in (await self._calls.call("thread/loaded/list"))["data"]:
             await self._add(thread_id)
@@ -135,8 +145,7 @@ class DaemonConnection:
         with suppress(Conflict, *SHAPE_ERRORS):
             changes = []
             if method == codex_requests.FILE_CHANGE:
-                items = (await thread.latest_turn("full"))["items"]
-                [changes] = (each["changes"] for each in items if each["id"] == params["itemId"])
+                changes = await thread.changes_of(params["itemId"])
             described = codex_requests.describe(method, params, changes)
             if described and their_id in thread.request_ids:
                 request, reply = described

@@ -57,9 +57,9 @@ async def _watch(terminal: TerminalSession, request: UserRequest, asked_at: int)
     while any(each is request for each in terminal.pending):
         waits = await _is_waiting(terminal, request) if terminal.is_alive else False
         was_waiting |= bool(waits)
-        if waits is False and (was_waiting or loop.time() > deadline):
-            terminal.withdraw(request.id)
-        elif waits is None and await terminals.has_turn_stopped(terminal.store_id, asked_at):
+        if (waits is False and (was_waiting or loop.time() > deadline)) or (
+            waits is None and await terminals.has_turn_stopped(terminal.store_id, asked_at)
+        ):
             terminal.withdraw(request.id)
         await asyncio.sleep(_POLL_SECONDS if waits is not None else _INDEX_POLL_SECONDS)
 

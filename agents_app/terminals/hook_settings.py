@@ -5,7 +5,7 @@ import sys
 
 from agents_app.profiles.registry import Profile
 from agents_app.profiles.terminal import Hook
-from agents_app.terminals import hook
+from agents_app.terminals import hook, status_line
 from sessions_app.core import paths
 from sessions_app.core.entries import Json
 
@@ -24,6 +24,18 @@ def is_ours(entry: object) -> bool:
     return "agents_app/terminals/hook.py" in text and str(paths.terminals()) in text
 
 
+def status_line_entry(profile: Profile) -> Json:
+    arguments = [str(paths.limit_reports()), profile.name]
+    return {"type": "command", "command": _script_command(status_line.__file__, arguments)}
+
+
+def is_our_status_line(entry: object) -> bool:
+    """False once the user has made it a part of a command of their own."""
+    command = str(entry.get("command")) if isinstance(entry, dict) else ""
+    names = ("agents_app/terminals/status_line.py", str(paths.limit_reports()))
+    return command.startswith("[ -x ") and all(name in command for name in names)
+
+
 def _handler(profile: Profile, wanted: Hook) -> Json:
     seconds = _WAIT_SECONDS if wanted.waits else _REPORT_SECONDS
     handler: Json = {"type": "command", "command": _command(profile, wanted.waits)}
@@ -35,7 +47,11 @@ def _handler(profile: Profile, wanted: Hook) -> Json:
 
 
 def _command(profile: Profile, waits: bool) -> str:
+    arguments = [str(paths.terminals()), profile.name, *(["wait"] if waits else [])]
+    return _script_command(hook.__file__, arguments)
+
+
+def _script_command(path: str, arguments: list[str]) -> str:
     """It does nothing once Sessionyard is uninstalled. `exec` makes the agent the hook's parent."""
-    python, script = shlex.quote(sys.executable), shlex.quote(hook.__file__)
-    arguments = shlex.join([str(paths.terminals()), profile.name, *(["wait"] if waits else [])])
-    return f"[ -x {python} ] && [ -f {script} ] || exit 0; exec {python} -I -S {script} {arguments}"
+    python, script, words = shlex.quote(sys.executable), shlex.quote(path), shlex.join(arguments)
+    return f"[ -x {python} ] && [ -f {script} ] || exit 0; exec {python} -I -S {script} {words}"

@@ -4,12 +4,16 @@ from functools import cached_property
 
 import msgspec
 
-from agents_app.actions import driven_state, terminal_sessions
+from agents_app.actions import driven_state, limits, lineage, scheduled_resumes, terminal_sessions
 from agents_app.actions.availability import Owner, available_actions
+from agents_app.actions.review.checks import checks
+from agents_app.actions.review.subject import is_in_checkout
 from agents_app.actions.situation import situation_of
 from agents_app.actions.workspaces import workspace_of
 from agents_app.profiles.registry import profile
 from agents_app.terminals.message_queue import MessageQueue
+from sessions_app.core.check_results import review_folder
+from sessions_app.core.errors import UserError
 from sessions_app.core.status import Reason, Status
 from sessions_app.journal.schema import Phase, QueuedMessage, UserRequest
 from sessions_app.models import Session
@@ -73,7 +77,10 @@ class ControlState:
         """Changes whenever the side panel of a driven session would."""
         state, session = self.state, self.session
         progress = (state.turns, state.phase, len(state.history)) if state else ()
-        return "-".join(map(str, (*progress, session.lines_added, session.lines_removed)))
+        workspace = workspace_of(session)
+        check = checks.running(review_folder(session.id, workspace.worktree if workspace else None))
+        changes = (session.lines_added, session.lines_removed, bool(check))
+        return "-".join(map(str, (*progress, *changes)))
 
     @property
     def next_prompt(self) -> QueuedMessage | None:
@@ -109,6 +116,27 @@ class ControlState:
     def has_worktree(self) -> bool:
         workspace = workspace_of(self.session)
         return bool(workspace and workspace.worktree)
+
+    @property
+    def has_changes_page(self) -> bool:
+        return self.has_worktree or (not self.is_native_subagent and is_in_checkout(self.session))
+
+    @cached_property
+    def successors(self) -> list[Session]:
+        return lineage.successors(self.session)
+
+    @cached_property
+    def limit(self) -> limits.Limit | None:
+        """The usage limit that has stopped it, unless its work has moved on."""
+        limit = limits.limit_of(self.session)
+        return None if limit and self.successors else limit
+
+    @cached_property
+    def scheduled_resume(self) -> scheduled_resumes.ScheduledResume | None:
+        try:
+            return scheduled_resumes.pending(self.session)
+        except UserError as error:  # a damaged file must not hide the transcript
+            return scheduled_resumes.ScheduledResume(at=0, scheduled_at=0, problem=str(error))
 
     @property
     def has_work_left(self) -> bool:

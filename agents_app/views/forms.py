@@ -1,6 +1,7 @@
 """The forms that start and control sessions, with error messages written for people."""
 
 import base64
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -9,7 +10,9 @@ from django.core.files.uploadedfile import UploadedFile
 
 from agents_app.config import load_agents_config
 from agents_app.inputs import (
+    MAX_COMMENT_CHARACTERS,
     MAX_COMMIT_MESSAGE,
+    MAX_COST_USD,
     MAX_IMAGE_BYTES,
     MAX_IMAGES,
     MAX_PROMPT_CHARACTERS,
@@ -17,13 +20,18 @@ from agents_app.inputs import (
     MAX_TITLE,
     MAX_TURNS,
     AnswerInput,
+    AttemptsInput,
     ChangesInput,
+    ContinueInput,
     ImageInput,
     MessageInput,
     PermissionsInput,
+    ScheduleInput,
     StartInput,
 )
 from agents_app.profiles.registry import profiles
+from agents_app.worktrees.contents import MAX_LINE_CHARACTERS
+from sessions_app.core.errors import UserError
 from sessions_app.http import STALE_PAGE, Form, one_message
 from sessions_app.journal.schema import Question
 
@@ -103,15 +111,73 @@ class NewSessionForm(Form):
     agent = forms.ChoiceField(
         choices=_agents, error_messages=one_message("Choose one of the listed agents.")
     )
+    also = forms.MultipleChoiceField(
+        choices=_agents, required=False, error_messages=one_message("Tick only listed agents.")
+    )
     permissions = _permissions_field(required=False)
     mode = forms.CharField(required=False)
     model = forms.CharField(required=False)
 
     def as_input(self) -> StartInput:
         fields = self.filled_in()
+        others = [name for name in fields.pop("also") if name != fields["agent"]]
         if fields.pop("in_place") or fields.get("kind", "task") != "task":
             fields |= {"worktree": False, "base": None}
+        elif others:
+            if "mode" in fields or "model" in fields:
+                raise UserError(
+                    "A mode or a model belongs to one agent. Leave both at the default."
+                )
+            return AttemptsInput(agents=[fields.pop("agent"), *others], **fields)
         return StartInput(**fields)
+
+
+class ContinueForm(Form):
+    agent = forms.ChoiceField(
+        choices=_agents, error_messages=one_message("Choose one of the listed agents.")
+    )
+    cwd = forms.CharField(error_messages=one_message("Choose a directory to work in."))
+    permissions = _permissions_field(required=False)
+    text = TextField()
+    brief = TextField("The brief must not be empty.")
+
+    def as_input(self) -> ContinueInput:
+        return ContinueInput(**self.filled_in())
+
+
+class ScheduleForm(Form):
+    hours = forms.IntegerField(required=False, min_value=1, max_value=24, error_messages=STALE_PAGE)
+
+    def as_input(self) -> ScheduleInput:
+        hours = self.cleaned_data["hours"]
+        return ScheduleInput(at=datetime.now(UTC) + timedelta(hours=hours) if hours else None)
+
+
+class CommentTextForm(Form):
+    text = forms.CharField(
+        required=False,
+        max_length=MAX_COMMENT_CHARACTERS,
+        error_messages=one_message(
+            f"Write a comment of up to {MAX_COMMENT_CHARACTERS:,} characters."
+        ),
+    )
+
+
+class CommentForm(CommentTextForm):
+    path = forms.CharField(strip=False, max_length=4096, error_messages=STALE_PAGE)
+    side = forms.ChoiceField(choices=[("old", "old"), ("new", "new")], error_messages=STALE_PAGE)
+    line = forms.IntegerField(min_value=1, max_value=2**31, error_messages=STALE_PAGE)
+    quote = forms.CharField(required=False, strip=False, max_length=2 * MAX_LINE_CHARACTERS)
+
+    def clean_text(self) -> str:
+        if not (text := str(self.cleaned_data["text"])):
+            raise ValidationError("Write a comment.")
+        return text
+
+
+class ViewedForm(Form):
+    path = forms.CharField(strip=False, max_length=4096, error_messages=STALE_PAGE)
+    version = forms.CharField(required=False, max_length=64)  # empty takes the mark away
 
 
 class DelegateForm(Form):
@@ -146,6 +212,12 @@ class DelegateForm(Form):
         error_messages=one_message(
             f"The time limit must be from 0.1 to {MAX_TIME_MINUTES:,} minutes."
         ),
+    )
+    max_cost_usd = forms.FloatField(
+        required=False,
+        min_value=0.01,
+        max_value=MAX_COST_USD,
+        error_messages=one_message(f"The cost limit must be from $0.01 to ${MAX_COST_USD:,}."),
     )
 
     def as_input(self, parent_id: str) -> StartInput:

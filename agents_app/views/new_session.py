@@ -7,10 +7,13 @@ from pathlib import Path
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
 
 from agents_app.actions import service
 from agents_app.config import load_agents_config
+from agents_app.inputs import AttemptsInput
 from agents_app.profiles import adapters, capabilities
 from agents_app.profiles.registry import Profile, profile, profiles
 from agents_app.views.forms import DelegateForm, NewSessionForm
@@ -35,6 +38,7 @@ def new_session(request: HttpRequest) -> HttpResponse:
     chosen = known.get(request.GET.get("agent", "")) or _default_agent(known)
     context = {
         "agents": [(each, _why_not_ready(each)) for each in known.values()],
+        "ready": [each for each in known.values() if each.program()],
         "recent": [(directory, Path(directory).name) for directory in recent],
         "cwd": cwd,
         "kind": request.GET.get("kind", "task"),
@@ -44,7 +48,11 @@ def new_session(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 async def start(request: HttpRequest) -> HttpResponse:
-    return go_to(await service.start_session(NewSessionForm.read(request).as_input()))
+    wanted = NewSessionForm.read(request).as_input()
+    if isinstance(wanted, AttemptsInput):
+        first, *_ = await service.start_each(wanted)
+        return HttpResponseClientRedirect(reverse("agents:compare", args=[first.attempt_group]))
+    return go_to(await service.start_session(wanted))
 
 
 @require_safe

@@ -3,10 +3,12 @@
 import filecmp
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,12 +18,12 @@ from agents_app.worktrees.operations import Operation, unfinished_operation, unr
 from agents_app.worktrees.planning import Worktree
 from sessions_app.core.git import commit_of, current_branch, git, list_paths, query, uncommitted
 
-MAX_FILES = 500
+MAX_FILES = 3000
 MAX_FILE_LINES = 3000
 MAX_DIFF_LINES = 10_000
 MAX_PATCH_CHARACTERS = 300_000
 _DIFF = (
-    *("--literal-pathspecs", "diff", "--no-renames", "--no-ext-diff", "--no-color"),
+    *("--literal-pathspecs", "diff", "--no-ext-diff", "--no-color", "--submodule=short"),
     "--ignore-submodules=dirty",  # edits inside a submodule are not the task's to commit
 )
 
@@ -32,11 +34,15 @@ class FileChange(Struct):
     removed: int = 0
     binary: bool = False
     patch: str | None = None  # None: not asked for, binary, or too large to show
+    old_path: str | None = None  # if it was renamed
+    is_new: bool = False
 
 
 class Changes(Struct, kw_only=True):
     present: bool  # the worktree has not been removed
     files: list[FileChange] = []  # committed or not; at most MAX_FILES
+    start: str | None = None  # the commit that the diff starts from
+    end: str | None = None  # the one that it ends at; None for the files on disk
     file_count: int = 0
     added: int = 0
     removed: int = 0
@@ -84,7 +90,7 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
         excluded = copied_changes(worktree, copied)
         with _temporary_index(top) as index:
             changes.nested_repositories = add_new_files(top, copied, "-N", variables=index)
-            edits = _Diff(top, head, index=index).files()
+            edits = _Diff(top, head, index=index).files(renames=False)
             changes.uncommitted = [file.path for file in edits if file.path not in excluded]
             if head == commits.tip:
                 diff = _Diff(top, committed.start, index=index)
@@ -107,6 +113,27 @@ def review(worktree: Worktree, copied: Sequence[str] = (), *, patches: bool = Fa
     )
     changes.confirmation = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
     return changes
+
+
+def review_checkout(top: Path, start: str | None, *, patches: bool = False) -> Changes:
+    """The diff of the user's own checkout, from a commit (or from nothing) to the files on disk."""
+    changes = Changes(present=True, checked_out=current_branch(top))
+    empty_tree = git(top, "hash-object", "-t", "tree", "--stdin")
+    with _temporary_index(top) as index:
+        changes.nested_repositories = add_new_files(top, (), "-N", variables=index)
+        edits = _Diff(top, commit_of(top, "HEAD") or empty_tree, index=index).files(renames=False)
+        changes.uncommitted = [file.path for file in edits]
+        _add_files(changes, _Diff(top, start or empty_tree, index=index), patches)
+    return changes
+
+
+def head_at(top: Path, time: int) -> str | None:
+    """The last commit of HEAD's history that the checkout had at that moment, as far as known."""
+    moment = f"{time // 1000} +0000"
+    then = commit_of(top, f"HEAD@{{{moment}}}") or query(
+        top, "rev-list", "-1", "--first-parent", f"--before={moment}", "HEAD"
+    )
+    return (then and query(top, "merge-base", then, "HEAD")) or commit_of(top, "HEAD")
 
 
 def pull_request_key(worktree: Worktree) -> str:
@@ -181,11 +208,23 @@ class _Diff(Struct):
     end: str | None = None
     index: dict[str, str] | None = None
 
-    def files(self) -> list[FileChange]:
-        return _parse_numstat(self._run("--numstat", "-z"))
+    def files(self, renames: bool = True) -> list[FileChange]:
+        return _parse_listing(
+            self._run("-M" if renames else "--no-renames", "--raw", "--numstat", "-z")
+        )
 
-    def patch(self, path: str) -> str:
-        return self._run(paths=[path])
+    def patches(self, files: Sequence[FileChange]) -> list[str]:
+        """The patch of each file. One command gives them all, in the order of `files()`."""
+        paths = [name for file in files for name in (file.path, file.old_path) if name]
+        whole = self._run("-M", paths=paths) if files else ""
+        parts = filter(None, re.split(r"(?:\A|\n)(?=diff --git )", whole))
+        # A file that became a link has two parts, under the same first line.
+        found = [
+            "\n".join(each) for _, each in groupby(parts, lambda part: part.partition("\n")[0])
+        ]
+        if len(found) == len(files):
+            return found
+        return [whole] if len(files) == 1 else [self.patches([file])[0] for file in files]
 
     def _run(self, *options: str, paths: Sequence[str] = ()) -> str:
         commits = filter(None, (self.start, self.end))
@@ -195,10 +234,11 @@ class _Diff(Struct):
 def _add_files(changes: Changes, diff: _Diff, patches: bool, excluded: Container[str] = ()) -> None:
     files = [file for file in diff.files() if file.path not in excluded]
     changes.files, changes.file_count = files[:MAX_FILES], len(files)
+    changes.start, changes.end = diff.start, diff.end
     changes.added = sum(file.added for file in files)
     changes.removed = sum(file.removed for file in files)
-    for file in _small_enough(changes.files) if patches else ():
-        patch = diff.patch(file.path)
+    shown = list(_small_enough(changes.files)) if patches else []
+    for file, patch in zip(shown, diff.patches(shown), strict=True):
         file.patch = patch if len(patch) <= MAX_PATCH_CHARACTERS else None
 
 
@@ -225,17 +265,30 @@ def _temporary_index(top: Path) -> Iterator[dict[str, str]]:
     """git diffs only files that its index names, and the real index is the agent's."""
     with tempfile.TemporaryDirectory() as folder:
         real = git(top, "rev-parse", "--path-format=absolute", "--git-path", "index")
-        yield {"GIT_INDEX_FILE": str(shutil.copy2(real, folder))}
+        with suppress(FileNotFoundError):  # a new repository has none
+            shutil.copy2(real, f"{folder}/index")
+        yield {"GIT_INDEX_FILE": f"{folder}/index"}
 
 
-def _parse_numstat(listing: str) -> list[FileChange]:
-    files = []
-    for line in filter(None, listing.split("\0")):
-        added, removed, path = line.split("\t", 2)
+def _parse_listing(listing: str) -> list[FileChange]:
+    """The output of `--raw --numstat -z`: every file's status, and then every file's counts."""
+    fields, files, new = filter(None, listing.split("\0")), [], set()
+    for field in fields:
+        if field.startswith(":"):
+            letter, path = field.split()[-1][0], next(fields)
+            if letter == "A":
+                new.add(path)
+            elif letter == "R":
+                next(fields)
+            continue
+        added, removed, path = field.split("\t", 2)
+        old_path = None if path else next(fields)
+        file = FileChange(path or next(fields), old_path=old_path, is_new=path in new)
         if added == "-":
-            files.append(FileChange(path, binary=True))
+            file.binary = True
         else:
-            files.append(FileChange(path, int(added), int(removed)))
+            file.added, file.removed = int(added), int(removed)
+        files.append(file)
     return files
 
 

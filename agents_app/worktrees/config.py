@@ -1,4 +1,4 @@
-"""A project's settings for new worktrees."""
+"""A project's settings for new worktrees, and its check."""
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -12,6 +12,15 @@ class ProjectConfig(ConfigSection):
     copy_files: list[str] = []  # paths or glob patterns, from the repository's top
     setup: str = ""  # a shell command, run at the worktree's top
     setup_timeout_minutes: float = Field(default=15, gt=0)
+    check: str = ""  # likewise, when a task completes and on demand
+    check_timeout_minutes: float = Field(default=15, gt=0, le=24 * 60)
+
+    @field_validator("check")
+    @classmethod
+    def _is_a_command(cls, command: str) -> str:
+        if "\0" in command:
+            raise ValueError("a command cannot hold a NUL character")
+        return command.strip()
 
     @field_validator("copy_files")
     @classmethod

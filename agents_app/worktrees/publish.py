@@ -168,10 +168,14 @@ def clean_up(worktree: Worktree, confirmation: str = "") -> str:
     return f"Removed the worktree and the branch {worktree.branch}."
 
 
-def _review_unchanged(worktree: Worktree, copied: Sequence[str], confirmation: str) -> Changes:
-    changes = review(worktree, copied)
+def require_unchanged(changes: Changes, confirmation: str) -> None:
     if confirmation and confirmation != changes.confirmation:
         raise Conflict(_STALE)
+
+
+def _review_unchanged(worktree: Worktree, copied: Sequence[str], confirmation: str) -> Changes:
+    changes = review(worktree, copied)
+    require_unchanged(changes, confirmation)
     return changes
 
 

@@ -33,6 +33,12 @@ class QueuedMessageOut(Output):
     text: str
 
 
+class WarningOut(Output):
+    kind: str
+    text: str
+    url: str = Field(description="Of the evidence")
+
+
 class SessionOut(Output):
     id: str
     agent: str
@@ -41,6 +47,9 @@ class SessionOut(Output):
     children: list[str]
     depth: int
     parent_guessed: bool
+    continued_from: str | None = Field(description="The session whose work it took over")
+    continued_by: list[str]
+    attempt_group: str | None = Field(description="Shared by the attempts at one task")
     title: str
     starred: bool
     unread: bool = Field(description="It has finished or failed, and was not opened since")
@@ -56,6 +65,7 @@ class SessionOut(Output):
     activity: Activity | None
     reason: Reason | None
     evidence: str = Field(description="How the status is known")
+    warnings: list[WarningOut]
     permissions: Permissions | None
     pending_permissions: list[PendingRequestOut]
     queue: list[QueuedMessageOut]

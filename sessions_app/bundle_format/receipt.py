@@ -31,6 +31,16 @@ class VerificationRecord(Struct):
     verification_delta: None = None
 
 
+class ProjectCheck(Struct, kw_only=True):
+    """The last run of the project's own check, which Sessionyard made and no transcript shows."""
+
+    command: str
+    status: str  # passed, failed, or stale if the files have changed since
+    exit_code: int | None
+    ended_at: str
+    files_hash: str  # of the files that it saw
+
+
 class Tokens(Struct):
     input: int = 0  # without either cache figure
     cache_read: int = 0
@@ -70,6 +80,7 @@ class Receipt(Struct, kw_only=True):
     cost_usd: float | None
     base_commit: str | None
     head_commit: str | None
+    check: ProjectCheck | None = None
     # OpenAgents' documents ask for the replay's hash under each of these two names.
     replay_hash: str
     trajectory_hash: str

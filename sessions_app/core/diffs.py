@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein, Opcode
 
@@ -9,6 +10,13 @@ _CONTEXT_LINES = 3
 # In pairs of lines compared. The first bounds memory (a bit for each), the second time.
 _MINIMAL_PAIRS = 4 * 10**8
 _BANDED_PAIRS = 4 * 10**9
+
+
+class Replacement(NamedTuple):
+    """Old lines that give way to new ones, by their numbers from 1. Either may be empty."""
+
+    old: range
+    new: range
 
 
 def unified_diff(old: list[str], new: list[str]) -> list[str]:

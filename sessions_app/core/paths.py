@@ -62,6 +62,14 @@ def worktrees() -> Path:
     return data_directory() / "worktrees"
 
 
+def reviews() -> Path:
+    return data_directory() / "reviews"
+
+
+def scheduled_resumes() -> Path:
+    return data_directory() / "scheduled-resumes.json"
+
+
 def adapters() -> Path:
     return data_directory() / "adapters"
 
@@ -76,6 +84,10 @@ def shell_parents() -> Path:
 
 def terminals() -> Path:
     return data_directory() / "terminals"
+
+
+def limit_reports() -> Path:
+    return terminals() / "limits"
 
 
 def token() -> Path:

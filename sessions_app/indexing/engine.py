@@ -91,6 +91,7 @@ class Engine:
         self.database.begin()
         for directories in self.database.run("SELECT DISTINCT cwd, project_path FROM session"):
             self.updater.add_directories(*directories)
+        self.updater.apply_limit_reports()
         self.updater.apply_marks()
         self.commit()
 
@@ -197,6 +198,7 @@ class Engine:
     def recheck_statuses(self) -> None:
         """Recompute the statuses that change without a write: by process exit or timeout."""
         self.look_for_processes()
+        self.updater.apply_limit_reports()
         self.updater.recompute_where("recheck_at <= ?", clock.now())
 
     def step(self) -> None:

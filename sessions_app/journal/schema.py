@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from sessions_app.core.clock import now
 from sessions_app.core.entries import Entry, FileEdit, Image, Json, Kind
 from sessions_app.core.errors import NewerFormat
-from sessions_app.core.items import Usage
+from sessions_app.core.items import Quota, Usage
 from sessions_app.core.status import OPEN_STATUSES, Activity, Reason, Status
 
 FORMAT_VERSION = 1
@@ -73,6 +73,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_nested_tasks: bool = True
     max_turns: int | None = None
     max_time_minutes: float | None = None
+    max_cost_usd: float | None = None
 
 
 class QueuedMessage(Struct, kw_only=True):
@@ -138,6 +139,8 @@ class Opened(Record, kw_only=True):
     started_at: int | None = None  # likewise
     cut: bool = False  # likewise: its last turn there was stopped
     fork_of: str | None = None  # the native id of the session that it continues
+    continued_from: str | None = None  # the session whose work it took over, with a brief
+    attempt_group: str | None = None  # shared by the sessions that were given the same task
 
 
 class Configured(Record, kw_only=True):
@@ -224,6 +227,20 @@ class Spent(Record, kw_only=True):
     usage: Usage
 
 
+class ContextMeasured(Record, kw_only=True):
+    """As the agent reports it; 0 is unknown."""
+
+    tokens: int
+    limit: int
+    quota: Quota | None = None
+
+
+class CostLimitReached(Record, kw_only=True):
+    """What its tree had cost by then. The limit counts again from here."""
+
+    spent_usd: float
+
+
 class Asked(Record, kw_only=True):
     request: UserRequest
 
@@ -270,7 +287,7 @@ class ChildStopped(Record, kw_only=True):
 AnyRecord = (
     Opened | Configured | Attached | Released | Moved | Queued | Withdrawn | Prompted | Streamed
     | Doing | Noticed | Landed | Kept | Spent | Asked | Answered | Subagent | Concluded | Finished
-    | Confirmed | ChildStopped | ModeChanged
+    | Confirmed | ChildStopped | ModeChanged | ContextMeasured | CostLimitReached
 )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from sessions_app.core.entries import Entry, Image, Kind
 from sessions_app.core.event_types import EventType
-from sessions_app.core.items import DrivenSession
+from sessions_app.core.items import DrivenSession, Quota
 from sessions_app.core.status import Reason
 from sessions_app.journal import schema
 from sessions_app.journal.schema import (
@@ -87,6 +87,9 @@ class JournalState(Struct, kw_only=True):
     # The time that counts toward max_time_minutes: from its first work on, without pauses.
     counted_ms: int = 0
     counting_since: int | None = None
+    spent_at_cost_limit: float = 0  # see schema.CostLimitReached
+    context: schema.ContextMeasured | None = None
+    quotas: list[Quota] = []  # the latest of each window
     tail: list[TextSegment] = []
     tail_position: int = 0  # the tail's entries will be at this position or later
     next_position: int = 0  # for an entry of the journal's own
@@ -159,6 +162,13 @@ def apply(state: JournalState, record: schema.AnyRecord) -> None:
             state.tail = [each for each in state.tail if each.id != record.segment]
             if not record.session_id:
                 state.next_position = max(state.next_position, record.position + 1)
+        case schema.ContextMeasured(quota=quota):
+            state.context = record
+            if quota:
+                others = [q for q in state.quotas if q.window_minutes != quota.window_minutes]
+                state.quotas = [*others, quota]
+        case schema.CostLimitReached():
+            state.spent_at_cost_limit = record.spent_usd
         case schema.Asked():
             state.requests.append(record.request)
         case schema.Answered():

@@ -19,6 +19,7 @@ from sessions_app.render import trees
 from sessions_app.render.blocks import RECENT_ENTRIES
 from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.history import Filters, history_context
+from sessions_app.views.inbox import pinned_context, rail_context
 from sessions_app.views.now import needing_you, now_context
 from sessions_app.views.parameters import Parameters, Position
 from sessions_app.views.session import SessionParameters, children_by_call, tree_context, windows
@@ -128,6 +129,14 @@ class SessionFeed(Feed):
 
     def concerns(self, changed: set[str]) -> bool:
         return not self.tree_ids.isdisjoint(changed)
+
+    def _add_frame(self, update: Json) -> None:
+        """The rail and the warnings, which other sessions change too."""
+        super()._add_frame(update)
+        if session := Session.objects.filter(id=self.session_id, visible=True).first():
+            self._render(update, "session-rail", "pages/session/rail.html", **rail_context(session))
+            context = pinned_context(session)
+            self._render(update, "session-pinned", "pages/session/pinned.html", **context)
 
     def _add_content(self, update: Json) -> None:
         session = self._session = Session.objects.filter(id=self.session_id, visible=True).first()

@@ -1,7 +1,6 @@
 """How times, numbers, statuses and untrusted text are shown. Times are epoch milliseconds."""
 
 import time
-from collections.abc import Iterable
 from functools import lru_cache
 
 from django import template
@@ -153,8 +152,5 @@ def _agent(name: str, label: str) -> SafeString:
 
 
 @register.filter
-def diff(change: FileEdit | str | Iterable[str]) -> SafeString:
-    """Takes a Change, one file's patch, or its lines."""
-    if isinstance(change, str):
-        change = FileEdit("", patch=change)
-    return render_diff(change.diff_lines() if isinstance(change, FileEdit) else change)
+def diff(change: FileEdit) -> SafeString:
+    return render_diff(change.diff_lines())

@@ -12,12 +12,14 @@ from sessions_app.http import HtmxRequest
 from sessions_app.models import Session
 from sessions_app.queries import find_session, newest_event_seq
 from sessions_app.render import trees
+from sessions_app.render.context_chart import context_chart
 from sessions_app.render.highlight import Highlighter
 from sessions_app.render.renderer import Renderer
 from sessions_app.render.time_spent import slowest_calls, time_shares
 from sessions_app.render.timeline import timeline
 from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.changed_files import changed_files
+from sessions_app.views.inbox import first_unread, pinned_context, rail_context
 from sessions_app.views.parameters import Parameters, Position
 
 _TREE_ROWS = 150
@@ -45,6 +47,8 @@ def session_page(request: HtmxRequest, reference: str) -> HttpResponse:
         context |= changed_files([each.session for each in node.walk()], reading.offset)
     elif reading.view != "find":
         context["entries"] = windows(node, reading).opening()
+    context["first_unread"] = None if reading.view else first_unread(session)
+    context |= pinned_context(session) | rail_context(session)
     context |= tree_context(node) | {"events_seq": newest_event_seq()}
     return render(request, "pages/session.html", context)
 
@@ -73,7 +77,8 @@ def files_part(request: HttpRequest, reference: str) -> HttpResponse:
 def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     context = {"shares": time_shares(session), "blocks": slowest_calls(session)}
-    return render(request, "pages/session/slow_calls.html", context)
+    chart = {"session": session, "chart": context_chart(session)}
+    return render(request, "pages/session/slow_calls.html", context | chart)
 
 
 def windows(node: trees.Node, reading: SessionParameters) -> TranscriptPages:

@@ -9,19 +9,21 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sessions_app.core import config, paths
+from sessions_app.core import clock, config, marks, paths
+from sessions_app.core.entries import Json
 from sessions_app.core.errors import UserError
 from sessionyard.demo.samples import write_samples
+from sessionyard.demo.terminal import in_terminal
 
 logger = logging.getLogger(__name__)
 
-_FIRST_TASK = "Look over the shop with a subagent"
+_UNREAD_MS = 3600_000  # the sample sessions of the last hour wait for review
 # All else is dropped, so that no variable leads to the user's stores, agents or keys.
 _KEPT_VARIABLES = ("LANG", "LC_", "TZ", "TERM", "TMPDIR", "PYTHON", "DJANGO_", "SESSIONYARD_TOKEN")
 _KEPT_PROGRAMS = ("git", "sh", "cat", "ls", "sleep")
@@ -31,16 +33,20 @@ _KEPT_PROGRAMS = ("git", "sh", "cat", "ls", "sleep")
 class Demo:
     home: Path
     users_environment: dict[str, str]
+    tasks: list[Json]
 
     def begin(self, url: str, token: str, launch_url: str | None) -> None:
         """Once the server answers: set the scripted agent to work, and show it. This blocks."""
-        task = {"agent": "scripted", "cwd": str(self.home / "demo-shop"), "prompt": _FIRST_TASK}
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
-            connection.request("POST", "/api/sessions", json.dumps(task), headers)
-            response = connection.getresponse()
-            if response.status >= 400:
-                logger.error("The demo's task did not start: %s", response.read().decode())
+        for task in self.tasks:
+            body = json.dumps(task | {"cwd": str(self.home / task["cwd"])})
+            route = "/api/attempts" if "agents" in task else "/api/sessions"
+            # The user may stop the demo while it starts.
+            with suppress(ConnectionError), closing(HTTPConnection(urlsplit(url).netloc)) as server:
+                server.request("POST", route, body, headers)
+                response = server.getresponse()
+                if response.status >= 400:
+                    logger.error("A task of the demo did not start: %s", response.read().decode())
         if launch_url:
             # The user's browser and its profile are found through the real home and PATH.
             command = [sys.executable, "-P", "-m", "webbrowser", launch_url]
@@ -58,8 +64,13 @@ def demo_home() -> Iterator[Demo]:
         try:
             _enter(home)
             _write_config(home)
-            write_samples(home)
-            yield Demo(home, original)
+            samples = write_samples(home)
+            with marks.editing() as edited:
+                edited.inbox_since = clock.now() - _UNREAD_MS
+            with ExitStack() as terminals:
+                for story in (each for each in samples.sessions if each.live):
+                    terminals.enter_context(in_terminal(story, home))
+                yield Demo(home, original, samples.tasks)
         finally:
             os.environ.clear()
             os.environ.update(original)
@@ -88,7 +99,9 @@ def _write_config(home: Path) -> None:
         f"version = {config.FORMAT_VERSION}\n\n"
         "[agents.scripted]\n"
         'label = "Demo script"\n'
-        f"command = {json.dumps(command, ensure_ascii=False)}\n"
+        f"command = {json.dumps(command, ensure_ascii=False)}\n\n"
+        '[projects."~/demo-docs"]\n'
+        'check = "git diff --check HEAD && ls"\n'
     )
     paths.write_atomically(paths.config(), text.encode())
     (home / ".gitconfig").write_text(

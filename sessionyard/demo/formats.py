@@ -83,6 +83,10 @@ def _claude_call(beat: Beat, cwd: Path) -> tuple[str, Json, str]:
     if child := step.child:
         task = {"description": child.title, "subagent_type": child.agent}
         return "Agent", task | {"prompt": child.steps[0].text}, child.steps[-1].text
+    if step.do == "plan":
+        statuses = ["completed"] * step.done + ["in_progress"] + ["pending"] * len(step.todo)
+        todos = [{"content": text, "status": statuses[n]} for n, text in enumerate(step.todo)]
+        return "TodoWrite", {"todos": todos}, "The todo list has been updated."
     if step.do == "read":
         return "Read", file, step.output
     if step.do == "edit":
@@ -116,13 +120,23 @@ def codex(story: Story, start: float, cwd: Path) -> Iterator[StoreFile]:
                 "output_tokens": beat.output_tokens,
             }
             total = {name: total[name] + last[name] for name in total}
-            info = {"last_token_usage": last, "total_token_usage": total}
-            records.append(record("event_msg", beat.end, type="token_count", info=info))
+            info: Json = {"last_token_usage": last, "total_token_usage": total}
+            counts = {"info": info | {"model_context_window": 272_000}}
+            counts["rate_limits"] = _codex_quota(start)
+            records.append(record("event_msg", beat.end, type="token_count", **counts))
     end = beats[-1].end
     records.append(record("event_msg", end, type="task_complete", turn_id=story.id))
     moment = timestamp(start)[:19].replace(":", "-")
     path = Path(".codex/sessions", *moment[:10].split("-"), f"rollout-{moment}-{story.id}.jsonl")
     yield path, _lines(records), end
+
+
+def _codex_quota(start: float) -> Json:
+    def window(used: int, hours: int, hours_left: int) -> Json:
+        reset = int(start + hours_left * 3600)
+        return {"used_percent": used, "window_minutes": hours * 60, "resets_at": reset}
+
+    return {"primary": window(34, 5, 3), "secondary": window(61, 7 * 24, 70)}
 
 
 def _codex_call(beat: Beat) -> Json:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from sessions_app.core.entries import Json
 from sessionyard.demo.formats import FORMATS
 from sessionyard.demo.story import Story
 
@@ -18,10 +19,11 @@ class Repository(msgspec.Struct, forbid_unknown_fields=True):
 
 class Samples(msgspec.Struct, forbid_unknown_fields=True):
     repositories: dict[str, Repository]
-    sessions: list[Story]  # oldest first
+    sessions: list[Story]  # those of one directory oldest first
+    tasks: list[Json]
 
 
-def write_samples(home: Path) -> None:
+def write_samples(home: Path) -> Samples:
     samples = msgspec.toml.decode(
         Path(__file__).with_name("samples.toml").read_bytes(), type=Samples
     )
@@ -34,6 +36,7 @@ def write_samples(home: Path) -> None:
             os.utime(home / path, (modified, modified))
         if _apply_edits(story, directory):
             _git(directory, "commit", "--all", "--message", story.title)
+    return samples
 
 
 def _create(home: Path, name: str, repository: Repository) -> None:

@@ -15,7 +15,7 @@ _OPENING_TOKENS = 14_000  # an agent's instructions and tools
 
 
 class StoryStep(Struct, forbid_unknown_fields=True):
-    do: Literal["ask", "say", "run", "read", "edit", "delegate"]
+    do: Literal["ask", "say", "run", "read", "edit", "delegate", "plan"]
     text: str = ""  # the prompt, the reply or the command
     thought: str = ""
     output: str = ""
@@ -23,6 +23,8 @@ class StoryStep(Struct, forbid_unknown_fields=True):
     path: str = ""
     old: str = ""
     new: str = ""
+    todo: list[str] = []  # a plan's steps, of which the first `done` are finished
+    done: int = 0
     child: "Story | None" = None
     seconds: int = 4
 
@@ -42,6 +44,7 @@ class Story(Struct, forbid_unknown_fields=True):
     directory: str = ""
     branch: str = "main"
     hours_ago: float = 0
+    live: bool = False  # it is in mid-turn, as if in a terminal
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 

@@ -11,17 +11,20 @@ let waitingStart = null;
 
 const save = () => history.replaceState({ chosen }, "");
 
-function remember({ name, type, value, checked, selectedOptions }) {
+const keyOf = ({ name, type, value }) => (type === "checkbox" ? `${name}=${value}` : name);
+
+function remember(field) {
+  const { name, type, value, checked, selectedOptions } = field;
   if (!name || type === "file") return;
-  chosen[name] = { value: type === "checkbox" ? checked : value, label: selectedOptions?.[0].text };
+  chosen[keyOf(field)] = { value: type === "checkbox" ? checked : value, label: selectedOptions?.[0].text };
 }
 
 // Returns whether every choice is still on offer.
 function restore(part) {
   let isWhole = true;
   for (const field of part.querySelectorAll("[name]")) {
-    if (!(field.name in chosen)) continue;
-    const { value, label } = chosen[field.name];
+    if (!(keyOf(field) in chosen)) continue;
+    const { value, label } = chosen[keyOf(field)];
     if (field.type === "checkbox") field.checked = value;
     else if (field.type === "radio") field.checked ||= field.value === value;
     else if (!field.options || [...field.options].some((option) => option.value === value)) field.value = value;
@@ -45,6 +48,13 @@ form.addEventListener("input", ({ target }) => {
   saveTimer = setTimeout(save, SAVE_DELAY_MS);
 });
 form.addEventListener("change", save);
+
+function offerOtherAgents() {
+  for (const box of form.querySelectorAll('[name="also"]')) {
+    box.disabled = box.parentElement.hidden = box.value === form.elements.agent.value;
+  }
+}
+form.addEventListener("change", offerOtherAgents);
 
 form.addEventListener("click", ({ target }) => {
   const recent = target.closest("[data-directory]");
@@ -80,6 +90,7 @@ document.addEventListener("installed", ({ detail }) => {
 });
 
 restore(form);
+offerOtherAgents();
 // htmx listens only once the document is ready.
 document.addEventListener("DOMContentLoaded", () => {
   if (loadedFor.agent !== form.elements.agent.value) htmx.trigger("#agents", "change");

@@ -5,6 +5,7 @@ const list = document.getElementById("sessions");
 const notice = document.getElementById("held-back");
 let pointedAt = null;
 let heldBack = null;
+let dismissing = false;
 
 function idsDownTo(root, id) {
   const ids = [...root.querySelectorAll("section, .row")].map((element) => element.id);
@@ -20,6 +21,10 @@ function show(html) {
 export function updateList(html) {
   const next = parse(html);
   if (!pointedAt || idsDownTo(list, pointedAt) === idsDownTo(next, pointedAt)) return show(html);
+  if (dismissing) {
+    [dismissing, pointedAt] = [false, null];
+    return show(html);
+  }
   heldBack = html;
   notice.hidden = false;
   let isAbovePointer = true;
@@ -34,7 +39,7 @@ export function updateList(html) {
 }
 
 function release() {
-  pointedAt = null;
+  [dismissing, pointedAt] = [false, null];
   if (heldBack) show(heldBack);
 }
 
@@ -43,5 +48,7 @@ if (list) {
     if (pointerType === "mouse") pointedAt = target.closest("li")?.querySelector(".row")?.id ?? pointedAt;
   });
   list.addEventListener("pointerleave", release);
+  // Dismissing asks for the row to move.
+  list.addEventListener("click", ({ target }) => target.closest('[name="through"]') && (dismissing = true));
   addEventListener("blur", release);
 }

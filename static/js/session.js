@@ -6,6 +6,7 @@ import { morph } from "./morph.js";
 import { earlierPlace, rememberPlace, returnTo } from "./place.js";
 import { toast } from "./toast.js";
 import { base, entries, firstInView, inTurn, load, reload, upsert, watchGaps } from "./transcript.js";
+import { hasUnread, markRead, showFirstUnread } from "./unread.js";
 
 const page = document.getElementById("session");
 const newEntries = document.getElementById("new-entries");
@@ -112,6 +113,7 @@ async function apply(update) {
   if (following && entries) scrollToEnd();
   else countUnseen(unseen + added);
   Object.assign(cursor, update.cursor);
+  markRead();
   setTitle(`${page.querySelector("h1").textContent} · Sessionyard`);
   if ("gone" in update) document.getElementById("session-gone").hidden = !update.gone;
   if ("tree_entries" in update) redrawTimeline(update.tree_entries);
@@ -123,6 +125,7 @@ function openAtTheRightPlace() {
   const target = entries.querySelector(".target") ?? (asked && document.getElementById(`e${asked}`));
   if (target) reveal(target);
   else if (asked && !location.search) location.replace(`${base}?at=${asked}#e${asked}`);
+  else if (hasUnread) showFirstUnread();
   else if ("openAtEnd" in page.dataset) scrollToEnd();
 }
 

@@ -2,10 +2,12 @@
 import "./keys.js";
 import "./times.js";
 import { connect } from "./live.js";
+import { openPalette } from "./palette.js";
 import { toast } from "./toast.js";
 
 const actions = {
   open: (button) => document.querySelector(button.dataset.open).showModal(),
+  palette: openPalette,
   close: (button) => button.closest("dialog").close(),
   copy: async (button) => {
     await navigator.clipboard.writeText(button.dataset.copy);

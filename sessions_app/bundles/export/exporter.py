@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessions_app import transcript
 from sessions_app.bundle_format import layout
 from sessions_app.bundle_format.hashing import RunningHash
-from sessions_app.bundle_format.receipt import Child, Receipt, VerificationRecord
+from sessions_app.bundle_format.receipt import Child, ProjectCheck, Receipt, VerificationRecord
 from sessions_app.bundles.export.atif import trajectory
 from sessions_app.bundles.export.html import page
 from sessions_app.bundles.export.markdown import document
@@ -18,10 +18,12 @@ from sessions_app.bundles.export.spool import Spool
 from sessions_app.bundles.export.summary import summarize
 from sessions_app.bundles.export.totals import SessionTotals
 from sessions_app.bundles.imports.patch import head_commit, read_patch
+from sessions_app.core import check_results
 from sessions_app.models import Session
 from sessions_app.queries import subtree
 from sessions_app.redaction.masker import Masker
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
+from sessions_app.serializers import rfc3339
 
 
 class BundleFile(NamedTuple):
@@ -143,11 +145,25 @@ class Export:
             self.totals[session.id].head_commit = worktree.head_commit
         elif imported_commit := head_commit(session):
             self.totals[session.id].head_commit = self.masker.text(imported_commit)
+        self.totals[session.id].project_check = self._project_check(session)
         ordered, pending = [], [session]
         while pending:
             ordered.append(self.totals[pending.pop().id])
             pending += reversed(self._children[ordered[-1].session_id])
         return summarize(ordered)
+
+    def _project_check(self, session: Session) -> ProjectCheck | None:
+        worktree = session.driven["workspace"].get("worktree") if session.driven else None
+        result = check_results.load(check_results.review_folder(session.id, worktree))
+        if not (result and result.ended_at):
+            return None
+        return ProjectCheck(
+            command=self.masker.text(result.command),
+            status=result.status(),
+            exit_code=result.exit_code,
+            ended_at=rfc3339(result.ended_at),
+            files_hash=f"sha256:{result.fingerprint}",
+        )
 
     def _patch(self, session: Session, spool: Spool) -> Iterator[BundleFile]:
         if self.privacy == "hashes":
@@ -187,6 +203,7 @@ class Export:
             cost_usd=totals.cost_usd,
             base_commit=described.base_commit,
             head_commit=totals.head_commit,
+            check=totals.project_check,
             replay_hash=hashes[session.id][layout.REPLAY],
             trajectory_hash=hashes[session.id][layout.REPLAY],
             files=hashes[session.id],

@@ -120,8 +120,14 @@ def _files(tree: Sequence[SessionTotals]) -> Iterator[str]:
 
 def _verification(tree: Sequence[SessionTotals]) -> Iterator[str]:
     runs = [(check, totals) for totals in tree for check in totals.checks]
-    if not runs:
+    if own := tree[0].project_check:
+        command = "" if tree[0].privacy == "hashes" else f" {code(own.command)}"
+        outcome = "passed" if own.exit_code == 0 else "failed"
+        stale = " The files have changed since." if own.status == "stale" else ""
+        yield f"The project's check{command} {outcome} at {_minute(own.ended_at)} UTC.{stale}"
+    elif not runs:
         yield "Nothing was verified: no test or lint command was found in the transcript."
+    if not runs:
         return
     runs.sort(key=lambda run: run[0].time)
     earlier = len(runs) - _MAX_CHECKS

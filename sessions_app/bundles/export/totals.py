@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sessions_app.bundle_format import events
 from sessions_app.bundle_format.hashing import value_hash
-from sessions_app.bundle_format.receipt import SideEffect, Tokens, ToolCallRecord
+from sessions_app.bundle_format.receipt import ProjectCheck, SideEffect, Tokens, ToolCallRecord
 from sessions_app.bundles.export import checks
 from sessions_app.core.entries import FileEdit
 from sessions_app.redaction.privacy import Privacy
@@ -48,6 +48,7 @@ class SessionTotals:
     copied_count: int = 0  # entries below this seq are copied history
     tool_calls: list[ToolCallRecord] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    project_check: ProjectCheck | None = None
     files: dict[str, ChangedFile] = field(default_factory=dict)
     last_change_at: str = ""
     head_commit: str | None = None

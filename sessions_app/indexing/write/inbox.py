@@ -2,6 +2,8 @@
 
 import msgspec
 
+from sessions_app.core import clock
+from sessions_app.core.limit_reports import LimitReports
 from sessions_app.core.marks import Marks
 from sessions_app.core.silence import SILENCE_LIMITS_MS
 from sessions_app.core.status import Activity, Reason, Status
@@ -13,10 +15,13 @@ _UNREAD_MS = UNREAD_DAYS * 24 * 3600 * 1000
 _LIMITS = (Reason.ERROR, Reason.MAX_TURNS, Reason.MAX_TIME, Reason.MAX_COST)
 
 
-def update_columns(session: Session, aggregate: SessionAggregate, marks: Marks, now: int) -> None:
+def update_columns(
+    session: Session, aggregate: SessionAggregate, marks: Marks, reports: LimitReports
+) -> None:
     """Call this once the status is set."""
+    now = clock.now()
     _set_latest(session, aggregate)
-    _set_context(session, aggregate)
+    _set_context(session, aggregate, reports.context_limits.get(session.native_id or ""))
     _set_unread(session, marks, now)
     if session.activity == Activity.WORKING:
         for limit in SILENCE_LIMITS_MS:  # a changed row makes open pages look for the silence
@@ -30,14 +35,11 @@ def _set_latest(session: Session, aggregate: SessionAggregate) -> None:
     session.news_at = newer.news_at or (session.updated_at if session.last_reply else 0)
     if session.driven and session.reason in _LIMITS:  # these may leave no entry
         session.news_at = max([session.news_at, *(m["time"] for m in session.driven["history"])])
-    planned = max(store, journal, key=lambda each: (each.plan is not None, each.planned_at))
-    steps = planned.plan or []
     prompted_at = max(aggregate.store.prompted_at, aggregate.journal.prompted_at)
-    is_past = planned.planned_at < prompted_at and all(s.status == "completed" for s in steps)
-    session.plan = msgspec.to_builtins(steps) if steps and not is_past else None
+    session.plan = msgspec.to_builtins(newer.steps(prompted_at) or older.steps(prompted_at)) or None
 
 
-def _set_context(session: Session, aggregate: SessionAggregate) -> None:
+def _set_context(session: Session, aggregate: SessionAggregate, terminal_limit: int | None) -> None:
     """The store's figures, else those that a driven agent reported.
 
     A journal's own usage is a whole turn's sum, which says nothing of the context.
@@ -50,7 +52,7 @@ def _set_context(session: Session, aggregate: SessionAggregate) -> None:
             stored.context_tokens or None,
             stored.context_at,
         )
-    limit = aggregate.store.facts.context_limit or reported.get("limit") or 0
+    limit = aggregate.store.facts.context_limit or terminal_limit or reported.get("limit") or 0
     session.context_limit = limit if 0 < limit < 2**40 else None
 
 

@@ -9,6 +9,7 @@ from sessions_app.core import clock, hub, marks
 from sessions_app.core.entries import Json
 from sessions_app.core.event_types import EventType
 from sessions_app.core.items import DrivenSession
+from sessions_app.core.limit_reports import LimitReports
 from sessions_app.core.shell_parents import ShellParents
 from sessions_app.core.status import (
     Evidence,
@@ -27,6 +28,7 @@ from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggrega
 from sessions_app.indexing.write.database import Database, blank, column_values, json_array
 from sessions_app.indexing.write.fulltext import FullText
 from sessions_app.indexing.write.projects import project_name, project_path
+from sessions_app.indexing.write.quotas import record_quotas
 from sessions_app.models import Event, Session
 from sessions_app.readers.base import OwningProcess
 from sessions_app.signals import status_changed
@@ -50,6 +52,7 @@ class SessionUpdater:
         self.processes: dict[str, OwningProcess] = {}  # by store_id
         self.agents_with_visible_processes: set[str] = set()
         self.shell_parents = ShellParents()
+        self.limit_reports = LimitReports()
         self.has_unmatched_session = False  # one that a process may turn out to have open
         self.directories: dict[str, str] = {}  # that sessions ran in, by their SHA-256
         self.cleared: dict[str, str] = {}  # the statuses of sessions that are being read again
@@ -91,7 +94,7 @@ class SessionUpdater:
         from_journal = self._update_status(session, aggregate)
         if before.needs_you and not session.needs_you:
             session.answered_at = clock.now()
-        inbox.update_columns(session, aggregate, self.marks, clock.now())
+        inbox.update_columns(session, aggregate, self.marks, self.limit_reports)
         store_aggregate(session, aggregate)
         if not changed and column_values(session) == column_values(before):
             return
@@ -125,6 +128,14 @@ class SessionUpdater:
         ]:
             self.recompute_where("id IN (SELECT value FROM json_each(?))", json_array(changed_ids))
             self.database.set_setting("marks", current)
+
+    def apply_limit_reports(self) -> None:
+        for report in self.limit_reports.take_new():
+            record_quotas(self.database, report.agent, report.readings())
+            where = "native_id = ? AND context_limit IS NOT ?"
+            self.recompute_where(where, report.native_id, report.context_limit, live=False)
+            named = "SELECT id FROM session WHERE native_id = ?"
+            self._changed.update(self.database.column(named, report.native_id))  # for its quota
 
     def add_directories(self, *directories: str) -> None:
         for directory in filter(None, directories):
@@ -324,6 +335,9 @@ def _describe_driven(session: Session, aggregate: SessionAggregate) -> None:
     session.branch = driven.branch or session.branch
     session.base_commit = driven.base_commit or session.base_commit
     session.subagent_type = driven.subagent_type
+    opened = driven.details.get("opened", {})
+    session.continued_from = opened.get("continued_from")
+    session.attempt_group = opened.get("attempt_group")
     session.parent_ref = driven.parent_id or ""
     session.started_at = min(driven.started_at, aggregate.store.started_at or driven.started_at)
     session.updated_at = max(driven.updated_at, aggregate.store.updated_at or 0)

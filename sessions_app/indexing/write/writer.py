@@ -7,7 +7,7 @@ import msgspec
 
 from sessions_app.archive import frames
 from sessions_app.core import paths
-from sessions_app.core.items import Title
+from sessions_app.core.items import Quota, Title
 from sessions_app.indexing.parse.batch import Batch, Job, PendingEntry, SessionDelta, hashed
 from sessions_app.indexing.parse.collector import MAX_UNKNOWN_TYPES
 from sessions_app.indexing.write import links, model_calls, removal
@@ -77,6 +77,9 @@ class Writer:
         session.held_in = session.held_in or "local"
         if driven and driven.reader and driven.native_id:
             self._attach_transcript(session, session_id(driven.reader, driven.native_id))
+        if delta.driven and (quotas := delta.driven.details.get("quotas")):
+            readings = msgspec.convert(quotas, list[Quota])
+            record_quotas(self.database, delta.driven.agent, readings)
         for event in delta.events:
             if event.time >= self.updater.since:
                 self.updater.emit_event(event.type, session.id, event.data, event.time)

@@ -28,9 +28,7 @@ def test_a_session_that_a_terminal_has_open_is_not_resumed_but_can_be_forked(rea
     real.serve()
     real_agents.start_cli(real.agent, "SAY damson\nSLOW 400")
     [session] = until(
-        lambda: [
-            s for s in real.server.sessions() if "alive" in s["evidence"] or "lock" in s["evidence"]
-        ],
+        lambda: [s for s in real.server.sessions() if s["evidence"].startswith("process ")],
         60,
     )
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 
 from tests.support.real_agents import AGENTS
 from tests.support.scripted import delegate, each_of
@@ -26,6 +27,7 @@ def run(driver, command):
 def allow_in_terminal(driver, terminal):
     shown, key = DIALOG[driver.agent]
     terminal.shows(shown)
+    time.sleep(1)  # a dialog ignores keys at first, against stray typing
     terminal.press(key)
 
 

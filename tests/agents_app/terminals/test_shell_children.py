@@ -3,7 +3,7 @@
 import shlex
 import shutil
 
-from tests.support.real_agents import AGENTS, PLAIN_COMMANDS
+from tests.support.real_agents import AGENTS, PLAIN_COMMANDS, PROGRAMS
 from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
 
@@ -19,6 +19,7 @@ UNASKED = {
 def command(agent, prompt):
     # Gemini CLI takes variables that look like keys out of its commands' environment.
     keys = "env OPENAI_API_KEY=dummy-key ANTHROPIC_API_KEY=dummy-key GEMINI_API_KEY=dummy-key"
+    keys += f" PATH={PROGRAMS}:/usr/bin:/bin"  # Codex's login shell resets it
     return f"{keys} {shlex.join([*PLAIN_COMMANDS[agent], prompt, *UNASKED[agent]])} </dev/null"
 
 

@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from tests.support.claude_store import Transcript
-from tests.support.repositories import make_repository
 
 # It forks, since the index takes a descendant of its own process for one of Sessionyard's agents.
 TERMINAL_PROCESS = """
@@ -31,13 +30,6 @@ class TerminalProcess:
     def running(self):
         """Its pipe has not reached the end."""
         return not select.select([self.pipes.stdout], [], [], 0)[0]
-
-
-@pytest.fixture
-def repository(yard, scripted):
-    """Where the scripted agent's sessions start."""
-    scripted.project = make_repository(yard.home / "code" / "shop")
-    return scripted.project
 
 
 @pytest.fixture

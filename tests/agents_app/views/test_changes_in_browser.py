@@ -30,7 +30,7 @@ def test_changes_follows_the_worktree_but_commits_only_what_was_shown(
 
     write(Path(task["cwd"]), "LATER.txt", "written later")
 
-    expect(page.locator(".changed-file[open] ins")).to_have_text("+written later")
+    expect(page.locator(".review-file > [open] ins")).to_have_text("written later")
     button(dialog, "Commit").click()
     expect(dialog.get_by_role("alert")).to_contain_text("changed since this was shown")
     screenshot(page, "stale-commit")
