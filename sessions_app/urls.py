@@ -1,4 +1,6 @@
+from django.templatetags.static import static
 from django.urls import path
+from django.views.generic import RedirectView
 
 from sessions_app.links import SESSION_ROUTE as SESSION
 from sessions_app.live import event_consumer, page_consumer
@@ -47,6 +49,8 @@ urlpatterns = [
     path(f"{ENTRY}raw/", entries.raw_record, name="entry-raw"),
     path(f"{ENTRY}sections/<int:number>/", entries.section_part, name="entry-section"),
     path(f"{ENTRY}images/<int:number>/", entries.image, name="entry-image"),
+    # Browsers ask for it when they show something that is not a page.
+    path("favicon.ico", RedirectView.as_view(url=static("css/logo.svg")), name="favicon"),
     path("inbox/read/", inbox.mark_all_read, name="mark-all-read"),
     path("inbox/palette/", inbox.palette_part, name="palette"),
     path("search/", search.search_page, name="search"),

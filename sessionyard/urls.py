@@ -1,19 +1,12 @@
 from django.apps import apps
-from django.templatetags.static import static
 from django.urls import include, path
-from django.views.generic import RedirectView
 
 from sessions_app.urls import websocket_urlpatterns
 from sessionyard.api import api_urls
 
 __all__ = ["urlpatterns", "websocket_urlpatterns"]
 
-urlpatterns = [
-    path("api/", api_urls()),
-    path("", include("sessions_app.urls")),
-    # Browsers ask for it when they show something that is not a page.
-    path("favicon.ico", RedirectView.as_view(url=static("css/logo.svg"))),
-]
+urlpatterns = [path("api/", api_urls()), path("", include("sessions_app.urls"))]
 if apps.is_installed("agents_app"):
     urlpatterns.append(path("", include("agents_app.urls")))
 

@@ -1,7 +1,7 @@
 """RECEIPT.json: the home-directory form of OpenAgents v1, and our additions."""
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from sessions_app.bundle_format.events import SessionId
 from sessions_app.bundle_format.hashing import canonical, own_hash
@@ -80,7 +80,7 @@ class Receipt(Struct, kw_only=True):
     cost_usd: float | None
     base_commit: str | None
     head_commit: str | None
-    check: ProjectCheck | None = None
+    check: ProjectCheck | UnsetType = UNSET
     # OpenAgents' documents ask for the replay's hash under each of these two names.
     replay_hash: str
     trajectory_hash: str

@@ -5,6 +5,8 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from sessions_app import transcript
 from sessions_app.bundle_format import layout
 from sessions_app.bundle_format.hashing import RunningHash
@@ -203,7 +205,7 @@ class Export:
             cost_usd=totals.cost_usd,
             base_commit=described.base_commit,
             head_commit=totals.head_commit,
-            check=totals.project_check,
+            check=totals.project_check or UNSET,
             replay_hash=hashes[session.id][layout.REPLAY],
             trajectory_hash=hashes[session.id][layout.REPLAY],
             files=hashes[session.id],

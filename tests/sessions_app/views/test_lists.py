@@ -103,7 +103,7 @@ def test_queries_do_not_grow_with_the_rows(past, indexed, client, path):
         with CaptureQueriesContext(connection) as queries:
             assert len(titles(client.get(path).text)) == 2 * days[-1]
         counts.append(len(queries))
-    assert counts[0] == counts[1] <= 3
+    assert counts[0] == counts[1] <= (4 if path == "/" else 3)  # Now also reads the quotas
 
 
 def test_history_takes_the_same_work_for_ten_times_the_sessions(three_sessions, client):

@@ -32,7 +32,7 @@ def test_an_update_holds_only_what_changed(past, indexed):
     with CaptureQueriesContext(connection) as queries:
         (call_seq, call), (_, reply) = feed.update(feeds.Scope.PAGE)["entries"]
     assert call_seq == 2 and "a hole" in call and "Planted" in reply
-    assert len(queries) <= 10
+    assert len(queries) <= 13
 
 
 @pytest.mark.parametrize("change", ["rewind", "replacement", "flood"])

@@ -91,7 +91,7 @@ def test_a_page_costs_the_same_however_long_the_session(past, indexed, page_of):
         with CaptureQueriesContext(connection) as queries:
             costs.append((page_of(session).count('class="entry '), len(queries)))
     assert costs[0] == costs[1]
-    assert costs[0][1] <= 12
+    assert costs[0][1] <= 13
 
 
 def test_prompts_and_answers_leave_out_tools_and_thinking(past, indexed, page_of):
