@@ -100,7 +100,7 @@ def describe(
         tool.subject = tool.subject or ", ".join(change.path for change in changes)
     elif kind == "plan":
         tool.steps = _steps(given.get("todos") or given.get("plan"))
-        tool.subject = tool.subject or _progress(tool.steps)
+        tool.subject = tool.subject or progress(tool.steps)
     elif kind in ("subagent", "other"):
         prose = tool.subject or _first_text(given, tuple(given))
         tool.subject = prose.strip().partition("\n")[0][:_SUBJECT_LENGTH]
@@ -205,6 +205,6 @@ def _steps(items: object) -> list[PlanStep]:
     ]
 
 
-def _progress(steps: list[PlanStep]) -> str:
+def progress(steps: list[PlanStep]) -> str:
     done = sum(step.status == "completed" for step in steps)
     return f"{done} of {len(steps)} done" if steps else ""

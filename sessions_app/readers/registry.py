@@ -59,6 +59,9 @@ BUILT_IN = {
     "aider": _own("Aider", "aider:AiderReader", Location("$AIDER_CHAT_HISTORY_FILE"),
         Location("~/.aider.chat.history.md", usual=False),
         in_projects=(".aider.chat.history.md",), records_usage=False),
+    "droid": _own("Droid", "droid:DroidReader",
+        Location("$FACTORY_HOME_OVERRIDE/.factory/sessions", "~/.factory/sessions"),
+        records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on
