@@ -59,7 +59,7 @@ class Message(Struct, rename="camel"):
 
 
 class ClineReader(TaskReader):
-    version = TaskReader.version + anthropic.FORMAT_VERSION
+    version = 1 + TaskReader.version + anthropic.FORMAT_VERSION
     documents = (
         f"sessions/{{key}}/{{key}}{_SUFFIX}",
         f"sessions/{{parent}}/{{key}}{_SUFFIX}",
@@ -81,12 +81,14 @@ class ClineReader(TaskReader):
         if "/" not in source.key:  # a subagent shares its root's manifest
             kept |= {name: manifest.get(name) for name in ("status", "started_at", "prompt")}
             kept["title"] = mapping(manifest.get("metadata")).get("title")
+        kept["branch"] = mapping(mapping(manifest.get("metadata")).get("git")).get("branch")
         return Document(kept, messages)
 
     def parse_context(self, context: Json) -> Iterator[Item]:
         yield from super().parse_context(context)
         started = milliseconds(context.get("started_at"))
         yield Facts(created=started, time=started, turn=_ENDINGS.get(text(context.get("status"))))
+        yield Facts(branch=text(context.get("branch")) or None)
         title = text(context.get("title"))
         if title and not _typed(text(context.get("prompt"))).startswith(title):
             yield Title(title, GENERATED_TITLE)
@@ -96,7 +98,9 @@ class ClineReader(TaskReader):
             yield from super().parse(record)
             return
         message: Message = convert(record, Message)
-        if message.role == "assistant":
+        if message.metadata.get("displayRole") == "error":
+            yield Entry(Kind.ERROR, anthropic.plain_text(message.content))
+        elif message.role == "assistant":
             yield from _reply(message)
         else:
             yield from _user_message(message)
@@ -178,5 +182,8 @@ def _result(block: Json) -> Entry:
         )
         entry.failed |= not all(each["success"] for each in outcomes)
         if len(outcomes) == 1 and (stated := _EXIT_CODE.search(text(outcomes[0].get("error")))):
+            entry.text = entry.text.removeprefix(f"[{stated[0]}]\n")
             entry.exit_code = int(stated[1])
+    elif "finishReason" in mapping(content):  # a subagent's answer
+        entry.text = text(mapping(content).get("text"))
     return entry

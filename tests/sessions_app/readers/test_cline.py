@@ -29,6 +29,17 @@ def test_a_task_has_its_edit_and_the_model_of_its_metadata(yard, indexed):
     assert stores.ending("1780477300000") == ("aborted", "cancelled")
 
 
+def test_a_recorded_session_has_its_edits_exit_code_and_error(yard, indexed):
+    yard.copy_home(stores.FIXTURES / "cases/cline/home")
+
+    indexed()
+
+    worked, failed = "1798563775552_k1eqd", "1798563778621_q49il"
+    assert [edit[1:] for edit in stores.edits(worked)] == [("edit", 1, 1), ("create", 1, 0)]
+    assert stores.entries(worked, Kind.RESULT)[2].exit_code == 3
+    assert stores.shown(failed) == ["prompt: FAIL 400", "error: scripted failure"]
+
+
 def test_a_result_replaces_the_output_that_streamed(yard, indexed):
     start = [("task", "Count"), ("command", "wc pears"), ("command_output", "3")]
     save(yard, *start)
