@@ -62,6 +62,9 @@ BUILT_IN = {
     "droid": _own("Droid", "droid:DroidReader",
         Location("$FACTORY_HOME_OVERRIDE/.factory/sessions", "~/.factory/sessions"),
         records_usage=False),
+    "copilot-cli": _own("Copilot CLI", "copilot_cli:CopilotCliReader",
+        Location("$COPILOT_HOME", "~/.copilot"),
+        Location("$XDG_STATE_HOME/.copilot", usual=False), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on
