@@ -67,18 +67,24 @@ def xdg_data(below: str) -> Location:
     return Location(f"$XDG_DATA_HOME/{below}", f"~/.local/share/{below}")
 
 
-def vscode(below: str) -> tuple[Location, ...]:
+def vscode(below: str, usual: bool = True) -> tuple[Location, ...]:
     """A path below the User folder of VS Code, its variants and their remote servers."""
-    desktop = (app_config(f"{name}/User/{below}", name == "Code") for name in _VSCODE_VARIANTS)
+    desktop = (
+        app_config(f"{name}/User/{below}", usual and name == "Code") for name in _VSCODE_VARIANTS
+    )
     remote = (Location(f"~/{name}/data/User/{below}", usual=False) for name in _VSCODE_SERVERS)
     return (*(location for platforms in desktop for location in platforms), *remote)
 
 
-def opencode_database(home: Path, environ: Environment) -> Path | None:
-    """OPENCODE_DB, unless it names a database that the data folder's own scan finds."""
-    data, named = xdg_data("opencode")(home, environ), environ.get("OPENCODE_DB", "")
-    if data is None or named in ("", ":memory:"):
-        return None
-    path = data / named
-    has_usual_name = path.name == "opencode.db" or path.match("opencode-?*.db")
-    return None if path.parent == data and has_usual_name else path
+def named_database(program: str) -> Locator:
+    """Such as OPENCODE_DB, unless it names a database that the data folder's own scan finds."""
+
+    def locate(home: Path, environ: Environment) -> Path | None:
+        data, named = xdg_data(program)(home, environ), environ.get(f"{program.upper()}_DB", "")
+        if data is None or named in ("", ":memory:"):
+            return None
+        path = data / named
+        has_usual_name = path.name == f"{program}.db" or path.match(f"{program}-?*.db")
+        return None if path.parent == data and has_usual_name else path
+
+    return locate

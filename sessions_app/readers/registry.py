@@ -33,7 +33,7 @@ BUILT_IN = {
     "claude-code": _own("Claude Code", "claude_code:ClaudeCodeReader",
         Location("$CLAUDE_CONFIG_DIR", "~/.claude")),
     "opencode": _own("OpenCode", "opencode:OpenCodeReader",
-        locations.xdg_data("opencode"), locations.opencode_database),
+        locations.xdg_data("opencode"), locations.named_database("opencode")),
     "codex": _own("Codex", "codex:CodexReader", Location("$CODEX_HOME", "~/.codex")),
     # Transcripts go to the runtime folder; pid files stay in the agent's home.
     "qwen-code": _own("Qwen Code", "qwen_code:QwenCodeReader",
@@ -65,6 +65,10 @@ BUILT_IN = {
     "copilot-cli": _own("Copilot CLI", "copilot_cli:CopilotCliReader",
         Location("$COPILOT_HOME", "~/.copilot"),
         Location("$XDG_STATE_HOME/.copilot", usual=False), records_usage=False),
+    "kilo": _own("Kilo Code", "kilo:KiloReader",
+        locations.xdg_data("kilo"), locations.named_database("kilo"),
+        *locations.vscode("globalStorage/kilocode.kilo-code", usual=False),
+        Location("~/.kilocode/cli/global", usual=False)),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on

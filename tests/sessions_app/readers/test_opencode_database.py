@@ -11,7 +11,8 @@ import pytest
 from sessions_app.indexing import state
 from sessions_app.readers import databases
 from sessions_app.readers.base import Problem, UnreadableSource
-from sessions_app.readers.opencode import OpenCodeReader, change_detection, log
+from sessions_app.readers.formats.opencode import change_detection, log
+from sessions_app.readers.opencode import OpenCodeReader
 from tests.support import stores
 from tests.support.opencode_store import SECRET, START, Database, data_folder, text, tool
 from tests.support.yard import until

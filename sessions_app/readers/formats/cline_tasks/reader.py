@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from sessions_app.core.entries import Entry, Json, Kind
 from sessions_app.core.items import Facts, Item, SubagentSpawn, Usage
-from sessions_app.core.records import milliseconds
+from sessions_app.core.records import LATEST_TIME, milliseconds
 from sessions_app.readers.base import Source, UnreadableSource
 from sessions_app.readers.documents import Document, DocumentReader
 from sessions_app.readers.fields import amount, count, json_object, mapping, objects, text
@@ -54,10 +54,7 @@ class TaskReader(DocumentReader):
     version = 1
     documents: ClassVar[tuple[str, ...]] = ("tasks/{key}/ui_messages.json",)
     sidecars: ClassVar[tuple[str, ...]] = (_HISTORY, _ITEM)
-
-    def includes_cache(self, request: Json, time: int) -> bool:
-        """Whether this request's `tokensIn` includes its cached tokens."""
-        return False
+    input_has_cache_since: ClassVar[int] = LATEST_TIME  # a task does not record its version
 
     def load(self, source: Source) -> Document:
         path = Path(source.path)
@@ -101,7 +98,8 @@ class TaskReader(DocumentReader):
         info = json_object(message.text)
         read, written = count(info.get("cacheReads")), count(info.get("cacheWrites"))
         sent = count(info.get("tokensIn"))
-        if sent >= read + written and self.includes_cache(info, message.ts):
+        has_cache = info.get("apiProtocol") == "openai" or message.ts >= self.input_has_cache_since
+        if has_cache and sent >= read + written:
             sent -= read + written
         if failure := text(info.get("streamingFailedMessage")):
             yield Entry(Kind.ERROR, _error_text(failure))

@@ -16,7 +16,7 @@ from sessions_app.core.items import (
     Usage,
 )
 from sessions_app.readers.fields import amount, count, mapping, text
-from sessions_app.readers.opencode import messages
+from sessions_app.readers.formats.opencode import messages
 
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z")
 _FORK_TITLE = re.compile(r" \(fork #\d+\)$")

@@ -10,8 +10,8 @@ import msgspec
 from sessions_app.core.entries import Json
 from sessions_app.core.records import milliseconds
 from sessions_app.readers.base import Source, UnreadableSource
-from sessions_app.readers.opencode import log
-from sessions_app.readers.opencode.log import MessageStamp, StoredRow
+from sessions_app.readers.formats.opencode import log
+from sessions_app.readers.formats.opencode.log import MessageStamp, StoredRow
 
 V1_TABLES, V2_TABLES = 2, 3
 _ROW_COLUMNS = {"id", "session_id", "time_created", "time_updated", "data"}

@@ -20,8 +20,8 @@ from msgspec import Struct
 from sessions_app.core import paths
 from sessions_app.readers import databases
 from sessions_app.readers.base import Source, UnreadableSource
-from sessions_app.readers.opencode import log
-from sessions_app.readers.opencode.tables import Tables, TableSession
+from sessions_app.readers.formats.opencode import log
+from sessions_app.readers.formats.opencode.tables import Tables, TableSession
 
 FORMAT_VERSION = 2
 _RECENT_MS = 60_000  # before the database's last write

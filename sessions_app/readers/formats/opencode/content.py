@@ -11,7 +11,7 @@ from sessions_app.readers.fields import (
     text,
     user_entries,
 )
-from sessions_app.readers.opencode import messages
+from sessions_app.readers.formats.opencode import messages
 
 _INJECTED = ("synthetic", "system", "skill")
 _MALFORMED_CALL = "invalid"  # OpenCode runs this tool in its place, and calls that completed

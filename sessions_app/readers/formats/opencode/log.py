@@ -17,7 +17,7 @@ from sessions_app.core import records
 from sessions_app.core.entries import Json
 from sessions_app.readers.base import Fetched, Source
 from sessions_app.readers.fields import count, mapping, objects, text
-from sessions_app.readers.opencode import messages
+from sessions_app.readers.formats.opencode import messages
 
 # The last messages are compared by content, since two writes can share a millisecond. Earlier
 # ones are settled: only their stamps are looked at, now and then, and the cursor holds just two

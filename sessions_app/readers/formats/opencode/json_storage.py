@@ -10,7 +10,12 @@ from sessions_app.core.entries import Json
 from sessions_app.readers.base import Problem, Source, UnreadableSource
 from sessions_app.readers.fields import text
 from sessions_app.readers.files import MAX_LINE_BYTES, read_json
-from sessions_app.readers.opencode.log import MessageStamp, StoredRow, checksum, estimated_size
+from sessions_app.readers.formats.opencode.log import (
+    MessageStamp,
+    StoredRow,
+    checksum,
+    estimated_size,
+)
 
 PER_PROJECT, SHARED = 0, 1
 _SESSION_FILES = ("storage/session/*/{}.json", "project/*/storage/session/info/{}.json")

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.items import Facts, Item
@@ -16,7 +17,7 @@ from sessions_app.readers.base import (
     UnreadableSource,
 )
 from sessions_app.readers.fields import mapping
-from sessions_app.readers.opencode import (
+from sessions_app.readers.formats.opencode import (
     change_detection,
     content,
     conversation,
@@ -24,15 +25,16 @@ from sessions_app.readers.opencode import (
     log,
     messages,
 )
-from sessions_app.readers.opencode.conversation import OpenCodeState
-from sessions_app.readers.opencode.tables import Tables, TableSession
+from sessions_app.readers.formats.opencode.conversation import OpenCodeState
+from sessions_app.readers.formats.opencode.tables import Tables, TableSession
 
-_DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")
+_DATABASE = re.compile(r"(\w+)(-[\w.-]+)?\.db")
 _SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
 
-class OpenCodeReader(Reader[OpenCodeState]):
+class OpenCodeStoreReader(Reader[OpenCodeState]):
     version = 4
+    program: ClassVar[str]  # the name of its folder and its databases
 
     def __init__(self) -> None:
         self._detectors: dict[Path, change_detection.ChangeDetector] = {}
@@ -43,7 +45,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
 
     def watched_folders(self, root: Path) -> list[Path]:
         """The database's folder also holds snapshots and worktrees, which must not be watched."""
-        return [root if root.name == "opencode" or root.is_dir() else root.parent]
+        return [root if root.name == self.program or root.is_dir() else root.parent]
 
     def discover(self, root: Path) -> Iterable[Source | Problem]:
         try:
@@ -54,7 +56,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
             yield Problem.from_os_error(root, error)
             return
         in_databases: set[str] = set()
-        for database in (path for path in found if _is_database_of(root, path)):
+        for database in (path for path in found if self._is_database_of(root, path)):
             _, problems = self._detect_changes(database, is_scan=True)
             # One that is locked still has the sessions that it had.
             sources = self._detectors[database].sources
@@ -65,7 +67,7 @@ class OpenCodeReader(Reader[OpenCodeState]):
 
     def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
         database = Path(_SIDE_FILE.sub("", str(changed)))
-        if _is_database_of(root, database):
+        if self._is_database_of(root, database):
             if not database.exists():
                 return []
             sources, problems = self._detect_changes(database, is_scan=False)
@@ -118,8 +120,8 @@ class OpenCodeReader(Reader[OpenCodeState]):
         message = f"a database format that this version does not know (tables: {tables})"
         return changed, [Problem(str(database), message)]
 
-
-def _is_database_of(root: Path, path: Path) -> bool:
-    if path == root:
-        return not root.is_dir()
-    return path.parent == root and _DATABASE.fullmatch(path.name) is not None
+    def _is_database_of(self, root: Path, path: Path) -> bool:
+        if path == root:
+            return not root.is_dir()
+        named = _DATABASE.fullmatch(path.name)
+        return path.parent == root and named is not None and named[1] == self.program

@@ -1,0 +1,5 @@
+"""The store of OpenCode, which Kilo Code shares."""
+
+from sessions_app.readers.formats.opencode.reader import OpenCodeStoreReader
+
+__all__ = ["OpenCodeStoreReader"]

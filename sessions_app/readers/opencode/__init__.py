@@ -1,3 +1,0 @@
-from sessions_app.readers.opencode.reader import OpenCodeReader
-
-__all__ = ["OpenCodeReader"]
