@@ -69,6 +69,10 @@ BUILT_IN = {
         locations.xdg_data("kilo"), locations.named_database("kilo"),
         *locations.vscode("globalStorage/kilocode.kilo-code", usual=False),
         Location("~/.kilocode/cli/global", usual=False)),
+    "goose": _own("goose", "goose:GooseReader",
+        Location("$GOOSE_PATH_ROOT/data/sessions", "$XDG_DATA_HOME/goose/sessions",
+            "~/.local/share/goose/sessions"),
+        Location("~/AppData/Roaming/Block/goose/data/sessions", usual=False), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on
