@@ -64,7 +64,7 @@ class FileReader(Reader[StateT]):
     def locate(self, root: Path, changed: Path) -> Iterable[Source | Problem]:
         try:
             source = self.source_at(root, changed)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
             return [Problem.from_os_error(changed, error)]

@@ -73,6 +73,8 @@ BUILT_IN = {
         Location("$GOOSE_PATH_ROOT/data/sessions", "$XDG_DATA_HOME/goose/sessions",
             "~/.local/share/goose/sessions"),
         Location("~/AppData/Roaming/Block/goose/data/sessions", usual=False), records_usage=False),
+    "mistral-vibe": _own("Mistral Vibe", "mistral_vibe:MistralVibeReader",
+        Location("$VIBE_HOME/logs/session", "~/.vibe/logs/session"), records_usage=False),
     IMPORT: _own("Imported bundles", "imported:ImportReader", lambda *_: paths.imports()),
 }
 # fmt: on
