@@ -35,6 +35,7 @@ class Source(Struct, frozen=True, kw_only=True):
     modified: int
     size: int = 0  # bytes; the unread part counts toward the backlog
     rank: int = 0  # of several sources with one key the highest is read, then the fullest
+    is_document: bool = False  # every fetch reads the whole file
     id: str = ""  # the public id, for a source that knows it
 
 

@@ -86,6 +86,8 @@ class DocumentReader(JsonlReader):
         for found in super().sources_at(root, path):
             if isinstance(found, Source) and patterns.fits_end(self.collection_patterns, path):
                 yield from self._sessions_in(found)
+            elif isinstance(found, Source) and not patterns.fits_end(self.logs, path):
+                yield replace(found, is_document=True)
             else:
                 yield found
 
