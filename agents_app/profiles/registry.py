@@ -49,6 +49,9 @@ class Profile:
     resume: tuple[str, ...] = ()  # in a terminal; the native id follows
     forks: bool = False
     forgets_interrupted_prompt: bool = False
+    # Where it sends these as a reply, how they begin: a failed request, and a line of status.
+    error_prefix: str = ""
+    status_prefix: str = ""
     has_http_server: bool = False  # OpenCode's; see acp.opencode_server
     terminal: TerminalProfile = field(default_factory=TerminalProfile)
 
