@@ -6,7 +6,7 @@ import time
 import zlib
 from abc import abstractmethod
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, ClassVar
 
@@ -261,14 +261,16 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\0", "\ufffd")
 
 
-def read_records(path: Path) -> list[Json | None]:
+def read_records(
+    path: Path, decode: Callable[[bytes], Json | None] = records.decode
+) -> list[Json | None]:
     """A whole JSONL file, such as a log of patches. None is a damaged line.
 
     A last line that is still being written is left out.
     """
     *lines, last = read_whole(path).split(b"\n")
-    found = [records.decode(line) for line in lines if line.strip(BOM_UTF8 + b" \r\t")]
-    return found + list(filter(None, [records.decode(last)]))
+    found = [decode(line) for line in lines if line.strip(BOM_UTF8 + b" \r\t")]
+    return found + list(filter(None, [decode(last)]))
 
 
 def first_record(path: Path) -> Json:

@@ -13,7 +13,7 @@ from sessions_app.readers.base import Source, UnreadableSource
 from sessions_app.readers.copilot_vscode import response
 from sessions_app.readers.documents import Document, DocumentReader
 from sessions_app.readers.fields import count, mapping, objects, text, uri_path, user_entries
-from sessions_app.readers.files import read_json, read_records
+from sessions_app.readers.files import read_records, read_whole
 from sessions_app.readers.formats import vscode
 from sessions_app.readers.parsing import GIVEN_TITLE
 
@@ -49,10 +49,10 @@ class CopilotVscodeReader(DocumentReader):
     def load(self, source: Source) -> Document:
         path = Path(source.path)
         if path.suffix == ".json":
-            chat, damaged = read_json(path), 0
+            chat, damaged = vscode.decode(read_whole(path)) or {}, 0
         else:
-            chat, damaged = vscode.replay(read_records(path))
-        requests = chat.get("requests", None if chat or damaged else [])
+            chat, damaged = vscode.replay(read_records(path, vscode.decode))
+        requests = chat.get("requests", None if chat or damaged or path.suffix == ".json" else [])
         if not isinstance(requests, list):
             raise UnreadableSource("not a chat in a known format")
         header = {

@@ -40,6 +40,16 @@ def test_a_recorded_session_has_its_edits_exit_code_and_error(yard, indexed):
     assert stores.shown(failed) == ["prompt: FAIL 400", "error: scripted failure"]
 
 
+def test_a_task_that_names_no_directory_has_it_in_the_list_of_tasks(yard, indexed):
+    listed = [{"id": "t1", "cwdOnTaskInitialization": "/mill"}]
+    stores.write_json(yard.home / ".cline/data/state/taskHistory.json", listed)
+    save(yard, ("task", "Grind"))
+
+    indexed()
+
+    assert stores.session("t1").cwd == "/mill"
+
+
 def test_a_result_replaces_the_output_that_streamed(yard, indexed):
     start = [("task", "Count"), ("command", "wc pears"), ("command_output", "3")]
     save(yard, *start)

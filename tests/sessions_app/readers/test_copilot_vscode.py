@@ -3,6 +3,7 @@
 import pytest
 
 from sessions_app.core.entries import Kind
+from sessions_app.core.records import MAX_VALUES
 from tests.support import stores
 
 WORKSPACE = "AppData/Roaming/Code - Insiders/User/workspaceStorage/w"
@@ -38,6 +39,15 @@ def test_a_patch_revises_the_turn_and_a_damaged_one_is_counted(yard, indexed):
 
     assert stores.shown("s1") == ["prompt: Hello", "reply: Good day"]
     assert stores.skipped_lines() == 1
+
+
+def test_a_chat_may_have_more_values_than_one_record(yard, indexed):
+    turn = {"message": {"text": "Hello"}, "followups": [0] * (MAX_VALUES * 2 // 3)}
+    patch(yard, {"kind": 0, "v": {"requests": [turn, turn]}})
+
+    indexed()
+
+    assert stores.shown("s1") == ["prompt: Hello"] * 2
 
 
 def test_totals_for_each_model_replace_the_last_calls_tokens(yard, indexed):

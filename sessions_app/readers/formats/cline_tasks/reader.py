@@ -65,7 +65,7 @@ class TaskReader(DocumentReader):
         item = read_optional_json(path.with_name(_ITEM))
         metadata = read_optional_json(path.with_name("task_metadata.json"))
         header = {
-            "cwd": item.get("workspace") or cwd,
+            "cwd": item.get("workspace") or cwd or _listed_directory(path.parent),
             "parent": item.get("parentTaskId"),
             "mode": item.get("mode"),
             "version": _last(metadata, "environment_history").get("cline_version"),
@@ -166,6 +166,12 @@ def _question(body: str) -> str:
 
 def _error_text(body: str) -> str:
     return text(json_object(body).get("message")) or body
+
+
+def _listed_directory(task: Path) -> object:
+    tasks = read_optional_list(task.parents[1] / "state/taskHistory.json")
+    listed = next((each for each in tasks if each.get("id") == task.name), {})
+    return listed.get("cwdOnTaskInitialization")
 
 
 def _last(metadata: Json, name: str) -> Json:
