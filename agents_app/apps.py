@@ -11,6 +11,7 @@ _SLOTS = {
     "connect": "agents/connect_button.html",
     "row_actions": "agents/row_actions.html",
     "unmerged": "agents/unmerged.html",
+    "session_menu": "agents/menu_items.html",
     "session_links": "agents/links.html",
     "session_actions": "agents/actions.html",
     "session_tail": "agents/tail.html",

@@ -9,6 +9,7 @@ from agents_app.actions.review.checks import checks
 from agents_app.background import spawn
 from agents_app.delegation import socket_server
 from agents_app.delegation.gateway import gateway
+from agents_app.delegation.recall_tools import recall_tools
 from agents_app.monitors import cost_limits
 from agents_app.monitors.open_tasks import OpenTasks
 from agents_app.notifications import Notifier
@@ -27,7 +28,7 @@ _listeners = ExitStack()
 
 
 async def start(base_url: str) -> None:
-    gateway.base_url = base_url
+    gateway.base_url = recall_tools.base_url = base_url
     supervisor.ports = Ports(
         transcripts=index_client.IndexedTranscripts(),
         tools=gateway,

@@ -44,6 +44,7 @@ urlpatterns = [
     path(f"{SESSION}changes/comments/", review.add_comment, name="add-comment"),
     path(f"{SESSION}changes/comments/<str:comment_id>/", review.change_comment, name="comment"),
     path(f"{SESSION}changes/review/", review.send_review, name="send-review"),
+    path(f"{SESSION}attach/", changes.attach, name="attach"),
     path(f"{SESSION}check/", review.run_check, name="run-check"),
     path(f"{SESSION}check/cancel/", review.cancel_check, name="cancel-check"),
     path(f"{SESSION}check/report/", review.report_check, name="report-check"),

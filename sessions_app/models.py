@@ -253,6 +253,7 @@ class FileTouch(models.Model):
     session = models.ForeignKey(Session, models.DO_NOTHING, "file_touches", **Unchecked)
     seq = models.IntegerField()  # of the call
     path = models.TextField()  # absolute wherever the session's directory is known
+    name_key = models.IntegerField(db_index=True)  # indexing.parse.batch.file_name_key
     time = models.BigIntegerField(null=True)
     changed = models.BooleanField()
     added = models.IntegerField()

@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 from sessions_app.links import SESSION_ROUTE as SESSION
 from sessions_app.live import event_consumer, page_consumer
 from sessions_app.views import (
+    blame,
     bundles,
     changed_files,
     entries,
@@ -51,6 +52,7 @@ urlpatterns = [
     path(f"{ENTRY}images/<int:number>/", entries.image, name="entry-image"),
     # Browsers ask for it when they show something that is not a page.
     path("favicon.ico", RedirectView.as_view(url=static("css/logo.svg")), name="favicon"),
+    path("files/blame/", blame.blame_page, name="blame"),
     path("inbox/read/", inbox.mark_all_read, name="mark-all-read"),
     path("inbox/palette/", inbox.palette_part, name="palette"),
     path("search/", search.search_page, name="search"),

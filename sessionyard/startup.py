@@ -8,7 +8,7 @@ from django.conf import settings
 from agents_app.config import AgentsSection
 from sessions_app.core import config, paths
 
-CONFIG_SECTIONS = (config.ReadingConfig, config.AccessConfig, AgentsSection)
+CONFIG_SECTIONS = (config.ReadingConfig, config.SearchConfig, config.AccessConfig, AgentsSection)
 
 
 def start_django() -> None:

@@ -25,6 +25,7 @@ from agents_app.runtime import session_settings, trust
 from agents_app.runtime.runner import Runner
 from agents_app.runtime.supervisor import supervisor
 from sessions_app import queries
+from sessions_app.core.entries import Kind
 from sessions_app.core.errors import Conflict, NotFound, Unavailable, UserError
 from sessions_app.core.status import Reason
 from sessions_app.journal.schema import Queued, QueuedMessage
@@ -171,6 +172,14 @@ async def pause(session: Session) -> str:
 async def complete(session: Session) -> str:
     (await _actions(session)).complete.require()
     await (await _require_runner(session)).complete("Completed by you")
+    return session.id
+
+
+@action
+async def add_notice(session: Session, text: str) -> str:
+    if runner := await supervisor.load(session.id):
+        runner.recorder.add_remark(Kind.NOTICE, text)
+        await runner.recorder.reconciler.wait()
     return session.id
 
 

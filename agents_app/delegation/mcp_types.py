@@ -6,7 +6,9 @@ from typing import Any
 from mcp import types
 from pydantic.json_schema import GenerateJsonSchema
 
-from agents_app.delegation.definitions import definitions
+from agents_app.delegation.definitions import RECALL_TOOLS, definitions
+
+_READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -30,6 +32,7 @@ def tool_list(names: Iterable[str]) -> types.ListToolsResult:
                 name=name,
                 description=known[name].description,
                 input_schema=known[name].arguments.model_json_schema(schema_generator=_PlainSchema),
+                annotations=_READ_ONLY if name in RECALL_TOOLS else None,
             )
             for name in names
         ]

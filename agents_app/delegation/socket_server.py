@@ -11,7 +11,8 @@ from agents_app.actions import index_client
 from agents_app.actions.start import TerminalOrigin
 from agents_app.background import spawn
 from agents_app.delegation import tool_socket, tools
-from agents_app.delegation.definitions import DELEGATE, WAIT
+from agents_app.delegation.definitions import DELEGATE, RECALL_TOOLS, WAIT
+from agents_app.delegation.recall_tools import recall_tools
 from agents_app.delegation.tool_socket import MAX_LINE_BYTES, ToolReply, ToolRequest
 from agents_app.process.agent_process import driven_processes
 from agents_app.runtime.supervisor import supervisor
@@ -53,7 +54,9 @@ async def _reply(process: psutil.Process, request: ToolRequest) -> ToolReply:
     try:
         offered = await _driven_tools(process)
         if not request.name:
-            return ToolReply(offered=[DELEGATE, WAIT] if offered is None else list(offered))
+            return ToolReply(
+                offered=[DELEGATE, WAIT, *RECALL_TOOLS] if offered is None else list(offered)
+            )
         if offered is None:
             offered = tools.TerminalCaller(await _origin(process, request.thread_id)).tools()
         return ToolReply(await tools.call(offered, request.name, request.arguments))
@@ -68,7 +71,11 @@ async def _driven_tools(process: psutil.Process) -> tools.Tools | None:
     ancestors, above = {each.pid for each in process.parents()}, nearest_agent(process)
     runner = next((each for each in supervisor.open if each.state.pid in ancestors), None)
     is_shell_child = bool(above and above[0].runs_one_turn)
-    return tools.DrivenCaller(runner).tools() if runner and not is_shell_child else {}
+    if runner is None:
+        return {}
+    if is_shell_child:
+        return recall_tools.for_caller(runner.state.opened.workspace["cwd"])
+    return tools.DrivenCaller(runner).tools()
 
 
 async def _origin(process: psutil.Process, thread_id: str) -> TerminalOrigin:

@@ -1,4 +1,4 @@
-"""What the delegation tools do. A UserError becomes the tool call's error."""
+"""What the tools do. A UserError becomes the tool call's error."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -19,6 +19,7 @@ from agents_app.delegation.definitions import (
     WaitInput,
     definitions,
 )
+from agents_app.delegation.recall_tools import recall_tools
 from agents_app.inputs import Delegation, StartInput
 from agents_app.runtime import outcomes
 from agents_app.runtime.runner import Runner
@@ -55,6 +56,7 @@ class DrivenCaller:
 
     def tools(self) -> Tools:
         tools: Tools = {WAIT: self._wait, COMPLETE: self._complete}
+        tools |= recall_tools.for_caller(self.runner.state.opened.workspace["cwd"], self.runner.id)
         may_delegate = self.runner.state.settings.allow_nested_tasks
         return {DELEGATE: self._delegate, **tools} if may_delegate else tools
 
@@ -87,7 +89,9 @@ class TerminalCaller:
     origin: start.TerminalOrigin
 
     def tools(self) -> Tools:
-        return {DELEGATE: self._delegate, WAIT: self._wait}
+        parent = self.origin.parent
+        recall = recall_tools.for_caller(self.origin.cwd, parent.id if parent else None)
+        return {DELEGATE: self._delegate, WAIT: self._wait, **recall}
 
     async def _delegate(self, arguments: Delegation) -> str:
         request = StartInput(**arguments.model_dump())

@@ -4,11 +4,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from agents_app.actions import pull_requests
 from agents_app.actions.review import checks, looks
 from agents_app.actions.review.task import ACTIONS, TaskReview, subject_of
 from agents_app.views.control_state import ControlState
 from agents_app.views.diffs import DiffParameters, Listing, fingerprint
-from agents_app.views.forms import ChangesForm
+from agents_app.views.forms import AttachForm, ChangesForm
 from agents_app.views.htmx import done
 from sessions_app.core.errors import UserError
 from sessions_app.http import require_safe_or_post
@@ -56,6 +57,17 @@ def panel(request: HttpRequest, reference: str) -> HttpResponse:
         except UserError as failure:
             context["problem"] = str(failure)
     return render(request, "agents/panel_sections.html", context)
+
+
+@require_safe_or_post
+def attach(request: HttpRequest, reference: str) -> HttpResponse:
+    session = find_session(reference)
+    if request.method == "POST":
+        form = AttachForm.read(request).cleaned_data
+        return done(f"Posted {pull_requests.attach(session, form['target'], form['confirm'])}")
+    text, target = pull_requests.comment_text(session), pull_requests.likely_target(session)
+    context = {"text": text, "shown": pull_requests.fingerprint(text), "target": target}
+    return render(request, "agents/dialogs/attach.html", context)
 
 
 @require_safe_or_post

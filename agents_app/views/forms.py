@@ -246,6 +246,11 @@ class ConnectForm(Form):
     shown = forms.CharField(error_messages=STALE_PAGE)  # the fingerprint of the changes
 
 
+class AttachForm(Form):
+    target = forms.CharField(error_messages=one_message("Name the pull request."))
+    confirm = forms.CharField(error_messages=STALE_PAGE)
+
+
 class EndProgramForm(Form):
     pid = forms.IntegerField(error_messages=STALE_PAGE)
 

@@ -29,7 +29,7 @@ Limit = Annotated[
 ]
 
 
-def next_page_url(request: HttpRequest, **changes: int) -> str:
+def next_page_url(request: HttpRequest, **changes: int | str) -> str:
     query = request.GET.copy()
     for name, value in changes.items():
         query[name] = str(value)

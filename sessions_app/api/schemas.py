@@ -122,9 +122,16 @@ class HitOut(Output):
     role: Role
     kind: str
     more: int = Field(description="Further matches in this session")
+    note: str | None = Field(description="Why it is a hit, if not for its words")
+
+
+class ScanProgressOut(Output):
+    done: int
+    total: int
 
 
 class HitPage(Output):
+    progress: ScanProgressOut | None = Field(description="Of a search for a pattern, in sessions")
     hits: list[HitOut]
     next: str | None
     problems: list[str]

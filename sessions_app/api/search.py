@@ -18,14 +18,21 @@ class SearchQuery(BaseModel):
     session: str | None = Field(None, description="Search only this session and its subagents")
     offset: Position = 0
     limit: Limit = 0
+    cursor: str = Field("", description="For a pattern, as `next` holds it")
 
 
 @router.get("/search", response=HitPage)
 def search(request: HttpRequest, query: Query[SearchQuery]) -> Json:
     within = None if query.session is None else find_session(query.session)
-    results = find(query.q, within, query.offset, query.limit or 30)
+    results = find(query.q, within, query.offset, query.limit or 30, query.cursor)
+    scan, following = results.scan, None
+    if scan and scan.cursor:
+        following = next_page_url(request, cursor=scan.cursor)
+    elif results.next_offset:
+        following = next_page_url(request, offset=results.next_offset)
     return {
         "hits": [hit.as_json() for hit in results.hits],
-        "next": results.next_offset and next_page_url(request, offset=results.next_offset),
+        "next": following,
+        "progress": scan and {"done": scan.done, "total": scan.total},
         "problems": results.query.problems,
     }

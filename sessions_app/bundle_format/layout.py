@@ -12,7 +12,9 @@ SUMMARY = "PR_SUMMARY.md"
 PATCH = "PATCH.diff"
 PAGE = "index.html"
 TRAJECTORY = "trajectory.json"
-FILE_NAMES = (REPLAY, SUMMARY, PATCH, PAGE, TRAJECTORY, RECEIPT)
+SIGNATURE = f"{RECEIPT}.sig"
+HASHED_FILES = (REPLAY, SUMMARY, PATCH, PAGE, TRAJECTORY)
+FILE_NAMES = (*HASHED_FILES, RECEIPT, SIGNATURE)
 
 # An id becomes a folder's name and a part of URLs.
 ID_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,127}\Z"

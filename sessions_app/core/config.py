@@ -5,7 +5,7 @@ import re
 import tomllib
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -18,6 +18,7 @@ from sessions_app.core.errors import (
 )
 
 FORMAT_VERSION = 1
+DEFAULT_PORT = 7411
 
 
 class ConfigSection(BaseModel):
@@ -68,6 +69,20 @@ class ReadingConfig(ConfigSection):
     prices: dict[str, PriceConfig] = {}
     wave: WaveConfig = Field(default_factory=WaveConfig)
     ralph: RalphConfig = Field(default_factory=RalphConfig)
+
+
+class SemanticConfig(ConfigSection):
+    enabled: bool = False
+    model: str = Field(default="Xenova/all-MiniLM-L6-v2", pattern=r"^([/~].*|[\w.-]+/[\w.-]+)$")
+
+
+class RecallConfig(ConfigSection):
+    scope: Literal["project", "all"] = "project"
+
+
+class SearchConfig(ConfigSection):
+    semantic: SemanticConfig = Field(default_factory=SemanticConfig)
+    recall: RecallConfig = Field(default_factory=RecallConfig)
 
 
 class AccessConfig(ConfigSection):

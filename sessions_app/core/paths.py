@@ -62,6 +62,18 @@ def worktrees() -> Path:
     return data_directory() / "worktrees"
 
 
+def models() -> Path:
+    return data_directory() / "models"
+
+
+def vectors() -> Path:
+    return cache() / "vectors.sqlite3"
+
+
+def allowed_signers() -> Path:
+    return config().with_name("allowed_signers")
+
+
 def reviews() -> Path:
     return data_directory() / "reviews"
 

@@ -11,7 +11,7 @@ from sessions_app.core.errors import Unavailable
 from sessions_app.indexing.parse import copies
 from sessions_app.indexing.scan.sources import Sources
 from sessions_app.indexing.state import COMPACTION_DUE
-from sessions_app.indexing.write import removal
+from sessions_app.indexing.write import removal, vector_cache
 from sessions_app.indexing.write.database import CacheLost, is_out_of_space, json_array
 from sessions_app.indexing.write.fulltext import STALE_ROWS
 from sessions_app.indexing.write.sessions import SessionUpdater
@@ -133,6 +133,9 @@ def _clear_rows(updater: SessionUpdater, session_ids: set[str], source_ids: str)
 
 
 def _remove_files(session_ids: set[str]) -> None:
+    if paths.vectors().exists():
+        with vector_cache.connect() as vectors, vectors:
+            vector_cache.forget(vectors, session_ids)
     for session_id in session_ids:
         session_deleted.send(None, session_id=session_id)
         files: list[Path] = [paths.journal(session_id)]

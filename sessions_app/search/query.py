@@ -29,7 +29,8 @@ _PLACE_ALIASES = {
     "tool": "tools", "outputs": "output", "result": "output", "results": "output",
 }  # fmt: skip
 _PIECE = re.compile(
-    r'(?:(?P<filter>agent|project|in|file|after|before):(?=\S))?(?:"(?P<quoted>[^"]*)"?|(?P<bare>\S+))',
+    r"(?:(?P<filter>agent|project|in|file|after|before|regex|contains):(?=\S))?"
+    r'(?:"(?P<quoted>[^"]*)"?|(?P<bare>\S+))',
     re.IGNORECASE,
 )
 # Combining marks stay with their letter, as they do for SQLite's tokenizer.
@@ -61,6 +62,25 @@ class Query:
     kinds: tuple[Kind, ...] = ()
     after: int | None = None
     before: int | None = None
+    # Limits that no text can set or widen.
+    project_path: str | None = None
+    without_session: int | None = None
+
+    @property
+    def has_pattern(self) -> bool:
+        return bool(self.filters.get("regex") or self.filters.get("contains"))
+
+    @property
+    def has_terms(self) -> bool:
+        return bool(self.phrases or self.has_pattern)
+
+    @property
+    def is_plain_language(self) -> bool:
+        """Quotes, prefixes, paths, identifiers and `in:` ask for exact words."""
+        is_exact = self.kinds or re.search(r'(?<!\S)"', self.text) or not self.words
+        return not (
+            is_exact or any(re.search(r"[*_/]|\w\.\w|[a-z]\d|\d[a-z]", w) for w in self.words)
+        )
 
     def expression(self) -> str:
         return " AND ".join(phrase.expression() for phrase in self.phrases)
@@ -94,9 +114,19 @@ def parse(text: str) -> Query:
                 Phrase(tokens, value.endswith("*") or (unfinished and long_enough))
             )
     if last_word and not query.phrases:
-        query.problems.append("Search goes by letters and digits, and this has none.")
+        query.problems.append(
+            "Search goes by letters and digits, and this has none. Try contains:TEXT."
+        )
     _refuse_repeats(query)
     return query
+
+
+def phrase_query(
+    text: str, kinds: tuple[Kind, ...], *, prefix: bool = False, project_path: str | None = None
+) -> Query:
+    tokens = tuple(_TOKEN.findall(spaced(text)))
+    phrases = [Phrase(tokens, prefix)] if tokens else []
+    return Query(text, phrases=phrases, kinds=kinds, project_path=project_path)
 
 
 def _refuse_repeats(query: Query) -> None:
@@ -121,6 +151,9 @@ def _add_filter(query: Query, name: str, value: str) -> None:
             query.problems.append(f"in:{value} was left out; the choices are {', '.join(PLACES)}.")
             return
         query.kinds += tuple(kind for place in places for kind in PLACES[place])
+    elif name in ("regex", "contains") and query.has_pattern:
+        query.problems.append(f"{name}:{value} was left out; a search takes one pattern.")
+        return
     elif name in ("after", "before"):
         moment = parse_moment(value)
         if moment is None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from typing import Protocol
 
 import regex
 
@@ -14,13 +15,23 @@ from sessions_app.search.query import Phrase
 
 Snippet = list[tuple[str, bool]]  # pieces of text, and whether each is a match
 
-_BEFORE, _AFTER = 70, 170
+_BEFORE, _AFTER, _LONGEST_MATCH = 70, 170, 4000
 _MATCHING_SECONDS = 0.5
 # Of a script that has spaces. A class that named the others would take 15 ms to compile.
 _LETTER = r"(?-i:(?=[^\W_])[\x00-\u0dff\u0e80-\u1fff])"
 _PART = f"(?-i:{CAMEL_BOUNDARY})"
 _WORD_END = f"(?:(?!{_LETTER})|{_PART})"
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+class Finder(Protocol):
+    def first(
+        self, text: str, start: int = 0, stop: int | None = None
+    ) -> tuple[int, int] | None: ...
+
+    def all(
+        self, text: str, start: int = 0, stop: int | None = None
+    ) -> Iterator[tuple[int, int]]: ...
 
 
 class Matcher:
@@ -50,10 +61,10 @@ class Matcher:
             start = max(span[1], start + 1)
 
 
-def snippet(text: str, matcher: Matcher) -> Snippet:
+def snippet(text: str, matcher: Finder) -> Snippet:
     first = matcher.first(text)
     at, end = first or (0, 0)
-    start, stop = max(at - _BEFORE, 0), end + _AFTER
+    start, stop = max(at - _BEFORE, 0), min(end, at + _LONGEST_MATCH) + _AFTER
     # From the start of the match's own line, where that is near; else from that of a word.
     if line_start := text.rfind("\n", start, at) + 1:
         start = line_start

@@ -1,5 +1,6 @@
 """Find a file by part of its path, and from a file every session that touched it."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -10,6 +11,7 @@ from django.views.decorators.http import require_safe
 
 from sessions_app.core.entries import Json
 from sessions_app.core.errors import TooLarge
+from sessions_app.indexing.parse.batch import file_name_key
 from sessions_app.models import FileTouch, Session
 from sessions_app.queries import checkout_of
 from sessions_app.views.parameters import PageRange, requested_range
@@ -51,7 +53,8 @@ def files_page(request: HttpRequest) -> HttpResponse:
         raise TooLarge(f"A path has at most {LONGEST_PATH:,} characters")
     window = requested_range(request, ROWS_PER_PAGE)
     context: Json = {"text": text, "window": window}
-    path = text if _touches().filter(path=text).exists() else ""
+    path = text if _touches().filter(name_key=file_name_key(text), path=text).exists() else ""
+    path = path or (text if _can_be_blamed(text) else "")
     if not path:
         files = _matching_files(text, window)
         context["files"] = files[: window.size]
@@ -64,11 +67,18 @@ def files_page(request: HttpRequest) -> HttpResponse:
             "path": path,
             "visits": visits[window.offset : window.end],
             "next_offset": window.end if len(visits) > window.end else None,
+            "can_be_blamed": _can_be_blamed(path),
             "name": PurePosixPath(path).name,
             "editors": sum(bool(visit.edits) for visit in visits),
             "readers": sum(not visit.edits for visit in visits),
         }
     return render(request, "reports/files.html", context)
+
+
+def _can_be_blamed(path: str) -> bool:
+    """Unlike Path.is_file, this takes any text that a transcript may hold."""
+    is_here = path.startswith("/") and os.path.isfile(path)  # noqa: PTH113
+    return is_here and any(os.path.lexists(each / ".git") for each in PurePosixPath(path).parents)
 
 
 def _touches() -> QuerySet[FileTouch]:
@@ -92,7 +102,8 @@ def _matching_files(text: str, window: PageRange) -> list[Json]:
 
 def _visits(path: str) -> list[FileActivity]:
     """The last editor first; then the sessions that only read it."""
-    touches = list(_touches().filter(path__in=_in_every_checkout(path)).order_by("-time", "-seq"))
+    named = _touches().filter(name_key=file_name_key(path))
+    touches = list(named.filter(path__in=_in_every_checkout(path)).order_by("-time", "-seq"))
     sessions = Session.objects.select_related("root").in_bulk({each.session_id for each in touches})
     visits: dict[int, FileActivity] = {}
     for touch in sorted(touches, key=lambda touch: not touch.changed):
@@ -104,7 +115,8 @@ def _visits(path: str) -> list[FileActivity]:
 def _in_every_checkout(path: str) -> set[str]:
     """The path, and the same file's in its repository and in each of that one's worktrees."""
     file = PurePosixPath(path)
-    places = _touches().filter(path=path).values_list("session__cwd", "session__project_path")
+    touches = _touches().filter(name_key=file_name_key(path), path=path)
+    places = touches.values_list("session__cwd", "session__project_path")
     for cwd, project in places.distinct():
         checkout = checkout_of(cwd, project)
         if project and file.is_relative_to(checkout):

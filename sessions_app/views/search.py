@@ -16,11 +16,20 @@ from sessions_app.indexing.service import indexer
 from sessions_app.models import Session
 from sessions_app.queries import find_session
 from sessions_app.search import Hit, find
-from sessions_app.views.parameters import requested_range
+from sessions_app.views.parameters import Parameters, Position, requested_range
 
 HITS_PER_PAGE = 30
 HITS_IN_DROP_DOWN = 10
+_SLICES_AT_A_TIME = 15
 _PATH_LIKE = re.compile(r"[^\s:\"]*[/.][^\s:\"]+")
+
+
+class ScanParameters(Parameters):
+    """How far a search for a pattern has come."""
+
+    cursor: str = ""
+    found: Position = 0
+    slices: Position = 0
 
 
 @dataclass
@@ -39,7 +48,8 @@ def search_page(request: HtmxRequest) -> HttpResponse:
     drop_down = urlsplit(typed_on).path != request.path
     window = requested_range(request, HITS_IN_DROP_DOWN if drop_down else HITS_PER_PAGE)
     within = find_session(request.GET["session"]) if request.GET.get("session") else None
-    results = find(text, within, window.offset, window.size) if text else None
+    so_far = ScanParameters.read(request.GET)
+    results = find(text, within, window.offset, window.size, so_far.cursor) if text else None
     groups = _by_root(results.hits) if results else []
     context = {
         "text": text,
@@ -53,6 +63,13 @@ def search_page(request: HtmxRequest) -> HttpResponse:
         "searched": 0 if groups else Session.objects.filter(visible=True).count(),
     }
     template = "reports/search_results.html" if drop_down else "reports/search.html"
+    if results and results.scan:
+        found, slices = so_far.found + len(results.hits), so_far.slices + 1
+        is_page_full = found // HITS_PER_PAGE > so_far.found // HITS_PER_PAGE
+        goes_on = bool(slices % _SLICES_AT_A_TIME) and not is_page_full
+        context |= {"found": found, "slices": slices, "goes_on": goes_on, "had_hits": so_far.found}
+        if so_far.cursor and request.htmx:
+            template = "reports/scan.html"
     return render(request, template, context)
 
 

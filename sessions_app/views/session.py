@@ -18,6 +18,7 @@ from sessions_app.render.renderer import Renderer
 from sessions_app.render.time_spent import slowest_calls, time_shares
 from sessions_app.render.timeline import timeline
 from sessions_app.render.windows import TranscriptPages
+from sessions_app.search.commits import products_of
 from sessions_app.views.changed_files import changed_files
 from sessions_app.views.inbox import first_unread, pinned_context, rail_context
 from sessions_app.views.parameters import Parameters, Position
@@ -39,7 +40,8 @@ def session_page(request: HtmxRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     context: dict[str, Any] = {"reading": reading, "session": session}
     if reading.view == "find":
-        context["results"] = search.find(reading.q, within=session, offset=reading.offset)
+        cursor = request.GET.get("cursor", "")
+        context["results"] = search.find(reading.q, session, reading.offset, cursor=cursor)
         if request.htmx:
             return render(request, "pages/session/matches.html", context)
     node = trees.locate(session)
@@ -77,7 +79,7 @@ def files_part(request: HttpRequest, reference: str) -> HttpResponse:
 def slow_calls_part(request: HttpRequest, reference: str) -> HttpResponse:
     session = find_session(reference)
     context = {"shares": time_shares(session), "blocks": slowest_calls(session)}
-    chart = {"session": session, "chart": context_chart(session)}
+    chart = {"session": session, "chart": context_chart(session), "products": products_of(session)}
     return render(request, "pages/session/slow_calls.html", context | chart)
 
 

@@ -22,6 +22,7 @@ _MODULES = {
     "index": ("index",),
     "sessions": ("session",),
     "search": ("search",),
+    "blame": ("blame",),
     "usage": ("usage",),
     "bundles": ("session", "verify"),
     "ralph": ("inspect",),

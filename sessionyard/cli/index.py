@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
 
 def index(options: Namespace) -> None:
     bring_up_to_date(always_show=True)
+    update_vectors()
     from django.db.models import Sum
 
     from sessions_app.indexing.state import store_locations
@@ -75,6 +76,17 @@ def bring_up_to_date(always_show: bool = False) -> None:
                 break
         bar.set_description_str("done", refresh=False)
         bar.update(1.0 - bar.n)
+
+
+def update_vectors() -> None:
+    from tqdm import tqdm
+
+    from sessions_app.search.semantic.service import update
+
+    with tqdm(desc="Search by meaning", unit="session", disable=None, delay=1, leave=False) as bar:
+        for left in update():
+            bar.total = bar.n + left
+            bar.update()
 
 
 def discard_if_damaged(error: Exception) -> bool:

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from sessionyard.cli.commands import Commands
+from sessionyard.cli.index import bring_up_to_date
 
 
 def register(commands: Commands) -> None:
@@ -14,4 +15,4 @@ def mcp(options: Namespace) -> None:
 
     from agents_app.delegation.stdio_server import serve
 
-    anyio.run(serve)
+    anyio.run(serve, bring_up_to_date)

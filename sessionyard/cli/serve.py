@@ -8,11 +8,10 @@ from threading import Thread
 from urllib.parse import urlencode
 
 from sessions_app.core import paths
+from sessions_app.core.config import DEFAULT_PORT
 from sessions_app.core.errors import Conflict
 from sessionyard.cli.browser import graphical_browser
 from sessionyard.cli.commands import Commands
-
-DEFAULT_PORT = 7411
 
 
 def register(commands: Commands) -> None:

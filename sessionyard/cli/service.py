@@ -3,9 +3,10 @@
 from argparse import Namespace
 
 from sessions_app.core import paths
+from sessions_app.core.config import DEFAULT_PORT
 from sessions_app.core.errors import Conflict
 from sessionyard.cli.commands import Commands
-from sessionyard.cli.serve import DEFAULT_PORT, port_number
+from sessionyard.cli.serve import port_number
 
 
 def register(commands: Commands) -> None:

@@ -10,12 +10,15 @@ import json, os, pathlib, sys
 
 log = pathlib.Path({log!r})
 calls = [json.loads(line) for line in log.read_text().splitlines()]
+if sys.argv[1:3] == ["pr", "comment"]:
+    log.with_name("comment.json").write_text(json.dumps([sys.argv[3], sys.stdin.read()]))
+    sys.exit(print(f"{{sys.argv[3]}}#comment"))
 assert sys.argv[1:3] == ["pr", "create"]
 options = dict(argument[2:].split("=", 1) for argument in sys.argv[3:])
 for call in calls:
     if call["head"] == options["head"]:
         sys.exit(f"a pull request for branch {{call['head']}} already exists:\\n{{call['url']}}")
-url = f"https://git.example.test/pull/{{len(calls) + 1}}"
+url = f"https://git.example.test/shop/shop/pull/{{len(calls) + 1}}"
 with log.open("a") as file:
     call = options | {{"cwd": os.getcwd(), "body": sys.stdin.read(), "url": url}}
     print(json.dumps(call), file=file)

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from functools import cached_property
 
+from asgiref.sync import async_to_sync
+
+from agents_app.actions import service
 from agents_app.actions.review import checks, notes
 from agents_app.actions.review.subject import Subject
 from agents_app.actions.workspaces import why_in_use, worktree_of
@@ -13,6 +16,8 @@ from agents_app.worktrees.losses import Losses
 from agents_app.worktrees.planning import public_title
 from sessions_app.bundles.lazy_export import summary_markdown
 from sessions_app.core.errors import Conflict
+from sessions_app.core.git import list_commits
+from sessions_app.core.git_output import OWN_ACTION
 from sessions_app.models import Session
 
 
@@ -81,14 +86,16 @@ class TaskReview(Subject):
 
     def commit(self, wanted: ChangesInput) -> str:
         message = wanted.message.strip() or self.commit_message
-        return publish.commit(self.worktree, message, self._copied, _of_changes(wanted))
+        outcome = publish.commit(self.worktree, message, self._copied, _of_changes(wanted))
+        self._record_commit("Commit", self.changes.checked_out or "HEAD")
+        return outcome
 
     def abort(self, wanted: ChangesInput) -> str:
         return publish.abort(self.worktree, self._copied, _of_changes(wanted))
 
     def merge(self, wanted: ChangesInput) -> str:
         self._require_mergeable("merge", wanted)
-        return publish.merge(self.worktree, self._copied, self.changes.confirmation)
+        return self._merge(self.changes.confirmation)
 
     def keep(self, wanted: ChangesInput) -> str:
         """Commit what is uncommitted, and merge it."""
@@ -98,7 +105,7 @@ class TaskReview(Subject):
         else:
             committed = self.commit(wanted)
             try:
-                outcome = f"{committed} {publish.merge(self.worktree, self._copied)}"
+                outcome = f"{committed} {self._merge()}"
             except Conflict as error:
                 raise Conflict(f"{committed} The merge failed: {error}") from None
         with notes.editing(self.folder) as own:
@@ -108,12 +115,29 @@ class TaskReview(Subject):
     def pull_request(self, wanted: ChangesInput) -> str:
         title = wanted.title.strip() or self.title
         confirmation = _of_changes(wanted)
-        return publish.publish(self.worktree, title, self.summary, self._copied, confirmation)
+        outcome = publish.publish(self.worktree, title, self.summary, self._copied, confirmation)
+        self._record("Pull request", outcome)
+        return outcome
 
     def clean_up(self, wanted: ChangesInput) -> str:
         if reason := why_in_use(self.worktree):
             raise Conflict(reason)
         return publish.clean_up(self.worktree, wanted.confirm)
+
+    def _merge(self, confirmation: str = "") -> str:
+        outcome = publish.merge(self.worktree, self._copied, confirmation)
+        self._record_commit("Merge", self.target)
+        return outcome
+
+    def _record_commit(self, action: str, branch: str) -> None:
+        """In the words that `git commit` prints."""
+        directory = self.top if self.worktree.exists() else self.repository
+        sha, _, subject = list_commits(directory, "-1", branch)[0].partition(" ")
+        self._record(action, f"[{branch} {sha}] {subject}")
+
+    def _record(self, action: str, outcome: str) -> None:
+        """Add a notice to the transcript, by which search finds the commit or pull request."""
+        async_to_sync(service.add_notice)(self.session, f"{OWN_ACTION}{action}\n{outcome}")
 
     def _require_mergeable(self, action: str, wanted: ChangesInput) -> None:
         publish.require_unchanged(self.changes, _of_changes(wanted))

@@ -1,4 +1,4 @@
-"""Recognise the commands that test or lint, and the commits that a transcript shows."""
+"""Recognise the commands that test or lint."""
 
 import re
 
@@ -28,7 +28,6 @@ _ONLY_ASKS = re.compile(r" --(?:version|help|collect-only)\b")
 _STILL_RUNNING = re.compile(
     r"^(?:Command .{0,100}background|Background shell|(?:Process|Script) running with)", re.M
 )
-_COMMIT_LINE = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
 
 
 def is_check(command: str) -> bool:
@@ -45,12 +44,6 @@ def hides_exit_code(command: str) -> bool:
 def left_running(command: str, output: str) -> bool:
     """Whether the tool answered before the command had ended."""
     return command.rstrip().endswith("&") or bool(_STILL_RUNNING.search(output[:500]))
-
-
-def commit_made(command: str, output: str) -> str | None:
-    """The abbreviated hash that `git commit` printed."""
-    printed = _COMMIT_LINE.findall(output) if "git " in command and " commit" in command else []
-    return printed[-1] if printed else None
 
 
 def _runs_check(part: str) -> bool:

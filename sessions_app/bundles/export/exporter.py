@@ -3,12 +3,13 @@
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import UNSET
 
 from sessions_app import transcript
-from sessions_app.bundle_format import layout
+from sessions_app.bundle_format import layout, signatures
 from sessions_app.bundle_format.hashing import RunningHash
 from sessions_app.bundle_format.receipt import Child, ProjectCheck, Receipt, VerificationRecord
 from sessions_app.bundles.export.atif import trajectory
@@ -64,7 +65,7 @@ class Export:
     def snapshot(self) -> bool:
         return any(totals.description.snapshot for totals in self.totals.values())
 
-    def files(self) -> Files:
+    def files(self, signing_key: Path | None = None) -> Files:
         with closing(Spool()) as spool:
             for session in self.tree:
                 yield self._file(session, layout.REPLAY, self._replay(session, spool))
@@ -79,7 +80,10 @@ class Export:
             yield self._file(self._top, layout.PAGE, page(tree, spool))
             yield self._file(self._top, layout.TRAJECTORY, trajectory(tree[0], below, spool))
         for session in reversed(self.tree):  # a receipt holds the hashes of its children's
-            yield self._receipt(session, self._children[session.id])
+            receipt = self._receipt(session, self._children[session.id])
+            yield self._file(session, layout.RECEIPT, [receipt])
+        if signing_key:  # the last receipt is the top session's, and so covers all
+            yield self._file(self._top, layout.SIGNATURE, [signatures.sign(receipt, signing_key)])
 
     def top_files(self) -> Files:
         """A bundle of the top session alone: its replay, summary and receipt."""
@@ -87,7 +91,7 @@ class Export:
             yield self._file(self._top, layout.REPLAY, self._replay(self._top, spool))
         self._compute_totals(self.tree[1:])
         yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
-        yield self._receipt(self._top, [])
+        yield self._file(self._top, layout.RECEIPT, [self._receipt(self._top, [])])
 
     def summary(self) -> str:
         deque(self._prepare(), maxlen=0)
@@ -177,7 +181,7 @@ class Export:
         elif totals.files:
             yield self._file(session, layout.PATCH, recorded_patch(totals, spool))
 
-    def _receipt(self, session: Session, children: list[Session]) -> BundleFile:
+    def _receipt(self, session: Session, children: list[Session]) -> bytes:
         totals, hashes = self.totals[session.id], self._hashes
         described = totals.description
         receipt = Receipt(
@@ -211,7 +215,7 @@ class Export:
             files=hashes[session.id],
             children=[Child(child.id, hashes[child.id][layout.RECEIPT]) for child in children],
         )
-        return self._file(session, layout.RECEIPT, [receipt.sealed()])
+        return receipt.sealed()
 
     def _file(self, session: Session, name: str, parts: Iterable[str | bytes]) -> BundleFile:
         def chunks() -> Iterator[bytes]:

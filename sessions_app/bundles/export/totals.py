@@ -9,6 +9,7 @@ from sessions_app.bundle_format.hashing import value_hash
 from sessions_app.bundle_format.receipt import ProjectCheck, SideEffect, Tokens, ToolCallRecord
 from sessions_app.bundles.export import checks
 from sessions_app.core.entries import FileEdit
+from sessions_app.core.git_output import commits_made
 from sessions_app.redaction.privacy import Privacy
 
 QUOTED_CHARS = 3000
@@ -115,7 +116,8 @@ class SessionTotals:
     def _add_command(self, call: events.ToolCallEvent, answer: events.ToolOutput | None) -> None:
         command = call.subject
         output = answer.output.content if answer and answer.output else ""
-        self.head_commit = checks.commit_made(command, output) or self.head_commit
+        for commit in commits_made(command, output):
+            self.head_commit = commit.sha
         if checks.is_check(command):
             self.checks.append(
                 Check(

@@ -17,7 +17,7 @@ from typing import IO
 import msgspec
 from filelock import FileLock
 
-from sessions_app.bundle_format import layout
+from sessions_app.bundle_format import layout, signatures
 from sessions_app.bundle_format.hashing import file_hash
 from sessions_app.bundle_format.receipt import Receipt
 from sessions_app.bundles.imports import trajectory
@@ -49,6 +49,7 @@ class ImportResult:
     own: bool  # False for another program's bundles
     changes: ImportChanges
     warnings: list[str]
+    signed: str = "Unsigned."
 
     @property
     def changed(self) -> bool:
@@ -65,7 +66,7 @@ class ImportResult:
         if self.changes.removed:
             subagents = counted(self.changes.removed, "subagent")
             lines.append(f"Removed {subagents} that only the earlier import had.")
-        return lines
+        return [*lines, self.signed]
 
     def all_warnings(self, shown: Iterable[tuple[str, str]]) -> list[str]:
         """`shown` has the id of each top session, and where the index now takes it from."""
@@ -78,7 +79,7 @@ def import_package(package: Package) -> ImportResult:
     if package.trajectory:
         with package.trajectory.open("rb") as file:
             return import_trajectory(file, str(package.trajectory))
-    report = verify(package)
+    report = verify(package, signatures.default_signers())
     if report.problems:
         problems = "; ".join(report.problems[:_SHOWN_PROBLEMS])
         raise UserError(f"Nothing was imported, since the bundle does not verify. {problems}")
@@ -101,7 +102,7 @@ def import_package(package: Package) -> ImportResult:
         for shown_id, each in zip(ids, sessions, strict=True)
         if not (each.receipt and each.receipt.parent_id in ids)
     ]
-    return ImportResult(ids, tops, bool(own), changes, report.warnings)
+    return ImportResult(ids, tops, bool(own), changes, report.warnings, report.describe_signers())
 
 
 def import_trajectory(file: IO[bytes], label: str) -> ImportResult:

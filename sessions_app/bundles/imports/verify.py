@@ -1,4 +1,4 @@
-"""Check that a package's files are consistent. That does not prove who made them."""
+"""Check that a package's files are consistent, and who has signed them."""
 
 import posixpath
 import re
@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 
-from sessions_app.bundle_format import events, layout
+from sessions_app.bundle_format import events, layout, signatures
 from sessions_app.bundle_format.hashing import bytes_hash
 from sessions_app.bundle_format.layout import RECEIPT, REPLAY, SUMMARY
 from sessions_app.bundle_format.receipt import Child, Receipt
@@ -44,6 +45,7 @@ class VerifiedSession:
     folder: str
     hashes: dict[str, str]  # by file name
     receipt: Lineage | None = None  # None for a bundle that another program wrote
+    signer: signatures.Signer | None = None
 
 
 @dataclass
@@ -52,6 +54,23 @@ class VerificationReport:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     children: int = 0  # named by the receipts so far
+
+    signers: Path | None = None  # an allowed_signers file
+
+    def tops(self) -> list[VerifiedSession]:
+        """The sessions that no receipt in the package covers."""
+        covered = {
+            posixpath.join(posixpath.dirname(each.folder), child.session_id)
+            for each in self.sessions
+            for child in (each.receipt.children if each.receipt else ())
+        }
+        return [each for each in self.sessions if each.folder not in covered]
+
+    def describe_signers(self) -> str:
+        signed = (
+            f"Signed by {each.signer}." if each.signer else "Unsigned." for each in self.tops()
+        )
+        return " ".join(dict.fromkeys(signed))
 
     @contextmanager
     def catching(self, name: str) -> Iterator[None]:
@@ -64,8 +83,8 @@ class VerificationReport:
             self.problems.append(f"{name}: damaged ({error})")
 
 
-def verify(package: Package) -> VerificationReport:
-    report = VerificationReport()
+def verify(package: Package, signers: Path | None = None) -> VerificationReport:
+    report = VerificationReport(signers=signers)
     names: dict[str, set[str]] = defaultdict(set)
     for path in package.sizes:
         if _FINDER_FILES.search(path):
@@ -133,7 +152,19 @@ def _check_own(package: Package, folder: str, names: set[str], report: Verificat
     if report.children > layout.MAX_FILES:
         raise TooLarge(f"The receipts name more sessions than the limit of {layout.MAX_FILES:,}.")
     lineage = Lineage(receipt.parent_id, receipt.top_session_id, receipt.children, receipt.privacy)
-    report.sessions.append(VerifiedSession(receipt.session_id, folder, hashes, lineage))
+    session = VerifiedSession(receipt.session_id, folder, hashes, lineage)
+    report.sessions.append(session)
+    if layout.SIGNATURE in names:
+        name = path(layout.SIGNATURE)
+        hashes[layout.SIGNATURE] = bytes_hash(package.chunks(name))
+        if (
+            package.sizes[name] <= signatures.MAX_BYTES
+            and receipt.top_session_id == receipt.session_id
+        ):
+            signature = b"".join(package.chunks(name))
+            session.signer = signatures.signer_of(content, signature, report.signers)
+        if session.signer is None:
+            report.problems.append(f"{name}: it is no signature of this receipt")
     report.problems += [
         f"{path(name)}: not a part of the bundle" for name in sorted(names - hashes.keys())
     ]
@@ -163,7 +194,7 @@ def _valid_receipt(name: str, content: bytes) -> Receipt:
     if receipt.sealed() != content:
         raise DamagedPackage(name, "changed; it does not match its own hash")
     listed = receipt.files.keys()
-    if not {REPLAY, SUMMARY} <= listed <= set(layout.FILE_NAMES) - {RECEIPT}:
+    if not {REPLAY, SUMMARY} <= listed <= set(layout.HASHED_FILES):
         raise DamagedPackage(name, "its list of files is incomplete or has unknown names")
     if any(len(each) > _HASH_CHARS for each in _stated_hashes(receipt)):
         raise DamagedPackage(name, "a hash in it is too long")

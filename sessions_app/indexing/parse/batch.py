@@ -1,5 +1,6 @@
 """The jobs that the writer sends to a worker and the batches it gets back, both as msgpack."""
 
+import re
 from enum import Enum, auto
 
 from msgspec import Struct, field
@@ -14,6 +15,11 @@ from sessions_app.readers.base import Source
 
 def hashed(text: str) -> int | None:
     return xxh3_64_intdigest(text.encode()) - 2**63 if text else None  # signed, for SQLite
+
+
+def file_name_key(path: str) -> int:
+    """Short, since it is indexed. Different names may share one."""
+    return xxh3_64_intdigest(re.split(r"[/\\]", path)[-1].encode(errors="replace")) % 2**23
 
 
 class JobKind(Enum):

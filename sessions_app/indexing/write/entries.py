@@ -17,6 +17,7 @@ from sessions_app.indexing.parse.batch import (
     PendingModelCall,
     PendingRemoval,
     SessionDelta,
+    file_name_key,
 )
 from sessions_app.indexing.write.aggregate import SessionAggregate
 from sessions_app.indexing.write.database import Database, json_array
@@ -249,11 +250,12 @@ class EntryWriter:
         )
         self.database.insert(
             "file_touch",
-            ("session_id", "seq", "time", *PendingFileTouch.__struct_fields__),
+            ("session_id", "seq", "time", "name_key", *PendingFileTouch.__struct_fields__),
             (
-                (session.row, seq, time, _absolute(cwd, touch.path), *astuple(touch)[1:])
+                (session.row, seq, time, file_name_key(path), path, *astuple(touch)[1:])
                 for seq, (time, touches) in self._touches.items()
                 for touch in touches
+                for path in [_absolute(cwd, touch.path)]
             ),
         )
         self.database.run(

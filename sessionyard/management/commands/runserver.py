@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
+from sessions_app.core.config import DEFAULT_PORT
 from sessionyard.cli import main
-from sessionyard.cli.serve import DEFAULT_PORT
 
 
 class Command(BaseCommand):

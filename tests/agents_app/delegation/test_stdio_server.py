@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from tests.support.claude_store import Transcript
 from tests.support.yard import COMMAND
 
 
@@ -45,3 +46,15 @@ def test_an_unknown_caller_is_told_so_and_starts_a_root_that_asks(mcp, scripted)
     assert root["cwd"] == str(scripted.project)
     users_own = scripted.start("SAY private")
     assert mcp("tools/call", name="wait_for_task", arguments={"session_id": users_own})["isError"]
+
+
+def test_history_is_recalled_with_and_without_a_server(mcp, scripted):
+    Transcript(scripted.yard.home, scripted.project).prompt("Count the pears").reply("Twelve pears")
+
+    def search():
+        return mcp("tools/call", name="search_history", arguments={"query": "twelve"})["content"][
+            0
+        ]["text"]
+
+    assert "Twelve pears" in search()
+    assert scripted.serve().url in search()

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 
+from tests.support.claude_store import Transcript
 from tests.support.real_agents import AGENTS, PLAIN_COMMANDS, PROGRAMS
 from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
@@ -65,11 +66,21 @@ def test_a_driven_sessions_shell_child_is_linked_and_can_be_cancelled_alone(real
 
 
 @each_of(*AGENTS)
-def test_a_driven_session_delegates_as_before_once_its_agent_is_connected(connected):
-    parent = connected.start(delegate("SAY handed back", agent="scripted"), worktree=False)
+def test_a_driven_session_writes_recalls_and_delegates_once_its_agent_is_connected(connected):
+    Transcript(connected.yard.home, connected.project).prompt("Count").reply("Twelve damsons")
+    steps = (
+        "WRITE note.txt written by the agent",
+        'CALL search_history {"query": "damsons"}',
+        'CALL blame {"path": "note.txt"}',
+        delegate("SAY handed back", agent="scripted"),
+    )
+    parent = connected.start("\n".join(steps), worktree=False)
 
     connected.wait(parent, "completed")
 
     [child] = map(connected.session, connected.session(parent)["children"])
     assert (child["status"], child["permissions"]) == ("completed", "allow")
     assert "handed back" in connected.texts(parent)[-1]
+    assert "Twelve damsons" in "".join(connected.texts(parent, "result"))
+    [line] = connected.yard.json("blame", connected.project / "note.txt")
+    assert (line["session_id"], line["guessed"]) == (parent, False)

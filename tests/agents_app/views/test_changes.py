@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 from tests.support.repositories import add_remote, check_tasks_land_apart, git, install_gh
@@ -61,3 +63,26 @@ def test_git_actions_are_refused_without_a_worktree(scripted, repository):
     for action in ("commit", "merge", "pull-request", "clean-up"):
         assert "no worktree" in scripted.act(chat, action, 409)["error"]
     assert git(repository, "status", "--porcelain") == "M README.md"
+
+
+def test_what_the_buttons_made_is_found_and_the_summary_is_attached(scripted, repository):
+    add_remote(repository)
+    install_gh(scripted.yard.bin)
+    secret = "ghp_" + "a1b2c3" * 6
+    task = scripted.wait(scripted.start(f"Use {secret}\nRUN seq 3 > a.txt"), "completed")
+    scripted.act(task["id"], "commit", message="Add a")
+    scripted.act(task["id"], "pull-request")
+    server, sha = scripted.server, git(task["cwd"], "rev-parse", "HEAD")
+
+    assert [hit["session_id"] for hit in until(lambda: server.search(sha))] == [task["id"]]
+    made = server.get(f"/api/sessions/{task['id']}/commits")
+    assert [each["subject"] for each in made["commits"]] == ["Add a"]
+    assert scripted.session(task["id"])["status"] == "completed"
+
+    address = f"/sessions/{task['id']}/attach/"
+    form = dict(re.findall(r'name="(\w+)"\s+value="(.*?)"', server.http.get(address).text))
+    assert server.http.post(address, data=form | {"confirm": "older"}).status_code == 409
+    assert server.http.post(address, data=form | {"target": "--web"}).status_code == 400
+    assert server.http.post(address, data=form).status_code == 204
+    target, body = json.loads((scripted.yard.bin / "comment.json").read_text())
+    assert [target] == made["pull_requests"] and "Use [REDACTED]" in body.replace("\\", "")

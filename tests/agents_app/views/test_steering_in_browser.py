@@ -50,7 +50,9 @@ def test_a_task_goes_from_the_form_to_a_pull_request_a_merge_and_a_clean_up(
     expect(dialog).to_contain_text("PR_SUMMARY.md")
     screenshot(page, "pull-request")
     button(dialog, "Push and open").click()
-    expect(page.get_by_role("link", name="https://git.example.test/pull/1")).to_be_visible()
+    expect(
+        page.get_by_role("link", name="https://git.example.test/shop/shop/pull/1")
+    ).to_be_visible()
     assert pull_requests()[0]["head"] == server.session(task)["branch"]
 
     button(page, "Clean up").click()

@@ -108,9 +108,13 @@ def test_a_pull_request_is_opened_once_and_then_updated(repository, new_task, pu
     remote = add_remote(repository)
     task = new_task(base="origin/main")
     commit_file(task.top, "a.txt", "a")
-    assert "opened https://git.example.test/pull/1" in publish.publish(task, "--web", "Summary")
+    assert "opened https://git.example.test/shop/shop/pull/1" in publish.publish(
+        task, "--web", "Summary"
+    )
     commit_file(task.top, "b.txt", "b")
-    assert "updated https://git.example.test/pull/1" in publish.publish(task, "Title", "Summary")
+    assert "updated https://git.example.test/shop/shop/pull/1" in publish.publish(
+        task, "Title", "Summary"
+    )
     [opened] = pull_requests()
     assert (opened["head"], opened["base"]) == (task.branch, "main")
     assert (opened["title"], opened["body"], opened["cwd"]) == ("--web", "Summary", str(task.top))

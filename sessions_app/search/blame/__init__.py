@@ -1,0 +1,1 @@
+"""From a line of code to the session, prompt and edit that wrote it."""
