@@ -27,6 +27,7 @@ class Facts(Struct, omit_defaults=True):
     branch: str | None = None
     base_commit: str | None = None
     agent_version: str | None = None
+    model: str | None = None  # for a session whose model calls are not recorded
     kind: str | None = None
     turn: Turn | None = None  # the state of the last turn
     # An ended session's status as the source states it; it overrides the turn.

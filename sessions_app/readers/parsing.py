@@ -45,7 +45,7 @@ class ParsingState(SessionState, kw_only=True):
 
     def facts(self) -> Facts:
         facts = super().facts()
-        facts.turn = self.stated_turn or self.turn
+        facts.turn, facts.model = self.stated_turn or self.turn, self.model or None
         return facts
 
 

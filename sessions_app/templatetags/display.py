@@ -29,7 +29,7 @@ register.filter("relative", relative)
 register.filter("ansi", render_ansi)
 register.filter("agent_label", registry.agent_label)
 
-_HUES = 8
+_HUES, _PLAIN_HUE = 20, 7  # see tokens.css
 _TIME_FORMATS = {"clock": "%H:%M", "day": "%-d %b %Y", "moment": "%-d %b %Y, %H:%M"}
 
 
@@ -136,9 +136,9 @@ def _status(name: str, detail: str | None, evidence: str) -> SafeString:
 
 @register.filter
 def hue(agent_name: str) -> str:
-    """The class that sets --hue to an agent's colour. Configured agents share the last."""
-    known = registry.AGENTS[: _HUES - 1]
-    return f"hue-{known.index(agent_name) if agent_name in known else _HUES - 1}"
+    """The class that sets --hue to an agent's colour. Those from the config share grey."""
+    colours = (number for number in range(_HUES) if number != _PLAIN_HUE)
+    return f"hue-{dict(zip(registry.AGENTS, colours, strict=False)).get(agent_name, _PLAIN_HUE)}"
 
 
 @register.filter

@@ -176,7 +176,7 @@ class SessionUpdater:
         session.visible = bool(driven) or (shown and session.parent_ref not in self.marks.deleted)
         session.starred = session.id in self.marks.stars
         session.agent_version = facts.agent_version or ""
-        session.model = store.model or aggregate.journal.model
+        session.model = store.model or facts.model or aggregate.journal.model
         session.prompt_key = hashed(facts.spawn_name or "") or store.prompt_key
         session.native_id = facts.native_id or aggregate.native_id or None
         session.kind = facts.kind or ("subagent" if aggregate.is_subagent else "session")
