@@ -41,6 +41,7 @@ class RecordedEdit:
     replaces_file: bool = False
     guessed: bool = False  # it is not known that all of `added` was new, or was written at all
     is_command: bool = False
+    is_unplaced: bool = False  # it may be of another repository, so only a long match counts
     used: set[int] = field(default_factory=set)  # positions in `added`
     removed_at: dict[int, int] = field(default_factory=dict)  # when a later edit took one out
 
@@ -76,6 +77,7 @@ def attribute(
     _replay(edits)
     found: list[Attribution | None] = [None] * len(texts)
     _assign_runs(texts, commits, edits, found)
+    edits = [edit for edit in edits if edit.used or not edit.is_unplaced]
     _assign_rewrapped(texts, commits, edits, found)
     _assign_short_lines(texts, commits, found)
     _assign_fragments(texts, commits, edits, found)
@@ -146,14 +148,20 @@ def _assign_runs(
 ) -> None:
     runs = sorted(
         _runs(texts, commits, edits),
-        key=lambda run: (run.edit.is_command, -run.weight, run.commit.authored_at, -run.edit.time),
+        key=lambda run: (
+            run.edit.is_command,
+            -run.weight,
+            run.edit.is_unplaced,
+            run.commit.authored_at,
+            -run.edit.time,
+        ),
     )
     matched: dict[tuple[RecordedEdit, Commit], set[int]] = defaultdict(set)
     present = set(texts)
     checkouts: dict[range, set[str]] = defaultdict(set)
     for run in runs:
         matched[run.edit, run.commit].update(index + run.offset for index in run.lines)
-        if not run.edit.is_command:
+        if not (run.edit.is_command or run.edit.is_unplaced):
             checkouts[run.lines].add(run.edit.path)
     for run in runs:
         edit = run.edit
@@ -161,7 +169,8 @@ def _assign_runs(
         if edit.replaces_file and weight >= _PROBABLE:  # its other lines may be older
             weight = sum(len(text) for text in edit.added if text in present)
         is_certain = weight >= _CERTAIN or 2 * weight >= sum(map(len, edit.added))
-        if not (is_certain or weight >= (2 * _DISTINCTIVE if edit.is_command else _PROBABLE)):
+        least = 2 * _DISTINCTIVE if edit.is_command else _PROBABLE
+        if not (is_certain or weight >= least) or (edit.is_unplaced and weight < 2 * _PROBABLE):
             continue
         # The same lines, written in two worktrees: either may be the one that was merged.
         guessed = edit.guessed or not is_certain or len(checkouts[run.lines]) > 1

@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from django.db.models import F
@@ -23,7 +24,7 @@ from sessions_app.search.blame.git_blame import BlamedFile
 from sessions_app.search.query import phrase_query
 
 MAX_EDITS = 2000  # the latest
-_MAX_COMMANDS = 200
+_MAX_UNPLACED_EDITS = _MAX_COMMANDS = 200
 _COMMAND_CHARACTERS = 200_000
 _ENTRIES_OF_TOUCHES = (
     "SELECT e.* FROM file_touch t"
@@ -36,11 +37,14 @@ _ENTRIES_OF_TOUCHES = (
 def recorded_edits(file: BlamedFile) -> list[RecordedEdit]:
     """Oldest first."""
     repository = project_path(str(file.top))
-    found = [*_tool_edits(_touches(file, repository)), *_command_edits(file, repository)]
+    own, unplaced = _touches(file, repository)
+    found = [*_tool_edits(own), *_command_edits(file, repository)]
+    found += (replace(edit, guessed=True, is_unplaced=True) for edit in _tool_edits(unplaced))
     return sorted(found, key=lambda edit: (edit.time, edit.seq))
 
 
-def _touches(file: BlamedFile, repository: str) -> list[FileTouch]:
+def _touches(file: BlamedFile, repository: str) -> tuple[list[FileTouch], list[FileTouch]]:
+    """Those of the file, and those of its path in a checkout whose repository is not known."""
     named = FileTouch.objects.filter(
         changed=True,
         name_key__in={file_name_key(name) for name in file.names},
@@ -49,14 +53,19 @@ def _touches(file: BlamedFile, repository: str) -> list[FileTouch]:
     )
     places = named.values_list("id", "path", "session__cwd", "session__project_path", "time")
     verdicts = {place: _is_file(*place, file, repository) for place in {row[1:4] for row in places}}
-    own = sorted((row[4] or 0, row[0]) for row in places if verdicts[row[1:4]])
-    ids = [touch_id for _, touch_id in own[-MAX_EDITS:]]
-    return list(FileTouch.objects.filter(id__in=ids).annotate(started=F("session__started_at")))
+
+    def latest(verdict: bool | None, limit: int) -> list[FileTouch]:
+        found = sorted((row[4] or 0, row[0]) for row in places if verdicts[row[1:4]] is verdict)
+        touches = FileTouch.objects.filter(id__in=[touch_id for _, touch_id in found[-limit:]])
+        return list(touches.annotate(started=F("session__started_at")))
+
+    return latest(True, MAX_EDITS), latest(None, _MAX_UNPLACED_EDITS)
 
 
-def _is_file(path: str, cwd: str, project: str, file: BlamedFile, repository: str) -> bool:
-    """A checkout that is gone, or on another machine, is recognised by its repository's name."""
+def _is_file(path: str, cwd: str, project: str, file: BlamedFile, repository: str) -> bool | None:
+    """None for a checkout that is gone or on another machine, unless its name tells."""
     path, cwd = path.replace("\\", "/"), cwd.replace("\\", "/")
+    verdict: bool | None = False
     for top in (path[: -len(name) - 1] for name in file.names if path.endswith(f"/{name}")):
         if os.path.isdir(top):  # noqa: PTH112 (Path.is_dir raises on some names)
             real = os.path.realpath(top)
@@ -64,11 +73,11 @@ def _is_file(path: str, cwd: str, project: str, file: BlamedFile, repository: st
                 return True
         elif top == checkout_of(cwd, project) or f"{cwd}/".startswith(f"{top}/"):
             is_elsewhere = not os.path.isdir(project)  # noqa: PTH112
-            if project == repository or (
-                is_elsewhere and project_name(project) == project_name(repository)
-            ):
+            is_namesake = project_name(project) == project_name(repository)
+            if project == repository or (is_elsewhere and is_namesake):
                 return True
-    return False
+            verdict = None if is_elsewhere else verdict
+    return verdict
 
 
 def _tool_edits(touches: Sequence[FileTouch]) -> Iterator[RecordedEdit]:

@@ -132,6 +132,14 @@ def test_the_same_path_in_another_repository_is_not_this_file(history):
     assert history.authors("pay.py") == "- -"
 
 
+def test_a_checkout_that_is_gone_and_names_no_repository_gives_a_guess(history):
+    gone = history.yard.home / "tax-branch"
+    history.session("A", gone).create(gone / "pay.py", TOTAL).edit(gone / "pay.py", "", "import os")
+    write(history.top, "pay.py", f"import os\n{TOTAL}")
+
+    assert history.authors("pay.py") == "- A? A?"
+
+
 def test_what_a_command_wrote_is_a_guess(history):
     history.session("A").bash(f"cat > pay.py <<'END'\n{TOTAL}END")
     history.session("Reader").bash("grep 'by_hand = True' pay.py")
