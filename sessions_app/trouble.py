@@ -53,14 +53,17 @@ def troubles_of(sessions: Sequence[Session]) -> dict[str, list[Trouble]]:
     """By session id. Only an active session or an unmerged task can have any."""
     found: dict[str, list[Trouble]] = defaultdict(list)
     wanted = {session.id for session in sessions if session.is_active}
-    active = list(Session.objects.filter(status=Status.ACTIVE, visible=True)) if wanted else []
+    running = Session.objects.filter(status=Status.ACTIVE, visible=True).defer(
+        "driven", "aggregate"
+    )
+    active = list(running) if wanted else []
     busy_parents = {session.parent_id for session in active if session.is_busy}
     for session in active:
         if session.id in wanted and session.is_mid_turn:
             work = _recent_work(session)
             silence = None if session.id in busy_parents else _silence(session, work)
             found[session.id] += filter(None, (work.repeated_failure, silence))
-    for session, trouble in _shared_files(active):
+    for session, trouble in _shared_files(active, wanted):
         found[session.id].append(trouble)
     for session in sessions:
         found[session.id] += _conflicts(session)
@@ -115,12 +118,17 @@ def _silence(session: Session, work: RecentWork) -> Trouble | None:
     return Trouble("silence", text, url, session.silent_since)
 
 
-def _shared_files(active: list[Session]) -> Iterator[tuple[Session, Trouble]]:
+def _shared_files(active: list[Session], wanted: set[str]) -> Iterator[tuple[Session, Trouble]]:
     """Paths are absolute, so two worktrees never share one."""
     editors = [each for each in active if each.files_changed and not each.store_label]
     parents = {each.id: each.parent_id for each in active}
     for pair in combinations(editors, 2):
-        if any(each.is_mid_turn for each in pair) and not _in_one_line(*pair, parents):
+        is_wanted = pair[0].id in wanted or pair[1].id in wanted
+        if (
+            is_wanted
+            and any(each.is_mid_turn for each in pair)
+            and not _in_one_line(*pair, parents)
+        ):
             shared = _edited_together(*pair)
             for session, other in (pair, pair[::-1]) if shared else ():
                 names = name_first_few([posixpath.basename(p) for p in shared], _NAMED_FILES)

@@ -75,5 +75,5 @@ LOGGING = {
     "disable_existing_loggers": False,
     "handlers": {"stderr": {"class": "logging.StreamHandler"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "watchfiles": {"level": "ERROR"}},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

@@ -1,8 +1,8 @@
-"""Delete sessions permanently: their rows, their files, and their text in the index file."""
+"""Delete sessions permanently: their rows and their files. write.erasing finishes the job."""
 
+import os
 import shutil
 import sqlite3
-from pathlib import Path
 
 from sessions_app.archive import frames
 from sessions_app.bundle_format.layout import INCOMING
@@ -10,15 +10,12 @@ from sessions_app.core import paths
 from sessions_app.core.errors import Unavailable
 from sessions_app.indexing.parse import copies
 from sessions_app.indexing.scan.sources import Sources
-from sessions_app.indexing.state import COMPACTION_DUE
 from sessions_app.indexing.write import removal, vector_cache
-from sessions_app.indexing.write.database import CacheLost, is_out_of_space, json_array
-from sessions_app.indexing.write.fulltext import STALE_ROWS
+from sessions_app.indexing.write.database import is_out_of_space, json_array
 from sessions_app.indexing.write.sessions import SessionUpdater
 from sessions_app.models import Session, SourceRow
 from sessions_app.signals import session_deleted
 
-_REBUILD_LOG_BYTES = 128 * 2**20
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
@@ -81,38 +78,6 @@ def remove_inline_records(sources: Sources, host: SourceRow) -> bool:
     return temporary is not None
 
 
-def has_room_to_compact() -> bool:
-    """VACUUM writes the index twice: to a temporary file, and to the log."""
-    return _spare_bytes() > 0
-
-
-def _spare_bytes() -> int:
-    return shutil.disk_usage(paths.cache()).free - 2 * paths.database().stat().st_size
-
-
-def compact_if_due(updater: SessionUpdater) -> None:
-    """Rewrite the index file without the words of deleted sessions, once the disk has room."""
-    database = updater.database
-    if not (database.setting(COMPACTION_DUE) and has_room_to_compact()):
-        return
-    if database.setting(STALE_ROWS):  # only rebuilding the index removes those
-        if _spare_bytes() > _REBUILD_LOG_BYTES:
-            raise CacheLost
-        return
-    updater.commit()
-    database.run("PRAGMA temp_store=FILE")
-    try:
-        updater.fulltext.erase_removed()
-        database.run("VACUUM")  # pages that were freed earlier may still hold the words
-        database.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        database.set_setting(COMPACTION_DUE, False)
-    except sqlite3.OperationalError as error:
-        if not is_out_of_space(error):
-            raise
-        database.rollback()  # it stays due, and the next scan tries again
-    database.run("PRAGMA temp_store=MEMORY")
-
-
 def _clear_rows(updater: SessionUpdater, session_ids: set[str], source_ids: str) -> list[SourceRow]:
     """Remove these sessions' rows, and return the other sources that held some of them."""
     database = updater.database
@@ -128,7 +93,7 @@ def _clear_rows(updater: SessionUpdater, session_ids: set[str], source_ids: str)
     database.run(
         f"UPDATE event SET data = '{{}}' WHERE session_id {_IN_LIST}", json_array(session_ids)
     )
-    database.set_setting(COMPACTION_DUE, True)
+    updater.eraser.schedule()
     return list(hosts.values())
 
 
@@ -136,15 +101,16 @@ def _remove_files(session_ids: set[str]) -> None:
     if paths.vectors().exists():
         with vector_cache.connect() as vectors, vectors:
             vector_cache.forget(vectors, session_ids)
+    names = session_ids | set(map(removal.journal_source_id, session_ids))
+    for folder in (*paths.archive().glob("*/"), *paths.cached_frames().glob("*/")):
+        for name in os.listdir(folder):  # noqa: PTH208 (a Path for each of 10,000 names is slow)
+            stem = name.rpartition(".")[0]  # a copy that was set aside has a time too
+            if stem in names or (name.endswith(".replaced") and stem.rpartition(".")[0] in names):
+                (folder / name).unlink(missing_ok=True)
     for session_id in session_ids:
         session_deleted.send(None, session_id=session_id)
-        files: list[Path] = [paths.journal(session_id)]
-        for folder in (paths.archive(), paths.cached_frames()):
-            for name in (session_id, removal.journal_source_id(session_id)):
-                files += folder.glob(f"*/{name}.*")
         if paths.journal(session_id).exists():
             shutil.rmtree(paths.bundles() / session_id, ignore_errors=True)
         for folder in (paths.imports(), paths.imports() / INCOMING):
             shutil.rmtree(folder / session_id, ignore_errors=True)
-        for file in files:
-            file.unlink(missing_ok=True)
+        paths.journal(session_id).unlink(missing_ok=True)

@@ -87,7 +87,6 @@ class Engine:
         if left := deletion.unfinished(self.updater):
             with suppress(Unavailable):  # a full disk: the next start tries again
                 deletion.purge(self.sources, left)
-        deletion.compact_if_due(self.updater)
         self.database.begin()
         for directories in self.database.run("SELECT DISTINCT cwd, project_path FROM session"):
             self.updater.add_directories(*directories)
@@ -124,18 +123,20 @@ class Engine:
             self._queue(source_id, urgent=source_id.startswith(removal.JOURNAL_PREFIX))
         self._save_store_locations()
 
-    def queue_changed_file(self, store: Store, changed: Path) -> None:
-        """Queue the sources that a changed file belongs to, ahead of the backlog."""
+    def queue_changed_file(self, store: Store, changed: Path) -> bool:
+        """Queue the sources that a changed file belongs to, ahead of the backlog. True if any."""
         self.database.begin()
         problems = len(self.catalog.problems[store])
-        for source_id in self.catalog.locate(store, changed):
+        source_ids = self.catalog.locate(store, changed)
+        for source_id in source_ids:
             self._queue(source_id, urgent=len(self.backlog.urgent) < MAX_URGENT)
         if len(self.catalog.problems[store]) != problems:
             self._save_store_locations()
+        return bool(source_ids)
 
     def full_scan(self) -> None:
         """The periodic pass, which catches whatever the file events missed."""
-        deletion.compact_if_due(self.updater)
+        self.updater.eraser.retry()
         self.scan()
         self.recheck_statuses()
 
@@ -247,8 +248,13 @@ class Engine:
             self._queue(source_id, urgent=True)
         self.read_urgent()
         self.commit()
-        with suppress(CacheLost):  # answer this deletion first; the next scan rebuilds the index
-            deletion.compact_if_due(self.updater)
+
+    def erase_step(self) -> bool:
+        """Erase a little of what deletions have left in the file. Return whether more is due."""
+        if self.updater.eraser.is_due:
+            self.commit()
+            self.updater.eraser.step()
+        return self.updater.eraser.is_due
 
     def _queue(self, source_id: str, urgent: bool = False) -> None:
         """Bring a source's row up to date with its files, and queue it if it has unread data.
@@ -447,4 +453,6 @@ def _index(on_progress: Callable[[Progress], object]) -> None:
         while engine.backlog:
             on_progress(engine.backlog.progress())
             engine.step()
+        while engine.erase_step():
+            pass
         engine.commit()

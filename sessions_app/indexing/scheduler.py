@@ -17,12 +17,13 @@ from sessions_app.readers import registry
 from sessions_app.readers.files import walk
 
 TICK_SECONDS = 1.0
+QUIET_TICK_SECONDS, QUIET_AFTER_SECONDS = 5.0, 30.0  # with no file event, request or busy agent
 IDLE_CHECK_SECONDS = 5.0  # how soon the exit of an idle agent is noticed
 EVENTS_MISS_APPENDS = sys.platform == "darwin"  # to a file that its writer keeps open
 RESCAN_SECONDS = 60.0
 POLL_SECONDS = 1.0  # without file events
 # Scans are spaced so that they take at most this share of a core.
-_RESCAN_SHARE, _POLL_SHARE = 0.001, 0.02
+_RESCAN_SHARE, _POLL_SHARE = 0.0001, 0.02
 
 # (folder, recursive) -> (the folder's inode, the stores that it belongs to)
 Watches = dict[tuple[Path, bool], tuple[int, set[Store]]]
@@ -33,7 +34,8 @@ class ScanScheduler:
     def __init__(self, engine: Engine, post: Post) -> None:
         self.engine, self._post = engine, post
         self.next_tick = 0.0
-        self._watchers: list[Watcher] = []
+        self._watcher: Watcher | None = None
+        self._quiet_from = time.monotonic() + QUIET_AFTER_SECONDS
         self._watched: Watches = {}
         self._folders: dict[Store, list[tuple[Path, bool]]] = {}
         self._to_scan: set[str] = set()
@@ -42,15 +44,22 @@ class ScanScheduler:
         self._mode = ""
 
     def close(self) -> None:
-        while self._watchers:
-            self._watchers.pop().stop()
+        if self._watcher:
+            self._watcher.stop()
+
+    def wake(self) -> None:
+        now = time.monotonic()
+        self._quiet_from = now + QUIET_AFTER_SECONDS
+        self.next_tick = min(self.next_tick, now + TICK_SECONDS)
 
     def tick(self) -> None:
-        self.next_tick = time.monotonic() + TICK_SECONDS
+        now = time.monotonic()
+        self.next_tick = now + (TICK_SECONDS if now < self._quiet_from else QUIET_TICK_SECONDS)
         if readers := self.engine.catalog.readers_with_new_stores():
             self.engine.scan(*readers)
         self._watch()
-        polling = any(watcher.failure for watcher in self._watchers)
+        if polling := bool(self._watcher and self._watcher.failure):
+            self.wake()
         least, share = (POLL_SECONDS, _POLL_SHARE) if polling else (RESCAN_SECONDS, _RESCAN_SHARE)
         if time.monotonic() - self._scanned_at > max(least, self._scan_seconds / share):
             self.scan()
@@ -62,6 +71,8 @@ class ScanScheduler:
     def _check_active_sessions(self) -> None:
         """A running session can end in silence; with none, only a file event can start one."""
         activities, now = self.engine.activities(), time.monotonic()
+        if activities - {Activity.IDLE} or (activities and EVENTS_MISS_APPENDS):
+            self.wake()
         if activities and EVENTS_MISS_APPENDS:
             self.engine.poll_active_sources()
         if activities - {Activity.IDLE} or (
@@ -96,43 +107,38 @@ class ScanScheduler:
             if self._watched:
                 self.scan()
             self._watched = present
-            self._watchers = [
-                Watcher(
-                    [folder for folder, is_recursive in present if is_recursive == recursive],
-                    recursive,
-                    lambda changed: self._post(lambda: self._on_changes(changed)),
-                    on_ready=lambda: self._post(self._scan_soon),
-                )
-                for recursive in {is_recursive for _, is_recursive in present}
-            ]
-        failure = max((watcher.failure for watcher in self._watchers), default="")
+            self._watcher = Watcher(
+                present,
+                lambda changed: self._post(lambda: self._on_changes(changed)),
+                on_gap=lambda: self._post(self._scan_soon),
+            )
+        failure = self._watcher.failure if self._watcher else ""
         mode = f"polling, since watching failed: {failure}" if failure else "file events"
         if mode != self._mode:
             self._mode = mode
             self.engine.database.set_setting(WATCH_MODE, mode)
 
     def _on_changes(self, changed: set[Path]) -> None:
-        readers = set()
+        has_other_files = False  # such as a pid file or a lock
         for (folder, is_recursive), (_, stores) in self._watched.items():
             for path, store in product(changed, stores):
                 if is_recursive and path.is_relative_to(folder):
-                    self._on_changed_path(store, path)
-                    readers.add(store.reader)
+                    is_source = self._on_changed_path(store, path)
+                    has_other_files |= not is_source and store.reader != registry.JOURNAL
                 elif path.parent == folder:
                     self.engine.queue_changed_file(store, path)
-        if readers - {registry.JOURNAL}:
+        if has_other_files:
             self.engine.look_for_processes()
 
-    def _on_changed_path(self, store: Store, path: Path) -> None:
+    def _on_changed_path(self, store: Store, path: Path) -> bool:
+        """Return whether it holds a source."""
         try:
             is_folder, is_gone = path.is_dir(), not path.exists()
         except OSError:
             is_folder, is_gone = False, True
         if is_gone and (not path.suffix or self.engine.catalog.holds(store, path)):
             self._to_scan.add(store.reader)
-        if is_folder:
-            # Files in a new folder may be written before it is watched.
-            self._to_scan.add(store.reader)
-        for file in walk(path) if is_folder and (path, True) not in self._watched else [path]:
-            if isinstance(file, Path):
-                self.engine.queue_changed_file(store, file)
+        # Files in a new folder may be written before it is watched.
+        files = walk(path) if is_folder else [path]
+        queued = [self.engine.queue_changed_file(store, e) for e in files if isinstance(e, Path)]
+        return any(queued)

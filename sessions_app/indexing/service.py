@@ -25,6 +25,7 @@ from sessions_app.readers.base import OwningProcess
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 2.0
+_ERASING_PAUSE_SECONDS = 0.05
 
 # Runs in the indexer's thread. It may return a predicate that says when its work is done.
 Action = Callable[[Engine], Callable[[], bool] | None]
@@ -43,6 +44,7 @@ class Indexer:
         self._waiting: list[IndexerRequest] = []
         self._changed_journals: set[str] = set()
         self._reported: dict[str, OwningProcess] = {}
+        self._has_had_requests = False
         self._progress = Progress()
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
@@ -199,7 +201,12 @@ class Indexer:
                     scheduler.tick()
                 engine.step()
                 self._resolve_requests(engine)
+                if self._has_had_requests:
+                    self._has_had_requests = False
+                    scheduler.wake()
                 idle = 0 if engine.backlog else max(scheduler.next_tick - time.monotonic(), 0)
+                if not (engine.backlog or self._waiting) and engine.erase_step():
+                    idle = min(idle, _ERASING_PAUSE_SECONDS)
                 self._take_requests(engine, idle)
             engine.read_urgent()
             engine.commit()
@@ -217,6 +224,7 @@ class Indexer:
         with suppress(queue.Empty):
             requests = [self._inbox.get(timeout=timeout)]
             requests += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
+            self._has_had_requests = True
             self._waiting += [request for request in requests if request.future.running()]
             for request in requests:
                 try:

@@ -11,7 +11,7 @@ from sessions_app.readers.base import Problem
 # Names of IndexSetting rows.
 STORE_LOCATIONS = "store_locations"
 WATCH_MODE = "watch_mode"
-COMPACTION_DUE = "compaction_due"  # the search tables still hold deleted words
+ERASING = "erasing"  # the steps that are left of write.erasing
 
 
 class StoreLocation(NamedTuple):
@@ -43,9 +43,9 @@ def watch_mode() -> str:
     return str(_setting(WATCH_MODE) or "")
 
 
-def compaction_due() -> bool:
-    """Whether deleted text may still be in the index file, for lack of space to compact it."""
-    return bool(_setting(COMPACTION_DUE))
+def is_erasing() -> bool:
+    """Whether the index file may still hold words of deleted sessions."""
+    return bool(_setting(ERASING))
 
 
 def _setting(name: str) -> object:

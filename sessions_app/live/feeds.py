@@ -19,7 +19,7 @@ from sessions_app.render import trees
 from sessions_app.render.blocks import RECENT_ENTRIES
 from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.history import Filters, history_context
-from sessions_app.views.inbox import pinned_context, rail_context
+from sessions_app.views.inbox import live_summary, pinned_context, rail_context
 from sessions_app.views.now import needing_you, now_context
 from sessions_app.views.parameters import Parameters, Position
 from sessions_app.views.session import SessionParameters, children_by_call, tree_context, windows
@@ -133,10 +133,16 @@ class SessionFeed(Feed):
     def _add_frame(self, update: Json) -> None:
         """The rail and the warnings, which other sessions change too."""
         super()._add_frame(update)
-        if session := Session.objects.filter(id=self.session_id, visible=True).first():
-            self._render(update, "session-rail", "pages/session/rail.html", **rail_context(session))
-            context = pinned_context(session)
-            self._render(update, "session-pinned", "pages/session/pinned.html", **context)
+        if self._is_new("live", live_summary()) and self._session:
+            self._add_rail(update, self._session)
+            self._add_pinned(update, self._session)
+
+    def _add_rail(self, update: Json, session: Session) -> None:
+        self._render(update, "session-rail", "pages/session/rail.html", **rail_context(session))
+
+    def _add_pinned(self, update: Json, session: Session) -> None:
+        context = pinned_context(session)
+        self._render(update, "session-pinned", "pages/session/pinned.html", **context)
 
     def _add_content(self, update: Json) -> None:
         session = self._session = Session.objects.filter(id=self.session_id, visible=True).first()
@@ -144,6 +150,9 @@ class SessionFeed(Feed):
             update["gone"] = session is None
         if session is None:
             return
+        if "session-rail" not in self._sent:
+            self._add_rail(update, session)
+        self._add_pinned(update, session)
         node = trees.locate(session)
         context = tree_context(node)
         tree = [each.session for each in context["top"].walk()]

@@ -7,9 +7,9 @@ from pathlib import Path
 from django.db.models import Count, Q, Sum
 
 from sessions_app.archive import frames
-from sessions_app.core import config, paths
+from sessions_app.core import config, marks, paths
 from sessions_app.core.text import counted
-from sessions_app.indexing.state import compaction_due, store_locations, watch_mode
+from sessions_app.indexing.state import is_erasing, store_locations, watch_mode
 from sessions_app.models import Session, SourceRow
 from sessions_app.ralph.runs import Overview, known_lists, overview
 from sessions_app.readers import registry
@@ -124,7 +124,8 @@ class StoresReport:
     archive_bytes: int
     index_bytes: int
     watch_mode: str
-    compaction_due: bool
+    is_erasing: bool
+    has_deletions: bool
 
     @property
     def found(self) -> list[StoreReport]:
@@ -155,7 +156,8 @@ def report_stores() -> StoresReport:
         archive_bytes=archived.aggregate(size=Sum("archive_size"))["size"] or 0,
         index_bytes=sum(path.stat().st_size for path in index_files),
         watch_mode=watch_mode(),
-        compaction_due=compaction_due(),
+        is_erasing=is_erasing(),
+        has_deletions=bool(marks.load().deleted),
     )
 
 

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from sessions_app import transcript
 from sessions_app.core.entries import Kind
+from sessions_app.core.status import OPEN_STATUSES
 from sessions_app.http import STALE_PAGE, Form
 from sessions_app.indexing.service import indexer
 from sessions_app.models import Session
@@ -80,6 +81,13 @@ def rail_context(session: Session) -> dict[str, Any]:
     rows = [row for row in _live_rows() if row.top.id != session.root_id]
     rows.sort(key=lambda row: not row.urgent.is_busy)
     return {"rail": rows[:_RAIL_ROWS], "rail_left_out": max(len(rows) - _RAIL_ROWS, 0)}
+
+
+def live_summary() -> list[tuple[object, ...]]:
+    """Quick to get. It changes whenever a rail, or a warning about another session, may."""
+    shown = ("row", "title", "status", "activity", "reason", "unread", "files_changed")
+    is_open = Session.objects.filter(status__in=OPEN_STATUSES).values_list(*shown)
+    return list(is_open.union(Session.objects.filter(to_review=True).values_list(*shown)))
 
 
 def _live_rows() -> list[RailRow]:

@@ -11,7 +11,6 @@ from django_htmx.http import HttpResponseClientRedirect
 from sessions_app.core.errors import Conflict, Unavailable
 from sessions_app.core.text import LINE_LENGTH
 from sessions_app.http import HtmxRequest, require_safe_or_post
-from sessions_app.indexing.deletion import has_room_to_compact
 from sessions_app.indexing.service import indexer
 from sessions_app.links import session_url
 from sessions_app.models import Session, SourceRow
@@ -46,7 +45,6 @@ def delete(request: HtmxRequest, reference: str) -> HttpResponse:
             "session": session,
             "descendants": len(subtree(session)) - 1,
             "last_copies": _last_copies(session),
-            "has_room": has_room_to_compact(),
         }
         return render(request, "pages/session/delete.html", context)
     named = DeleteForm.read(request).cleaned_data["last_copies"]

@@ -2,8 +2,9 @@
 
 import json
 import sys
+import textwrap
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from sessions_app.core.errors import UserError
 
@@ -54,6 +55,15 @@ def confirmed(question: str, otherwise: str) -> bool:
     if not sys.stdin.isatty():
         raise UserError(otherwise)
     return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+
+
+def print_json_array(values: Iterable[object]) -> None:
+    """As `print_json` would, holding one value at a time."""
+    separator = "["
+    for value in values:
+        print(separator, textwrap.indent(json.dumps(value, indent=2), "  "), sep="\n", end="")
+        separator = ","
+    print("[]" if separator == "[" else "\n]")
 
 
 def print_json(value: object) -> None:

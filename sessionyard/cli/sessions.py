@@ -1,14 +1,20 @@
 """`session list` and `session show`."""
 
 from argparse import Namespace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sessions_app.core.entries import Json
 from sessions_app.core.status import Activity, Status
 from sessions_app.core.text import printable
-from sessionyard.cli.commands import Commands, add_session_id, positive_number, print_json
+from sessionyard.cli.commands import (
+    Commands,
+    add_session_id,
+    positive_number,
+    print_json,
+    print_json_array,
+)
 from sessionyard.cli.dates import add_period, requested_days
 from sessionyard.cli.index import bring_up_to_date
 
@@ -85,11 +91,11 @@ def list_sessions(options: Namespace) -> None:
     bring_up_to_date()
     from sessions_app.serializers import sessions_json
 
-    rows, listed = _filtered(options).iterator(), []
-    while batch := list(islice(rows, _BATCH)):
-        listed += sessions_json(batch)
+    rows = _filtered(options).iterator(_BATCH)
+    batches = iter(lambda: list(islice(rows, _BATCH)), [])
+    listed = chain.from_iterable(map(sessions_json, batches))
     if options.json:
-        print_json(listed)
+        print_json_array(listed)
         return
     for session in listed:
         title = f"{'└ ' if session['parent_id'] else ''}{session['title']}"

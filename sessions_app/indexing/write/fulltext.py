@@ -85,12 +85,6 @@ class FullText:
         if self.database.setting(STALE_ROWS) > _MOST_STALE_ROWS_PER_ENTRY * total:
             raise CacheLost
 
-    def erase_removed(self) -> None:
-        """A deleted row's words stay in the file until the segments that hold them are merged."""
-        self.flush()
-        for table in (TITLES, PROSE, OUTPUT):
-            self.database.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
-
     def _create_tables(self) -> None:
         database, options = self.database, f"columnsize=0, tokenize='{TOKENIZER}'"
         database.begin()

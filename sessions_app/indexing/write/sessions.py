@@ -26,6 +26,7 @@ from sessions_app.indexing.parse.batch import ChildLink, hashed
 from sessions_app.indexing.write import inbox, links
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate, store_aggregate
 from sessions_app.indexing.write.database import Database, blank, column_values, json_array
+from sessions_app.indexing.write.erasing import Eraser
 from sessions_app.indexing.write.fulltext import FullText
 from sessions_app.indexing.write.projects import project_name, project_path
 from sessions_app.indexing.write.quotas import record_quotas
@@ -46,6 +47,7 @@ class SessionUpdater:
     def __init__(self, database: Database, serving: bool, since: int) -> None:
         self.database = database
         self.fulltext = FullText(database)
+        self.eraser = Eraser(database)
         self.serving = serving
         self.since = since  # what happened before this moment is backlog, and sends no events
         self.marks = marks.load()

@@ -75,11 +75,11 @@ def test_a_line_of_15_mb_is_read_and_one_past_the_limit_is_counted(yard):
 
 
 def test_changes_still_arrive_when_files_cannot_be_watched(yard):
-    # Python runs this module at start, and watchfiles then fails as it does without watches.
+    # Python runs this module at start, and watchdog then fails as it does without watches.
     (yard.bin / "sitecustomize.py").write_text(
-        "import watchfiles.main\n"
-        "def exhausted(*_): raise OSError('OS file watch limit reached')\n"
-        "watchfiles.main.RustNotify = exhausted\n"
+        "import watchdog.observers\n"
+        "def exhausted(*_, **__): raise OSError('inotify watch limit reached')\n"
+        "watchdog.observers.Observer.schedule = exhausted\n"
     )
     yard.env["PYTHONPATH"] = str(yard.bin)
     session = Transcript(yard.home).prompt("One")

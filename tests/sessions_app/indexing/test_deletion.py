@@ -1,6 +1,8 @@
 """Delete says what is lost, removes all of it, and survives a full disk."""
 
 import os
+import random
+import re
 import shutil
 import sqlite3
 import stat
@@ -19,12 +21,40 @@ from tests.support import opencode_store, stores
 from tests.support.claude_store import Transcript
 
 
-def delete(session_id):
+def delete(session_id, erase=True):
     with closing(Engine(serving=False, since=0)) as engine:
         engine.prepare()
         engine.scan()
         user_edits.delete(engine, session_id)
+        while erase and engine.erase_step():
+            pass
         engine.commit()
+
+
+def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexed):
+    rng = random.Random(1)
+    sessions = [Transcript(yard.home).prompt(f"Plant qz{number}x") for number in range(150)]
+    for _ in range(3):  # so that rows move between pages, and search has several segments
+        for number, session in rng.sample(list(enumerate(sessions)), len(sessions)):
+            noise = " ".join(rng.randbytes(4).hex() for _ in range(rng.randrange(400)))
+            session.bash("cat", f"{noise} qz{number}x").edit(f"/qz{number}x.py", "a", "b")
+            session.reply(f"qz{number}x " * rng.randrange(1, 30))
+        indexed()
+    before = paths.database().read_bytes()
+
+    delete(stores.session(sessions[0].id).id, erase=False)
+
+    with closing(sqlite3.connect(paths.database())) as database:
+        database.execute("PRAGMA wal_checkpoint")
+    after, pages = paths.database().read_bytes(), range(0, len(before), 8192)
+    assert sum(before[at : at + 8192] != after[at : at + 8192] for at in pages) < len(pages) / 5
+    assert report_stores().is_erasing
+    for session in sessions[1:20]:
+        delete(stores.session(session.id).id, erase=False)
+    indexed()
+    assert not report_stores().is_erasing
+    assert min(map(int, re.findall(rb"qz(\d+)x", held_bytes(yard)))) == 20
+    assert stores.found_in("qz20x") == {sessions[20].id}
 
 
 def dialog(server, native_id):
@@ -120,18 +150,18 @@ def disk_full_at(monkeypatch):
     return starts
 
 
-def test_compaction_is_postponed_on_a_full_disk(yard, indexed, disk_full_at):
+def test_erasing_is_postponed_on_a_full_disk(yard, indexed, disk_full_at):
     doomed, kept = Transcript(yard.home).prompt("Xanthophyll"), Transcript(yard.home).prompt("Kept")
     indexed()
-    disk_full_at.append("VACUUM")
+    disk_full_at.append("CREATE TEMP TABLE")
 
     delete(stores.session(doomed.id).id)
     indexed()
-    assert (stores.listed(), report_stores().compaction_due) == ([kept.id], True)
+    assert (stores.listed(), report_stores().is_erasing) == ([kept.id], True)
 
     disk_full_at.clear()
     indexed()
-    assert not report_stores().compaction_due
+    assert not report_stores().is_erasing
     assert b"anthophyll" not in held_bytes(yard)
 
 
