@@ -17,12 +17,12 @@ from benchmarks.workload import Workload, log
 
 ROWS = (
     Row("first_page", "Cold start to a page with the newest sessions", "s", ratio=1 / 15),
-    Row("index_wall", "Full index, wall time", "s", ratio=1 / 5),
-    Row("index_cpu", "Full index, CPU time", "s", ratio=1 / 3),
+    Row("index_wall", "Full index, wall time", "s", ratio=0.16),
+    Row("index_cpu", "Full index, CPU time", "s", ratio=0.28),
     Row("wrong_totals", "Token totals that are wrong, of 4", "", limit=0),
     Row("disk", "Disk, archive included", "MB", ratio=0.6),
-    Row("append_median", "Append to the open page, median", "ms", ratio=1 / 15),
-    Row("append_worst", "Append to the open page, worst", "ms", ratio=1 / 15),
+    Row("append_median", "Append to the open page, median", "ms", ratio=0.025),
+    Row("append_worst", "Append to the open page, worst", "ms", ratio=0.04),
     Row("giant_cpu", "CPU to follow the giant session", "% of a core", ratio=0.1),
     Row("giant_append_worst", "Append to the giant session, worst", "ms"),
     Row("giant_on_screen", "The giant session on screen in Chromium", "ms", ratio=1 / 3),
@@ -33,7 +33,7 @@ ROWS = (
     Row("common_word", "Search for a common word", "ms", ratio=1),
     Row("idle_memory", "Idle memory, after a restart", "MB", ratio=1),
     Row("indexed_memory", "Idle memory, straight after the full index", "MB"),
-    Row("idle_cpu", "Idle CPU", "% of a core", limit=0.5),
+    Row("idle_cpu", "Idle CPU", "% of a core", ratio=1),
     Row("index_memory", "Peak memory while indexing", "MB", ratio=1),
 )
 

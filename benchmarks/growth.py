@@ -5,8 +5,10 @@ Needs Linux, iproute2, and root or user namespaces; by default also 12 GB of dis
 
 import argparse
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from statistics import median
 
@@ -19,8 +21,10 @@ from benchmarks.report import Row, table
 from benchmarks.sessionyard import Sessionyard
 from benchmarks.store.calls import Json
 from benchmarks.workload import Workload, log
+from tests.support.claude_store import Transcript
+from tests.support.repositories import commit_file, make_repository, write
 
-WRITERS = 20
+WRITERS, BLAMED_LINES, CHANGED_FILES = 20, 2000, 500
 ROWS = (
     Row("store", "Store", "MB"),
     Row("index_wall", "Full index, wall time", "s"),
@@ -30,6 +34,14 @@ ROWS = (
     Row("history", "History page", "ms", ratio=2),
     Row("session_page", "Session page", "ms", ratio=2),
     Row("rare_word", "Search for a rare word", "ms", ratio=2),
+    Row("common_word", "Search for a common word", "ms"),
+    Row("usage", "Usage page", "ms"),
+    Row("files", "Files page", "ms"),
+    Row("projects", "Projects page", "ms"),
+    Row("slowest_report", "The slowest of these four, in History pages", "", limit=3),
+    Row("blame", f"Blame of {BLAMED_LINES:,} lines, as a page", "ms", limit=1000),
+    Row("changes", f"Changes page of {CHANGED_FILES} files", "ms", limit=1000),
+    Row("delete", "Delete a small session", "ms", ratio=2),
     Row("missed_needles", "Needles not found, of 40", "", limit=0),
     Row("append_median", "Append to the open page", "ms", ratio=2),
     Row("restart_wall", "Restart, until the index is current", "s"),
@@ -66,7 +78,36 @@ def scale(workload: Workload, effort: Effort) -> Figures:
             figures["session_page"] = median(map(server.timed, pages))
             for take in (measures.history, measures.search, measures.append, crowd):
                 figures |= take(server, workload, effort)
+            for name in ("usage", "files", "projects"):
+                figures[name] = median(server.timed(f"/{name}/") for _ in range(5))
+            slowest = max(figures[name] for name in ("common_word", "usage", "files", "projects"))
+            figures["slowest_report"] = slowest / figures["history"]
+            figures |= in_a_repository(server)
+            started = time.monotonic()
+            server.post(f"{server.page_path(workload.sessions[0])}delete/")
+            figures["delete"] = 1000 * (time.monotonic() - started)
     return figures
+
+
+def in_a_repository(server: Sessionyard) -> Figures:
+    """Blame a file that 100 sessions wrote, a commit each, and open the last one's changes."""
+    repository, text = make_repository(server.home / "blamed"), ""
+    for number in range(100):
+        added = "".join(f"value_{number}_{n} = compute({n})\n" for n in range(BLAMED_LINES // 100))
+        start = datetime.now(UTC) - timedelta(minutes=1)
+        session = Transcript(server.home, repository, start=start).prompt("Add")
+        session.edit(repository / "values.py", "", added).reply("Done")
+        commit_file(repository, "values.py", text := text + added)
+    for number in range(CHANGED_FILES):
+        write(repository, f"part{number % 20}/file{number}.py", added)
+    server.wait_until(lambda: server.has_read({"id": session.id}))
+    server.wait_until_idle()
+    pages = {
+        "blame": f"/files/blame/?path={repository}/values.py",
+        "changes": f"{server.page_path({'id': session.id})}changes/",
+    }
+    assert f"Agents wrote {BLAMED_LINES:,} of" in server.text(pages["blame"])
+    return {name: median(server.timed(path) for _ in range(3)) for name, path in pages.items()}
 
 
 def cold_pages(workload: Workload) -> Figures:
@@ -88,12 +129,12 @@ def cold_pages(workload: Workload) -> Figures:
 def crowd(server: Sessionyard, workload: Workload, effort: Effort) -> Figures:
     """Many agents write, each to a session with an open page, while the history is asked for."""
 
-    def write(session: Json) -> list[float]:
+    def append_to(session: Json) -> list[float]:
         append = transcript_appender(server.home / session["path"])
         return delays(server, session, append, effort.appends)
 
     with ThreadPoolExecutor(WRITERS) as pool, metered(server.process.pid) as cost:
-        writers = [pool.submit(write, session) for session in workload.typical(WRITERS)]
+        writers = [pool.submit(append_to, session) for session in workload.typical(WRITERS)]
         pages = []
         while wait(writers, timeout=0.5).not_done:
             pages.append(server.timed(server.history_path))

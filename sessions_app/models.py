@@ -263,7 +263,10 @@ class FileTouch(models.Model):
 
     class Meta:
         db_table = "file_touch"
-        indexes = [models.Index(fields=["session", "seq"], name="file_touch_by_seq")]
+        indexes = [
+            models.Index(fields=["session", "seq"], name="file_touch_by_seq"),
+            models.Index(fields=["time"], condition=models.Q(changed=True), name="edit_by_time"),
+        ]
 
 
 class ChildLinkRow(models.Model):

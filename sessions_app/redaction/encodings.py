@@ -7,6 +7,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import unquote
 
 from sessions_app.redaction.values import Span
@@ -30,6 +31,7 @@ _HEX = re.compile(r"(?:0x)?((?:[0-9a-fA-F]{2}){8,}+)")
 _TO_STANDARD_BASE64 = str.maketrans("-_", "+/", "\r\n=")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 _SHORTEST_DECODED = 6
+_LONGEST_NAME = 120
 
 
 def find_in_any_encoding(text: str, find: Finder, layers: int = MAX_LAYERS) -> Iterator[Span]:
@@ -46,7 +48,7 @@ def find_in_any_encoding(text: str, find: Finder, layers: int = MAX_LAYERS) -> I
         for start, stop, kind in find_in_any_encoding(unescaped.text, find, layers - 1):
             yield Span(unescaped.original(start), unescaped.original(stop), kind)
     for run in _ENCODED_RUN.finditer(text):
-        if inner := decoded(run[0]):
+        if inner := (_decoded_name if len(run[0]) <= _LONGEST_NAME else decoded)(run[0]):
             for span in list(find_in_any_encoding(inner, find, layers - 1))[:1]:
                 yield Span(*run.span(), span.kind)
 
@@ -63,6 +65,9 @@ def decoded(run: str) -> str:
             if text := _as_text(binascii.a2b_base64(letters[skipped:] + "==")):
                 return text
     return ""
+
+
+_decoded_name = lru_cache(maxsize=2**15)(decoded)  # most runs are names and paths, which recur
 
 
 def unescaped(text: str) -> str:

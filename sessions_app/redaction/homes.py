@@ -14,6 +14,7 @@ _WSL_SHARE = rf"{_SLASH}{{1,2}}wsl(?:\$|\.localhost){_SLASH}[\w.-]{{1,40}}"
 _PARENT = rf"(?:{_DRIVE}|{_WSL_SHARE}|/var)?{_SLASH}(?:Users|home){_SLASH}"
 # Agents name a project's folder after its path, with dashes.
 _DASHED_PARENT = r"(?:(?<![\w-])(?:[A-Z]-|-mnt-[a-z]|-var)?)?-(?:Users|home)-"
+_ANY_PARENT = re.compile(r"(?:users|home)[\\/%-]")  # far quicker to rule out than a whole path
 _END = r"(?![\w-]|\.\w)"
 _OWN_FOLDER = re.compile(rf"{_PARENT}([^\\/]+)", re.IGNORECASE)
 _WINDOWS_HOME = re.compile(
@@ -44,7 +45,8 @@ class Homes:
 
     def find(self, text: str) -> Iterator[Span]:
         lowered = text.lower()
-        patterns = [pattern for keyword, pattern in self._users.values() if keyword in lowered]
+        users = self._users.values() if _ANY_PARENT.search(lowered) else ()
+        patterns = [pattern for keyword, pattern in users if keyword in lowered]
         for pattern in (self._local_pattern, *patterns):
             yield from (Span(*found.span(), HOME) for found in pattern.finditer(text))
 

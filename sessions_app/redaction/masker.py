@@ -14,7 +14,7 @@ from sessions_app.core.entries import Entry, FileEdit, PlanStep, Tool
 from sessions_app.core.text import without_escapes
 from sessions_app.redaction.assignments import ASSIGNED, is_secret_member
 from sessions_app.redaction.detection import find_secrets
-from sessions_app.redaction.encodings import find_in_any_encoding
+from sessions_app.redaction.encodings import MAX_LAYERS, find_in_any_encoding
 from sessions_app.redaction.homes import HOME, Homes
 from sessions_app.redaction.known_secrets import KnownSecrets
 from sessions_app.redaction.patterns import IMAGE
@@ -62,7 +62,9 @@ class Masker:
         self._literals += [(WORD, word_pattern(word)) for word in self._words]
         self._homes = Homes()
         self._known = KnownSecrets()
-        self._clean_texts: set[int] = set()  # hashes of those in which nothing was recognised
+        # By their hashes, those in which nothing was recognised, with the encodings still to try.
+        self._clean_texts: dict[int, int] = {}
+        self._forms_seen = 0  # of the text that is being learned: itself, and each decoding
         for name, value in os.environ.items():
             if self.redacting and is_secret_member(name, value) and is_random_looking(value):
                 self._known.add(value, _FROM_ENVIRONMENT)
@@ -179,11 +181,13 @@ class Masker:
         if hash(text) in self._clean_texts:
             return
         self._homes.learn_text(text)
+        self._forms_seen = 0
         found = sum(1 for _ in find_in_any_encoding(text, self._find_and_remember))
         if not found and len(text) >= _REMEMBERED_CHARS:
-            self._clean_texts.add(hash(text))
+            self._clean_texts[hash(text)] = MAX_LAYERS if self._forms_seen > 1 else 0
 
     def _find_and_remember(self, text: str) -> Iterator[Span]:
+        self._forms_seen += 1
         for span in find_secrets(text):
             self._known.add(text[span.start : span.stop], span.kind)
             yield span
@@ -192,7 +196,8 @@ class Masker:
         if self.redacting and hash(text) not in self._clean_texts:
             yield from find_in_any_encoding(text, find_secrets)
         if self._literals or self._known:
-            yield from find_in_any_encoding(text, self._find_known)
+            layers = self._clean_texts.get(hash(text), MAX_LAYERS)
+            yield from find_in_any_encoding(text, self._find_known, layers)
 
     def _find_known(self, text: str) -> Iterator[Span]:
         for kind, pattern in self._literals:

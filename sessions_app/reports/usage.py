@@ -9,7 +9,7 @@ from typing import TypeVar
 from django.db.models import Count, F, Min, Q, Sum
 from django.utils import timezone
 
-from sessions_app.models import ModelCall
+from sessions_app.models import ModelCall, Session
 from sessions_app.reports.periods import Period
 
 DIMENSIONS = ("project", "agent", "model")
@@ -82,12 +82,7 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
         project = only["project"]
         calls = calls.filter(Q(session__project_path=project) | Q(session__project=project))
     groups = calls.annotate(quarter=F("time") / _QUARTER_HOUR).values_list(
-        "quarter",
-        "session__agent",
-        "model",
-        "session__project_path",
-        "session__project",
-        "session__root_id",
+        "session", "quarter", "model"
     )
     sums = groups.annotate(
         Count("pk"),
@@ -96,19 +91,27 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
         usd=Sum("cost_usd", default=0.0),
     )
     zone = timezone.get_current_timezone()
+    rows = list(sums)  # joined afterwards, which is once for each session and not for each call
+    first, last = min((r[0] for r in rows), default=0), max((r[0] for r in rows), default=0)
+    spenders = Session.objects.filter(row__range=(first, last))
+    described = spenders.values_list("row", "agent", "project_path", "project", "root_id")
+    sessions = {row: fields for row, *fields in described}
     lines = []
-    for quarter, agent, model, project, project_name, root_id, *figures in sums:
-        day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
-        lines.append(
-            UsageLine(day, agent, model, project, project_name, root_id, UsageTotals(*figures))
-        )
+    for row, quarter, model, *figures in rows:
+        if row in sessions:
+            agent, path, name, root_id = sessions[row]
+            day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
+            lines.append(UsageLine(day, agent, model, path, name, root_id, UsageTotals(*figures)))
     return lines
 
 
 def by_first_use(dimension: str) -> list[str]:
-    """All the agents, models or projects that ever made a model call, oldest first."""
-    field = {"agent": "session__agent", "project": "session__project_path"}.get(dimension, "model")
-    uses = ModelCall.objects.values_list(field).annotate(first=Min("time"))
+    """All the agents, models or projects that there ever were, oldest first."""
+    field = "project_path" if dimension == "project" else dimension
+    if dimension == "model":
+        uses = ModelCall.objects.values_list(field).annotate(first=Min("time"))
+    else:
+        uses = Session.objects.values_list(field).annotate(first=Min("started_at"))
     return [value for value, _ in uses.order_by("first", field)]
 
 

@@ -86,10 +86,10 @@ def export_menu(request: HttpRequest, reference: str) -> HttpResponse:
 
 @require_safe
 async def export_preview(request: HttpRequest, reference: str) -> HttpResponse:
-    """Makes the whole bundle and drops it, so its figures are exact. Leaving stops it."""
+    """Leaving the dialog stops the work."""
     export = await sync_to_async(load_export)(reference, MaskingOptions.read(request))
     size = 0
-    async for piece in iterate_in_thread(zip_chunks(export)):
+    async for piece in iterate_in_thread(export.preview()):
         size += len(piece)
     redactions = sorted(export.masker.redactions.values(), key=lambda each: each.kind)
     outline = [(each.depth - export.tree[0].depth, each) for each in export.tree]

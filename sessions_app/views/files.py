@@ -89,6 +89,8 @@ def _touches() -> QuerySet[FileTouch]:
 def _matching_files(text: str, window: PageRange) -> list[Json]:
     """One row more than the window holds, if there are more."""
     touches = _touches().filter(path__icontains=text.removeprefix("~").removeprefix("./"))
+    if not text and (latest := _last_edited(window.end + 1)):
+        touches = _touches().filter(name_key__in=set(map(file_name_key, latest)), path__in=latest)
     files = touches.values("path").annotate(
         sessions=Count("session", distinct=True),
         edits=Count("pk", filter=_EDIT),
@@ -98,6 +100,14 @@ def _matching_files(text: str, window: PageRange) -> list[Json]:
     ordered = files.order_by(F("edited").desc(nulls_last=True), "-touched", "path")
     shown = ordered[window.offset : window.end + 1]
     return [{**file, "pure": PurePosixPath(file["path"])} for file in shown]
+
+
+def _last_edited(count: int) -> set[str]:
+    """That many paths, found without adding up every file. Empty if there are not so many."""
+    edits = _touches().filter(changed=True, time__isnull=False).order_by("-time", "path")
+    paths = edits.values_list("path", flat=True)[: min(40 * count, 20_000)]
+    latest = list(dict.fromkeys(paths))[:count]
+    return set(latest) if len(latest) == count <= 10 * ROWS_PER_PAGE else set()
 
 
 def _visits(path: str) -> list[FileActivity]:

@@ -93,6 +93,14 @@ class Export:
         yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
         yield self._file(self._top, layout.RECEIPT, [self._receipt(self._top, [])])
 
+    def preview(self) -> Generator[bytes, None, None]:
+        """The transcripts and patches, which hold all that is masked. The rest is made from them."""
+        with closing(Spool()) as spool:
+            for session in self.tree:
+                yield from self._replay(session, spool)
+                for file in self._patch(session, spool):
+                    yield from file.chunks
+
     def summary(self) -> str:
         deque(self._prepare(), maxlen=0)
         self._compute_totals(self.tree)

@@ -76,7 +76,8 @@ def _is_file(path: str, cwd: str, project: str, file: BlamedFile, repository: st
             is_namesake = project_name(project) == project_name(repository)
             if project == repository or (is_elsewhere and is_namesake):
                 return True
-            verdict = None if is_elsewhere else verdict
+            if is_elsewhere or checkout_of(cwd, project) == project:  # it only lay inside that one
+                verdict = None
     return verdict
 
 
