@@ -84,7 +84,7 @@ def scale(workload: Workload, effort: Effort) -> Figures:
             figures["slowest_report"] = slowest / figures["history"]
             figures |= in_a_repository(server)
             started = time.monotonic()
-            server.post(f"{server.page_path(workload.sessions[0])}delete/")
+            assert server.http.post(f"{server.page_path(workload.sessions[0])}delete/").is_redirect
             figures["delete"] = 1000 * (time.monotonic() - started)
     return figures
 

@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
-import httpx
 from websockets.exceptions import ConnectionClosedOK
 from websockets.sync.client import ClientConnection, connect
 
@@ -46,10 +45,6 @@ class Sessionyard(Server):
     def command(self) -> list[str]:
         program = Path(sys.executable).with_name("sessionyard")
         return [str(program), "serve", "--no-browser", "--port", str(self.port)]
-
-    def post(self, path: str) -> None:
-        response = httpx.post(self.url + path, headers=self.headers, timeout=600, trust_env=False)
-        assert response.status_code < 400, response.text
 
     def is_current(self) -> bool:
         return not self.json("/api/index")["busy"]

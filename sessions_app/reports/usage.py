@@ -94,8 +94,8 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     rows = list(sums)  # joined afterwards, which is once for each session and not for each call
     first, last = min((r[0] for r in rows), default=0), max((r[0] for r in rows), default=0)
     spenders = Session.objects.filter(row__range=(first, last))
-    described = spenders.values_list("row", "agent", "project_path", "project", "root_id")
-    sessions = {row: fields for row, *fields in described}
+    described = spenders.values_list("row", "agent", "project_path", "project", "root__id")
+    sessions = {fields[0]: fields[1:] for fields in described}
     lines = []
     for row, quarter, model, *figures in rows:
         if row in sessions:
@@ -108,10 +108,8 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
 def by_first_use(dimension: str) -> list[str]:
     """All the agents, models or projects that there ever were, oldest first."""
     field = "project_path" if dimension == "project" else dimension
-    if dimension == "model":
-        uses = ModelCall.objects.values_list(field).annotate(first=Min("time"))
-    else:
-        uses = Session.objects.values_list(field).annotate(first=Min("started_at"))
+    table, start = (ModelCall, "time") if dimension == "model" else (Session, "started_at")
+    uses = table._default_manager.values_list(field).annotate(first=Min(start))
     return [value for value, _ in uses.order_by("first", field)]
 
 

@@ -94,7 +94,7 @@ class Export:
         yield self._file(self._top, layout.RECEIPT, [self._receipt(self._top, [])])
 
     def preview(self) -> Generator[bytes, None, None]:
-        """The transcripts and patches, which hold all that is masked. The rest is made from them."""
+        """The transcripts and patches, which hold all that is masked."""
         with closing(Spool()) as spool:
             for session in self.tree:
                 yield from self._replay(session, spool)

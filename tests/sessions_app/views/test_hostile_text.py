@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing
 from html.parser import HTMLParser
+from itertools import product
 from urllib.parse import urljoin, urlsplit
 
 import pytest
@@ -29,7 +30,9 @@ CASES = [
 ]
 PARTS = ("timeline/", "slow-calls/", "?view=find&q=planted")  # which only a script asks for
 # These say what a record is or when it was written: with more in them, it would not be read.
-STRUCTURE = re.compile(r"(event_)?type|role|event|kind|status|t|ts|timestamp|.*(Time|At|_at)")
+STRUCTURE = re.compile(
+    r"(event_)?type|role|event|kind|status|say|ask|t|ts|timestamp|.*(Time|At|_at)"
+)
 
 
 def planted(value, name=""):
@@ -42,6 +45,7 @@ def planted(value, name=""):
         return value
     if value.startswith('{"'):
         return json.dumps(planted(json.loads(value), "input"))
+    value = value.replace("<user_query>", f"<user_query>{MARKUP}")
     return value + MARKUP if name.lower().endswith("id") else FORMULA + value + MARKUP
 
 
@@ -58,6 +62,11 @@ def plant_in_database(path):
                 database.execute(f"UPDATE {table} SET {column} = ?", (FORMULA + MARKUP,))
             if "data" in columns:
                 database.execute(f"UPDATE {table} SET data = planted(data)")
+            for column, opening in product(
+                columns & {"value", "content_json"}, ('"text":"', '"text": "')
+            ):
+                replaced = f"UPDATE {table} SET {column} = replace({column}, ?1, ?1 || ?2)"
+                database.execute(replaced, (opening, json.dumps(MARKUP)[1:-1]))
 
 
 @pytest.fixture
@@ -71,10 +80,13 @@ def sessions(yard, indexed):
             path.write_text(planted_json(path.read_text()))
         elif path.suffix == ".jsonl":
             path.write_text("\n".join(map(planted_json, path.read_text().splitlines())) + "\n")
-        elif path.suffix == ".db":
+        elif path.suffix == ".txt":
+            path.write_text(path.read_text().replace("<user_query>", f"<user_query>{MARKUP}"))
+        elif path.suffix in (".db", ".vscdb"):
             plant_in_database(path)
         elif path.suffix == ".md":
-            path.write_text(path.read_text().replace("\n", f"{MARKUP}\n"))
+            lines = re.compile(r"^(?!# aider chat started).*", re.MULTILINE)
+            path.write_text(lines.sub(lambda line: line[0] + MARKUP, path.read_text()))
     indexed()
     found = list(Session.objects.listed())
     assert {each.agent for each in found if "planted" in each.title} == set(registry.AGENTS)
@@ -101,6 +113,7 @@ def links_of(html):
     return links
 
 
+@pytest.mark.slow
 def test_hostile_text_is_escaped_on_every_page(sessions, client):
     pending = ["/", "/search/?q=planted", "/files/"]
     pending += [f"/sessions/{each.id}/{part}" for each in sessions for part in PARTS]
@@ -123,7 +136,7 @@ def test_hostile_text_is_escaped_in_exported_and_imported_bundles(sessions, yard
     out = yard.folder / "out"
     for root in (each for each in sessions if not each.parent_id):
         page = (bundles.export(root, out, "full") / "index.html").read_text()
-        assert "planted" in page
+        assert "planted" in page, (root.agent, root.title)
         assert all(link.startswith("#") for link in links_of(page))
         document = b"".join(Export(root).markdown()).decode()
         for markdown in (document, (out / root.id / "PR_SUMMARY.md").read_text()):
