@@ -15,6 +15,6 @@ async def require_absent(files: Sequence[ConfigFile], launch: Launch, label: str
     if found := await asyncio.to_thread(find, files, launch.location, home):
         raise AgentFailure(
             f"{launch.location.repository} is not trusted, and {label} cannot start without "
-            f"running {found[0].path}. Use another agent, or choose Change under "
-            "Permissions to be asked again."
+            f"running its plugins or hooks ({found[0].path}). Use another agent, or choose "
+            "Change under Permissions to be asked again."
         )
