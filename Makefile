@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 SLOW := server or browser or real_agents or slow
 
-.PHONY: run test test-slow test-all lint bench
+.PHONY: run test test-slow test-all test-further-agents lint bench
 
 run: .venv/.run
 	@exec $(BIN)/sessionyard $(ARGS)
@@ -15,6 +15,11 @@ test-slow: .venv/.test
 	$(BIN)/pytest -n 2 -m '$(SLOW)' $(ARGS)
 
 test-all: test test-slow
+
+test-further-agents: .venv/.test
+	tests/support/install_agents.sh .agents
+	tests/support/install_further_agents.sh .agents
+	$(BIN)/pytest -n 2 --further-agents tests/agents_app/real_agents $(ARGS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

@@ -4,9 +4,10 @@ import json
 import secrets
 
 from sessions_app.core.entries import Entry, FileEdit, Json, Kind, PlanStep, Tool, ToolKind
-from sessions_app.core.tool_calls import command_line, describe
+from sessions_app.core.tool_calls import ToolNames, command_line, describe
 from sessions_app.journal.delegation import SERVER_NAME
 
+_GOOSE_NAMES = ToolNames(arguments={"before": "old_string", "after": "new_string"})
 _KINDS: dict[str, ToolKind] = {
     "execute": "command",
     "read": "read",
@@ -60,6 +61,8 @@ class AcpToolCall:
 
     @property
     def changes(self) -> list[FileEdit]:
+        if name := self.meta.get("goose", {}).get("toolCall", {}).get("toolName"):  # it sends none
+            return describe(str(name), self.input, _GOOSE_NAMES)[1]
         return [
             FileEdit(
                 str(block["path"]),
@@ -80,6 +83,12 @@ class AcpToolCall:
             return str(self.input.get("tool")) if self.input.get("server") == SERVER_NAME else ""
         if mcp := self.meta.get("gemini-cli", {}).get("mcp"):
             return str(mcp.get("tool_name")) if mcp.get("server_name") == SERVER_NAME else ""
+        if named := self.meta.get("goose", {}).get("toolCall"):
+            is_own = named.get("extensionName") == SERVER_NAME
+            return str(named.get("toolName")).removeprefix(f"{SERVER_NAME}__") if is_own else ""
+        if name := str(self.meta.get("tool_name") or ""):  # Mistral Vibe
+            server, _, tool = name.partition(".")
+            return tool if server == f"mcp_{SERVER_NAME}" else ""
         name = str(self.fields.get("name") or self.meta.get("toolName") or "")
         prefix = f"mcp__{SERVER_NAME}__"
         return name.removeprefix(prefix) if name.startswith(prefix) else ""

@@ -66,12 +66,14 @@ def final_error(session: Session, turn_started_at: int) -> str:
 
 
 def _stored_since(session: Session, time: int) -> QuerySet[EntryRow]:
-    return transcript.rows(session).filter(source_id=session.source_id or 0, time__gte=time)
+    rows = transcript.rows(session).filter(source_id=session.source_id or 0)
+    return rows.filter(time__gte=time - time % 1000)
 
 
 def _matches(stored: LoadedEntry, segment: TextSegment) -> bool:
     time = stored.row.time or 0
-    if not segment.turn_started_at <= time <= (segment.next_turn_at or time):
+    latest = time if time % 1000 else time + 999  # goose stores whole seconds
+    if latest < segment.turn_started_at or time > (segment.next_turn_at or time):
         return False
     if segment.kind is not Kind.PROMPT:
         return _has_text(stored, segment)

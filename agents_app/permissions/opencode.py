@@ -4,14 +4,14 @@ Each of its agents (modes and subagents alike) has a list of rules, merged from 
 which the last that matches wins. OpenCode itself is asked for those lists.
 """
 
-import asyncio
 import json
 from fnmatch import fnmatchcase
 
 from agents_app.background import run_shielded
 from agents_app.permissions import config_files
-from agents_app.permissions.findings import ConfigFile, find, settings_except, whole_file
+from agents_app.permissions.findings import ConfigFile, settings_except, whole_file
 from agents_app.permissions.rules import AccessLevel, Launch, Overrides, Restrictions, Rules
+from agents_app.permissions.untrusted import require_absent
 from agents_app.process.agent_process import AgentFailure, AgentProcess
 from sessions_app.core.entries import Json
 
@@ -24,39 +24,51 @@ _HARMLESS = (
 # Merging keeps an existing key in its place. These spellings match the same tools, but are new
 # keys, so their rules come last.
 _APPENDED_KEYS = {"edit": "edi?", "bash": "bas?"}
-_INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
 class OpenCode(Rules):
-    files = (
-        ConfigFile("opencode.json*", settings_except(*_HARMLESS)),
-        ConfigFile(".opencode/opencode.json*", settings_except(*_HARMLESS)),
-        ConfigFile(".opencode/plugin*", whole_file),
-        ConfigFile(".opencode/tool*", whole_file),
-    )
+    label = "OpenCode"
+    variable_prefix = "OPENCODE"
+    settings_files: tuple[str, ...] = ("opencode.json*", ".opencode/opencode.json*")
+    plugin_files: tuple[str, ...] = (".opencode/plugin*",)
+    other_code: tuple[str, ...] = (".opencode/tool*",)
+
+    def __init__(self) -> None:
+        self.files = (
+            *(ConfigFile(each, settings_except(*_HARMLESS)) for each in self.settings_files),
+            *(ConfigFile(each, whole_file) for each in (*self.plugin_files, *self.other_code)),
+        )
 
     async def overrides(self, launch: Launch) -> Overrides:
-        environment = {}
+        environment, inline_config = {}, f"{self.variable_prefix}_CONFIG_CONTENT"
         if not launch.trusted:
-            await asyncio.to_thread(_require_no_plugins, launch)
-            environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+            unavoidable = (
+                *(ConfigFile(each, _plugin_settings) for each in self.settings_files),
+                *(ConfigFile(each, whole_file) for each in self.plugin_files),
+            )
+            # It has a second plugin loader, which reads the project whatever it is told.
+            await require_absent(unavoidable, launch, self.label)
+            environment[f"{self.variable_prefix}_DISABLE_PROJECT_CONFIG"] = "1"
         if launch.access_level < AccessLevel.ALL:
-            config = config_files.parse(launch.environment.get(_INLINE_CONFIG, ""))
+            config = config_files.parse(launch.environment.get(inline_config, ""))
             if config is None:
-                raise AgentFailure(f"{_INLINE_CONFIG} is not a JSON object")
+                raise AgentFailure(f"{inline_config} is not a JSON object")
             agents = await _resolve_agents(launch, environment)
-            environment[_INLINE_CONFIG] = json.dumps(with_asking_rules(config, agents))
+            environment[inline_config] = json.dumps(with_asking_rules(config, agents))
         return Overrides(environment=environment)
+
+    def acts_unasked(self, agent: Json) -> bool:
+        return bool(asking_rules(agent))
 
     async def restrictions(self, launch: Launch, pid: int) -> Restrictions:
         """Also checks that the overrides took effect, which managed settings can prevent."""
         assert launch.server
         agents = await launch.server.agents(pid)
-        permissive = [agent["name"] for agent in agents if asking_rules(agent)]
+        permissive = [agent["name"] for agent in agents if self.acts_unasked(agent)]
         if permissive and launch.access_level < AccessLevel.ALL:
             raise AgentFailure(
-                f"OpenCode's agent {permissive[0]!r} would edit or run commands without asking, "
-                "and its settings cannot be overridden. Change them, or allow everything."
+                f"{self.label}'s agent {permissive[0]!r} would edit or run commands without "
+                "asking, and its settings cannot be overridden. Change them, or allow everything."
             )
         modes = [each for each in agents if each["mode"] != "subagent" and not each.get("hidden")]
         return Restrictions(
@@ -103,21 +115,6 @@ def ceiling(agent: Json) -> AccessLevel:
     if edits.get("*") == "deny":
         return AccessLevel.READ
     return AccessLevel.ASK if "deny" in (*edits.values(), *commands.values()) else AccessLevel.ALL
-
-
-def _require_no_plugins(launch: Launch) -> None:
-    """OpenCode has a second plugin loader, which reads the project whatever it is told."""
-    files = (
-        ConfigFile("opencode.json*", _plugin_settings),
-        ConfigFile(".opencode/opencode.json*", _plugin_settings),
-        ConfigFile(".opencode/plugin*", whole_file),
-    )
-    if found := find(files, launch.location, config_files.home(launch.environment)):
-        raise AgentFailure(
-            f"{launch.location.repository} is not trusted, and OpenCode cannot start without "
-            f"running its plugins ({found[0].path}). Use another agent, or choose Change under "
-            "Permissions to be asked again."
-        )
 
 
 def _plugin_settings(text: str) -> str:

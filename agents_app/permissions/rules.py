@@ -6,6 +6,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from agents_app.acp.opencode_server import OpenCodeServer
+from agents_app.acp.tool_calls import AcpToolCall
 from agents_app.permissions.findings import ConfigFile, Location
 from sessions_app.core.entries import Json
 
@@ -38,6 +39,8 @@ class Overrides:
 
     environment: Mapping[str, str] = field(default_factory=dict)
     session_meta: Json = field(default_factory=dict)  # `_meta` of requests that open a session
+    # ACP config options, set before every turn: a resume or a slash command may have changed them.
+    turn_options: Mapping[str, str] = field(default_factory=dict)
     tools_over_stdio: bool = False
 
 
@@ -70,3 +73,7 @@ class Rules:
     async def restrictions(self, launch: Launch, pid: int) -> Restrictions:
         """Called once the process runs, before it opens the session."""
         return Restrictions()
+
+    def refusal(self, call: AcpToolCall) -> str:
+        """Why this request is rejected, unless everything is allowed. Empty to ask the user."""
+        return ""

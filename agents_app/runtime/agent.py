@@ -99,7 +99,7 @@ class Agent:
         )
         self._tools = tools
         self._credential = tools.issue_credential(state.opened.id)
-        self._updates = Updates(recorder)
+        self._updates = Updates(recorder, profile.error_prefix, profile.status_prefix)
 
     @property
     def accepts_images(self) -> bool:
@@ -178,6 +178,9 @@ class Agent:
         """Run a turn. If the caller is cancelled, the turn continues until `stop_turn`."""
         blocks = [{"type": "text", "text": text}] if text else []
         blocks += [{"type": "image", "mimeType": i.media_type, "data": i.data} for i in images]
+        for name, value in self._overrides.turn_options.items():
+            option = {"sessionId": self.session_id, "configId": name, "value": value}
+            await self._call("session/set_config_option", option)
         self._updates.session_id = self.session_id
         self._approvals.accepting = True
         self._turn = spawn(self._run_turn({"sessionId": self.session_id, "prompt": blocks}))
@@ -294,6 +297,11 @@ class Agent:
     async def _on_permission(self, params: Json) -> Json:
         call = self._updates.call(params.get("toolCall") or {})
         request = requests.permission_request(call, params["options"])
+        refusal = self._profile.rules.refusal(call)
+        if refusal and not self._mode.allows_everything(self._state.settings):
+            self._recorder.notice(refusal)
+            rejections = (each.id for each in request.options if each.kind == "reject_once")
+            return requests.permission_answer(next(rejections, None), {})
         decision = await self._decide(request, harmless=call.own_tool() in PREAPPROVED_TOOLS)
         return requests.permission_answer(decision.option_id, decision.answers)
 

@@ -16,8 +16,9 @@ _GEMINI_RETRY = re.compile(r"\[Retry \d+/\d+\]")  # it comes as a thought
 
 
 class Updates:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, error_prefix: str = "", status_prefix: str = "") -> None:
         self._recorder = recorder
+        self._error_prefix, self._status_prefix = error_prefix, status_prefix
         self.session_id = ""  # empty while the agent replays what is in the transcript already
         self.received = 0
         self.calls: dict[str, AcpToolCall] = {}  # those that have not finished
@@ -39,8 +40,10 @@ class Updates:
             text, message_id = text_of(update["content"]), update.get("messageId")
             if _TEXT_KINDS[name] is Kind.THINKING and _GEMINI_RETRY.match(text):
                 self._recorder.retrying(text)
-            else:
+            elif not (self._status_prefix and text.startswith(self._status_prefix)):
                 self._recorder.add_text(_TEXT_KINDS[name], text, str(message_id or ""), subagent)
+                if self._error_prefix and text.startswith(self._error_prefix):
+                    self._recorder.reply_is_error = True
         elif name == "session_info_update" and not subagent:
             self._on_codex_status(mapping(mapping(update.get("_meta")).get("codex")))
         elif name in ("tool_call", "tool_call_update"):

@@ -121,7 +121,7 @@ class Sources:
 
     def is_read_whole(self, source_id: str, source: Source) -> bool:
         """Whether its next job reads the entire file, as for a comparison or a JSON document."""
-        return source_id in self.to_compare or source.path.endswith(".json")
+        return source_id in self.to_compare or source.is_document or source.path.endswith(".json")
 
     def unread_bytes(self, source_id: str, size: int) -> int:
         read = self.database.value("SELECT size_read FROM source WHERE id = ?", source_id)
