@@ -47,7 +47,7 @@ class Profile:
     install: str = ""
     login: str = ""
     resume: tuple[str, ...] = ()  # in a terminal; the native id follows
-    forks: bool = False
+    forks: bool | None = None  # None if that is left to what the agent announces
     forgets_interrupted_prompt: bool = False
     # Where it sends these as a reply, how they begin: a failed request, and a line of status.
     error_prefix: str = ""
