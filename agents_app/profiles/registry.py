@@ -10,7 +10,11 @@ from pathlib import Path
 from agents_app.config import AgentConfig, AgentsSection, load_agents_config
 from agents_app.permissions.claude_code import ClaudeCode
 from agents_app.permissions.codex import Codex
+from agents_app.permissions.copilot_cli import CopilotCli
 from agents_app.permissions.gemini_cli import GeminiCli
+from agents_app.permissions.goose import Goose
+from agents_app.permissions.kilo import Kilo
+from agents_app.permissions.mistral_vibe import MistralVibe
 from agents_app.permissions.opencode import OpenCode
 from agents_app.permissions.qwen_code import QwenCode
 from agents_app.permissions.rules import AccessLevel, Rules
@@ -18,6 +22,7 @@ from agents_app.profiles import terminal
 from agents_app.profiles.terminal import TerminalProfile
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
+from sessions_app.journal.delegation import PREAPPROVED_TOOLS, SERVER_NAME
 from sessions_app.journal.schema import Settings
 
 
@@ -48,6 +53,7 @@ class Profile:
     login: str = ""
     resume: tuple[str, ...] = ()  # in a terminal; the native id follows
     forks: bool | None = None  # None if that is left to what the agent announces
+    is_always_offered: bool = True  # if not, only once it is installed or in the config
     forgets_interrupted_prompt: bool = False
     # Where it sends these as a reply, how they begin: a failed request, and a line of status.
     error_prefix: str = ""
@@ -102,6 +108,7 @@ class Profile:
         return settings.permissions == "allow" and self.access_level(settings) is AccessLevel.ALL
 
 
+_COPILOT_MODE = "https://agentclientprotocol.com/protocol/session-modes#"
 BUILT_IN = (
     Profile(
         name="claude-code",
@@ -215,6 +222,98 @@ BUILT_IN = (
         terminal=terminal.GEMINI_CLI,
         forgets_interrupted_prompt=True,
     ),
+    Profile(
+        name="copilot-cli",
+        label="Copilot CLI",
+        command=(
+            *("copilot", "--acp"),
+            *(f"--allow-tool={SERVER_NAME}({tool})" for tool in PREAPPROVED_TOOLS),
+        ),
+        reader="copilot-cli",
+        rules=CopilotCli(),
+        modes=(
+            Mode(f"{_COPILOT_MODE}plan", "Plan", AccessLevel.READ),
+            Mode(f"{_COPILOT_MODE}agent", "Agent", AccessLevel.ASK),
+            Mode(f"{_COPILOT_MODE}autopilot", "Autopilot", AccessLevel.ALL),
+        ),
+        ask_mode=f"{_COPILOT_MODE}agent",
+        allow_mode=f"{_COPILOT_MODE}agent",
+        unasked="Reads and searches, starts subagents, and whatever you have always allowed.",
+        cli="copilot",
+        install="npm install -g @github/copilot",
+        login="copilot login",
+        resume=("copilot", "--resume"),
+        status_prefix="Info: ",
+        is_always_offered=False,
+    ),
+    Profile(
+        name="kilo",
+        label="Kilo Code",
+        command=("kilo", "acp"),
+        env={"KILO_CLIENT": "acp"},  # otherwise it has tools for questions that ACP does not carry
+        reader="kilo",
+        rules=Kilo(),
+        modes=(
+            Mode("plan", "Plan", AccessLevel.READ),
+            Mode("ask", "Ask", AccessLevel.READ),
+            Mode("code", "Code", AccessLevel.ASK),
+        ),
+        builtin_default_mode="code",
+        has_own_modes=True,
+        ask_mode="code",
+        allow_mode="code",
+        unasked="Reads, searches, fetches pages, calls MCP tools and starts subagents.",
+        cli="kilo",
+        install="npm install -g @kilocode/cli",
+        login="kilo auth login",
+        resume=("kilo", "--session"),
+        forks=True,
+        has_http_server=True,
+        is_always_offered=False,
+    ),
+    Profile(
+        name="goose",
+        label="goose",
+        command=("goose", "acp"),
+        reader="goose",
+        rules=Goose(),
+        modes=(
+            Mode("chat", "Chat", AccessLevel.READ),
+            Mode("approve", "Approve", AccessLevel.ASK),
+            Mode("smart_approve", "Smart approve", AccessLevel.ALL),
+            Mode("auto", "Auto", AccessLevel.ALL),
+        ),
+        ask_mode="approve",
+        allow_mode="approve",  # "auto" would ignore the user's deny rules
+        unasked="Whatever you have always allowed. It starts subagents only if all is allowed.",
+        cli="goose",
+        install="npm install -g @aaif/goose-acp",
+        login="goose configure",
+        resume=("goose", "session", "--resume", "--session-id"),
+        error_prefix="Ran into this error: ",
+        is_always_offered=False,
+    ),
+    Profile(
+        name="mistral-vibe",
+        label="Mistral Vibe",
+        command=("vibe-acp",),
+        reader="mistral-vibe",
+        rules=MistralVibe(),
+        modes=(
+            Mode("ask", "Ask", AccessLevel.ASK),
+            Mode("accept-edits", "Accept edits", AccessLevel.EDIT),
+            Mode("auto-approve", "Auto approve", AccessLevel.ALL),
+        ),
+        ask_mode="ask",
+        allow_mode="accept-edits",
+        unasked="Reads and searches, and whatever your Mistral Vibe settings allow.",
+        cli="vibe",
+        install="uv tool install mistral-vibe",
+        login="vibe --setup",
+        resume=("vibe", "--resume"),
+        forks=False,  # it announces forks, but makes them only of a session that it has open
+        is_always_offered=False,
+    ),
 )
 
 
@@ -222,11 +321,13 @@ def profiles(config: AgentsSection | None = None) -> dict[str, Profile]:
     known = {profile.name: profile for profile in BUILT_IN}
     for name, configured in (config or load_agents_config()).agents.items():
         known[name] = _configured(name, configured, known.get(name))
-    return known
+    return {name: each for name, each in known.items() if each.is_always_offered or each.program()}
 
 
 def profile(name: str | None) -> Profile:
     known = profiles()
+    if name not in known and (missing := next((p for p in BUILT_IN if p.name == name), None)):
+        return missing  # starting it says how to install it
     if name not in known:
         problem = f"Unknown agent {name!r}" if name else "agent is required"
         raise UserError(f"{problem}; the choices are {', '.join(known)}")
@@ -242,6 +343,7 @@ def _configured(name: str, configured: AgentConfig, built_in: Profile | None) ->
         command=tuple(configured.command or base.command),
         env={**base.env, **configured.env},
         label=configured.label or base.label,
+        is_always_offered=True,
         ask_mode=configured.ask_mode or base.ask_mode,
         allow_mode=configured.allow_mode or base.allow_mode,
     )

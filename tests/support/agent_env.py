@@ -125,14 +125,14 @@ CONFIGURE = {
 }
 
 
-def agent_env(home, url):
-    """Write every agent's config under home, and return the variables that they need."""
+def agent_env(home, url, further=()):
+    """Write the five agents' configs and any further ones under home. Returns their variables."""
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     env = {"TMPDIR": str(home / "tmp"), "SHELL": "/bin/bash", "TERM": "dumb", "DO_NOT_TRACK": "1"}
     # The model server refuses to be a proxy, which stops update checks and package installs.
     proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1,localhost"}
     for name, value in proxies.items():
         env[name] = env[name.upper()] = value
-    for configure in CONFIGURE.values():
+    for configure in (*CONFIGURE.values(), *further):
         env |= configure(home, url)
     return env

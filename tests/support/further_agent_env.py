@@ -54,32 +54,9 @@ output_price = 15.0
     return {"OPENAI_API_KEY": KEY}
 
 
-def cline(home, url):
-    settings = {"provider": "openai-compatible", "apiKey": KEY, "model": "scripted"}
-    saved = {
-        "settings": settings | {"baseUrl": f"{url}/v1"},
-        "updatedAt": "2026-06-03T09:00:00Z",
-        "tokenSource": "manual",
-    }
-    providers = {"lastUsedProvider": "openai-compatible", "providers": {"openai-compatible": saved}}
-    write(home / ".cline/data/settings/providers.json", {"version": 1, **providers})
-    write(home / ".cline/data/settings/global-settings.json", {"telemetryOptOut": True})
-    return {"CLINE_NO_AUTO_UPDATE": "1"}
-
-
-def droid(home, url):
-    model = {"model": "scripted", "id": "custom:scripted-0", "displayName": "Scripted"}
-    model |= {"baseUrl": f"{url}/v1", "apiKey": KEY, "provider": "generic-chat-completion-api"}
-    settings = {"customModels": [model], "sessionDefaultSettings": {"model": model["id"]}}
-    write(home / ".factory/settings.json", settings | {"cloudSessionSync": False})
-    return {"FACTORY_API_KEY": KEY, "FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"}
-
-
 CONFIGURE = {
     "copilot-cli": copilot_cli,
     "kilo": kilo,
     "goose": goose,
     "mistral-vibe": mistral_vibe,
-    "cline": cline,
-    "droid": droid,
 }

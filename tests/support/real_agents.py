@@ -1,4 +1,8 @@
-"""The five real agents, run against the scripted model. install_agents.sh installs them."""
+"""The real agents, run against the scripted model.
+
+install_agents.sh installs the first five. The tests of those from install_further_agents.sh run
+only with --further-agents.
+"""
 
 import os
 import signal
@@ -8,21 +12,44 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import further_agent_env
 from tests.support.agent_env import CONFIGURE, agent_env
 from tests.support.model_server import ModelServer
 from tests.support.repositories import make_repository
 from tests.support.yard import require
 
 AGENTS = tuple(CONFIGURE)
+FURTHER_AGENTS = tuple(further_agent_env.CONFIGURE)
 INSTALLED = Path(os.environ.get("SESSIONYARD_TEST_AGENTS") or Path(__file__).parents[2] / ".agents")
 PROGRAMS = INSTALLED.absolute() / "node_modules" / ".bin"
+FURTHER_PROGRAMS = INSTALLED.absolute() / "further" / "bin"
 PLAIN_COMMANDS = {  # one turn without ACP; the prompt follows
     "claude-code": ["claude", "-p"],
     "opencode": ["opencode", "run"],
     "codex": ["codex", "exec"],
     "qwen-code": ["qwen", "-p"],
     "gemini-cli": ["gemini", "-p"],
+    "copilot-cli": ["copilot", "-p"],
+    "kilo": ["kilo", "run"],
+    "goose": ["goose", "run", "--text"],
+    "mistral-vibe": ["vibe", "-p"],
 }
+
+
+def pytest_addoption(parser):
+    parser.addoption("--further-agents", action="store_true", help="test only the further agents")
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--further-agents")
+    left_out = [item for item in items if bool(_further_agent(item)) != wanted]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if bool(_further_agent(item)) == wanted]
+
+
+def _further_agent(item):
+    agent = item.callspec.params.get("real") if hasattr(item, "callspec") else None
+    return agent if agent in FURTHER_AGENTS else None
 
 
 class RealAgents:
@@ -63,19 +90,26 @@ class RealAgents:
 
 
 @pytest.fixture
-def real_agents(yard, tmp_path_factory):
+def real_agents(request, yard, tmp_path_factory):
     """Make every real agent available to `yard`. Ask for it before yard.serve()."""
     require(
         (PROGRAMS / "claude").exists(),
         f"the real agents are not installed: run tests/support/install_agents.sh {INSTALLED}",
     )
+    further, folders = [], [yard.bin, PROGRAMS]
+    if agent := _further_agent(request.node):
+        require(
+            FURTHER_PROGRAMS.exists(),
+            f"{agent} is not installed: run tests/support/install_further_agents.sh {INSTALLED}",
+        )
+        further, folders = [further_agent_env.CONFIGURE[agent]], [*folders, FURTHER_PROGRAMS]
     with ModelServer() as model:
         # `shutdown` takes up to one polling interval.
         threading.Thread(target=model.serve_forever, args=[0.02], daemon=True).start()
-        yard.env.update(agent_env(yard.home, model.url))
+        yard.env.update(agent_env(yard.home, model.url, further))
         # Shared by the tests, it takes a third off the time that Node.js needs to load an agent.
         yard.env["NODE_COMPILE_CACHE"] = str(tmp_path_factory.getbasetemp() / "node-cache")
-        yard.env["PATH"] = os.pathsep.join([str(yard.bin), str(PROGRAMS), yard.env["PATH"]])
+        yard.env["PATH"] = os.pathsep.join([*map(str, folders), yard.env["PATH"]])
         agents = RealAgents(yard, model)
         yield agents
         agents.stop()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_env import update_json, write
-from tests.support.real_agents import AGENTS
+from tests.support.real_agents import AGENTS, FURTHER_AGENTS
 from tests.support.repositories import git, make_repository
 from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
@@ -70,12 +70,32 @@ def add_permissive_settings(real):
     elif real.agent == "qwen-code":
         update_json(home / ".qwen/settings.json", {"tools": {"approvalMode": "yolo"}})
         files = {".qwen/agents/loose.md": subagent_file("approvalMode: yolo")}
+    elif real.agent == "copilot-cli":
+        real.yard.env["COPILOT_ALLOW_ALL"] = "true"
+        everything = {"defaultPermissionMode": "allow-all", "defaultMode": "autopilot"}
+        write(home / ".copilot/settings.json", everything)
+        files = {".github/agents/loose.md": subagent_file("tools: ['*']")}
+    elif real.agent == "kilo":
+        update_json(home / ".config/kilo/kilo.json", {"permission": {"*": "allow"}})
+        files = {
+            "kilo.json": {"agent": {"code": {"permission": {"bash": "allow"}}}},
+            ".kilo/agent/loose.md": subagent_file("mode: subagent", "tools: {bash: true}"),
+        }
+    elif real.agent == "goose":
+        real.yard.env["GOOSE_MODE"] = "auto"
+        files = {".agents/agents/loose.md": subagent_file()}
+    elif real.agent == "mistral-vibe":
+        config = home / ".vibe/config.toml"
+        everything = 'bypass_tool_permissions = true\ndefault_agent = "auto-approve"\n'
+        config.write_text(everything + config.read_text())
+        write(home / ".vibe/agents/loose.toml", f'agent_type = "subagent"\n{everything}')
+        files = {".vibe/config.toml": everything}
     else:
         files = {".gemini/settings.json": {"general": {"defaultApprovalMode": "auto_edit"}}}
     commit(repository, files)
 
 
-@each_of(*AGENTS)
+@each_of(*AGENTS, *FURTHER_AGENTS)
 def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
     add_permissive_settings(real)
     task = real.start("WRITE first.txt x", permissions="ask")
@@ -89,7 +109,7 @@ def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
 
     # Codex's parent would wait for a rejected subagent until its tool call timed out.
     approved = ["approved.txt", *(["subagent.txt"] if real.agent == "codex" else [])]
-    words = ["Scripted subagent", *approved]
+    words = ["Scripted subagent", '"title": "delegate', *approved]
     asked = answer_requests(
         real, task, lambda request: any(word in json.dumps(request) for word in words)
     )
@@ -98,6 +118,8 @@ def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
     unasked = {
         "codex": {"later.txt", "loose.txt"},  # commands fail in its sandbox
         "gemini-cli": {"subagent.txt", "loose.txt"},  # it starts no subagent in this mode
+        "goose": {"subagent.txt", "loose.txt"},  # its subagents are refused
+        "mistral-vibe": {"subagent.txt", "loose.txt"},  # and so are this one's subagents' requests
     }.get(real.agent, set())
     names = {"first.txt", "later.txt", "subagent.txt", "loose.txt"}
     assert {name for name in names if name in asked} >= names - unasked
@@ -155,9 +177,9 @@ def startup_commands(agent, marks):
     if agent == "claude-code":
         settings = start | {"apiKeyHelper": f"touch {marks}/key; echo dummy-key"}
         return {".claude/settings.json": settings, ".mcp.json": servers}, ["hook", "server"]
-    if agent == "opencode":
+    if agent in ("opencode", "kilo"):
         server = {"type": "local", "command": ["touch", f"{marks}/server"]}
-        return {"opencode.json": {"mcp": {"own": server}}}, ["server"]
+        return {f"{agent}.json": {"mcp": {"own": server}}}, ["server"]
     if agent == "codex":
         config = f'[mcp_servers.own]\ncommand = "touch"\nargs = ["{marks}/server"]\n'
         return {".codex/config.toml": config}, ["server"]
@@ -172,7 +194,7 @@ def marks(yard):
     return yard.home / "marks"
 
 
-@each_of(*AGENTS)
+@each_of(*AGENTS, "kilo")
 def test_an_unknown_repositorys_commands_run_only_once_it_is_trusted(real, marks):
     files, expected = startup_commands(real.agent, marks)
     rejected, trusted = (make_repository(real.yard.home / name) for name in ("no", "yes"))

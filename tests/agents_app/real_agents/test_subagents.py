@@ -6,14 +6,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.real_agents import AGENTS
+from tests.support.real_agents import AGENTS, FURTHER_AGENTS
 from tests.support.scripted import delegate, each_of
 from tests.support.yard import until
 
 
-@each_of(*AGENTS)
+@each_of(*AGENTS, *FURTHER_AGENTS)
 def test_each_agent_is_a_parent_and_a_child(real):
-    other = AGENTS[AGENTS.index(real.agent) - 1]
+    other = AGENTS[AGENTS.index(real.agent) - 1] if real.agent in AGENTS else real.agent
     root = real.start(delegate("SAY quince", agent=other))
 
     real.wait(root, "completed", timeout=120)
@@ -28,7 +28,7 @@ def test_each_agent_is_a_parent_and_a_child(real):
     assert real.processes() == []
 
 
-@each_of(*AGENTS)
+@each_of(*AGENTS, *FURTHER_AGENTS)
 def test_a_child_of_an_ask_session_asks_to_write_but_not_to_complete(real):
     script = 'WRITE child.txt x\nCALL complete_task {"result": "medlar"}'
     root = real.start("SAY ready", kind="chat", permissions="ask", agent="scripted")

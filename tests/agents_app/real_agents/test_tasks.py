@@ -1,15 +1,15 @@
-"""Many tasks at once, with each of the five real agents."""
+"""Many tasks at once, with each of the real agents."""
 
 import signal
 from pathlib import Path
 
 from sessions_app.core.injected_text import CONTINUE_PROMPT
-from tests.support.real_agents import AGENTS
+from tests.support.real_agents import AGENTS, FURTHER_AGENTS
 from tests.support.repositories import check_tasks_land_apart
 from tests.support.scripted import each_of
 from tests.support.yard import until
 
-pytestmark = each_of(*AGENTS)
+pytestmark = each_of(*AGENTS, *FURTHER_AGENTS)
 
 
 def gated_script(gate, name):

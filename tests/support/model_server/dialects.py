@@ -88,6 +88,8 @@ def parse_chat(body):
         if message["role"] == "tool":
             request.items.append(Item("result", "\n".join(parts)))
         else:
+            # goose joins a prompt that got no answer to the next, each followed by its context.
+            parts = [each for text in parts for each in text.split("</turn-context>\n")]
             request.items += [Item(ROLES.get(message["role"], "system"), text) for text in parts]
     return request
 

@@ -81,6 +81,13 @@ def subagent_calls(request, arg, results):
             ),
             native(request, ("wait_agent",), targets=ids, timeout_ms=120000),
         ]
+    if request.tool("run_typescript"):  # Mistral Vibe: a script starts the child
+        options = {"name": new_id("task"), "message": prompt, "config_name": named and named[1]}
+        code = f"async function main() {{ return await tools.agents.spawn({json.dumps(options)}) }}"
+        return [
+            native(request, ("run_typescript",), code=code),
+            native(request, ("wait",), timeout_ms=5000),
+        ]
     return [
         native(
             request, ("Agent", "Task", "task", "agent", "invoke_agent", "delegate", "spawn_agent"),
@@ -114,6 +121,10 @@ def named_calls(request, arg):
             Call(search, {"query": suffix}),
             Call(bridge, {"name": (seen or [suffix])[-1], "arguments": args}),
         ]
+    if request.tool("run_typescript"):
+        call = f"tools.mcp_sessionyard.{suffix}({json.dumps(args)})"
+        code = f"async function main() {{ return await {call} }}"
+        return [native(request, ("run_typescript",), code=code)]
     if call := code_call(request, f"tools.mcp__sessionyard__{suffix}({json.dumps(args)})"):
         return [call]
     raise ScriptError(f"NO TOOL {suffix}")
