@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,8 @@ def test_the_history_shows_several_agents_a_tree_and_a_test_that_gets_mended(yar
 
     assert {each["agent"] for each in sessions} == {"claude-code", "codex", "gemini-cli"}
     assert {each["project"] for each in sessions} == {"demo-shop", "demo-docs"}
-    assert sorted(each["depth"] for each in sessions) == [0] * 6 + [1, 1, 2]
-    assert {each["status"] for each in sessions} == {"completed"}
+    assert sorted(each["depth"] for each in sessions) == [0] * 7 + [1, 1, 2]
+    assert Counter(each["status"] for each in sessions) == {"completed": 9, "active": 1}
     assert all(each["cost_usd"] and each["tool_calls"] for each in sessions)
     assert "<b>Demo.</b>" in server.http.get("/").text
 

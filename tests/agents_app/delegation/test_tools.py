@@ -157,7 +157,7 @@ def test_invalid_delegations_are_refused_with_the_reason(driver):
     driver.wait(root, "idle")
     results = driver.texts(root, "result")
     assert "codex" in results[0] and "reviewer" in results[1] and "prompt" in results[2]
-    assert results[3] == "TOOLS: wait_for_task complete_task"
+    assert results[3] == "TOOLS: wait_for_task complete_task search_history read_session blame"
     assert "max_depth is 1" in results[4]
     assert "open_children" in results[6]
     assert len(driver.server.sessions()) == 4

@@ -93,7 +93,7 @@ def test_a_double_click_answers_one_request(scripted, visit):
     page = visit(server, f"/sessions/{task}/")
 
     posts, allow = [], page.locator(".request .primary")
-    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.on("request", lambda request: "/answer/" in request.url and posts.append(request.url))
 
     allow.evaluate("allow => { allow.click(); allow.click() }")
     expect(page.locator(".request")).to_contain_text("touch second")

@@ -39,7 +39,7 @@ def test_a_task_goes_from_the_form_to_a_pull_request_a_merge_and_a_clean_up(
     expect(page.locator(".lifecycle b")).to_have_text(["Started", "Completed"])
     page.locator("#control-panel").get_by_role("link", name="hello.txt").click()
 
-    expect(page.locator("ins")).to_have_text("+<b>hello</b>")
+    expect(page.locator("ins")).to_have_text("<b>hello</b>")
     expect(button(page, "Merge into main")).to_have_attribute("title", re.compile("Commit the"))
     screenshot(page, "changes")
     assert serious_violations(page) == []

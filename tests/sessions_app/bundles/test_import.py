@@ -142,6 +142,7 @@ def test_an_import_says_what_it_replaced_and_removed(top, out, later, yard):
         f"Imported 2 sessions: {top.name}",
         "Replaced the earlier import of 1 session.",
         "Removed 2 subagents that only the earlier import had.",
+        "Unsigned.",
     ]
 
 

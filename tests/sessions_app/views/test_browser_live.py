@@ -80,7 +80,9 @@ def test_a_page_catches_up_after_the_server_was_down(yard, open_session, console
     expect(page.get_by_text("Connection lost")).to_be_hidden()
     session.reply("Number 4")
     expect(page.locator(".reply p")).to_have_text([f"Number {n}" for n in range(1, 5)])
-    console_errors[:] = [error for error in console_errors if "ERR_CONNECTION" not in error]
+    # The service worker reports a request that the stopped server dropped as ERR_FAILED.
+    dropped = ("ERR_CONNECTION", "ERR_FAILED")
+    console_errors[:] = [e for e in console_errors if not any(code in e for code in dropped)]
 
 
 def test_a_rewind_folds_the_abandoned_branch_in_place(yard, open_session):

@@ -197,11 +197,11 @@ def test_a_configured_agent_is_shown_by_its_label(yard, past, indexed, client):
     past().prompt("Plant").reply("Done")
     indexed()
     unlock_index()
-    Session.objects.update(agent="goose")
-    assert ">goose</span>" in client.get("/").text
-    yard.write_config('[agents.goose]\ncommand = ["goose", "acp"]\nlabel = "Grey Goose"\n')
-    assert ">Grey Goose</span>" in client.get("/").text
-    assert '"goose">Grey Goose</option>' in client.get("/sessions/").text
+    Session.objects.update(agent="heron")
+    assert ">heron</span>" in client.get("/").text
+    yard.write_config('[agents.heron]\ncommand = ["heron", "acp"]\nlabel = "Grey Heron"\n')
+    assert ">Grey Heron</span>" in client.get("/").text
+    assert '"heron">Grey Heron</option>' in client.get("/sessions/").text
 
 
 def test_header_shows_indexing_progress_or_error(indexed, client, monkeypatch):
