@@ -97,7 +97,7 @@ def _why_not_launch(session: Session, profile: Profile) -> str:
 
 
 def _can_fork(profile: Profile) -> bool:
-    return profile.forks or capabilities.latest(profile.name).forks
+    return capabilities.latest(profile.name).forks if profile.forks is None else profile.forks
 
 
 def _why_not_stop(session: Session, owner: Owner, terminal: TerminalSession | None) -> str:

@@ -13,7 +13,9 @@ def titles(yard, query):
 @pytest.fixture
 def logs(yard):
     earlier = datetime.now(UTC) - timedelta(hours=1)
-    Transcript(yard.home, start=earlier).prompt("One").bash("make", "error E0432 in repay_v2(order)")
+    Transcript(yard.home, start=earlier).prompt("One").bash(
+        "make", "error E0432 in repay_v2(order)"
+    )
     Transcript(yard.home).prompt("Two").bash("make", "x->y: E12\n" + "a" * 50_000 + "!")
 
 
