@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from django.db import connection
 from django.db.models import Q
 
+from sessions_app import backend
 from sessions_app.core.errors import Conflict, NotFound
 from sessions_app.models import Session
 
@@ -57,6 +58,8 @@ def checkout_of(cwd: str, project_path: str) -> str:
 
 def newest_event_seq() -> int:
     """The latest event's number. Before the first event, the number that precedes it."""
+    if backend.team:
+        return backend.team.event_range()[1]
     with connection.cursor() as cursor:
         cursor.execute("SELECT seq FROM sqlite_sequence WHERE name = 'event'")
         return int(cursor.fetchone()[0])

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from sessions_app import backend
 from sessions_app.core.entries import Json
 from sessions_app.links import session_url
 from sessions_app.models import Session
@@ -47,8 +48,9 @@ def sessions_json(sessions: Iterable[Session]) -> list[Json]:
     later = Session.objects.filter(continued_from__in=[each.id for each in sessions])
     for earlier_id, later_id in later.order_by("started_at").values_list("continued_from", "id"):
         successors[earlier_id].append(later_id)
+    copied = (*_COPIED_FIELDS, "owner", "machine") if backend.team else _COPIED_FIELDS
     return [
-        {name: getattr(session, name) for name in _COPIED_FIELDS}
+        {name: getattr(session, name) for name in copied}
         | {
             "children": children[session.id],
             "continued_by": successors[session.id],

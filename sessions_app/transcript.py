@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from sessions_app import backend
 from sessions_app.archive.frames import ArchiveDamaged, read_records
 from sessions_app.archive.loader import RecordLoader
 from sessions_app.core.entries import Entry, Json, Kind
@@ -30,6 +31,12 @@ def load(rows: Iterable[EntryRow]) -> list[LoadedEntry]:
 
 
 def _load_each(rows: list[EntryRow], loader: RecordLoader) -> Iterator[LoadedEntry]:
+    if backend.team:
+        found = backend.team.entries([row.id for row in rows])
+        gone = Entry(Kind.ERROR, "This entry has just been replaced or removed.")
+        for row in rows:
+            yield LoadedEntry(row, found.get(row.id, gone), "" if row.id in found else "it is gone")
+        return
     sources = _sources(rows)
     for row in rows:
         archive, reader = sources.get(row.source_id, ("", ""))

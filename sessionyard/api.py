@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver
 from django.utils.module_loading import module_has_submodule
 from django.views.decorators.http import require_safe
-from ninja import NinjaAPI
+from ninja import NinjaAPI, Router
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 from ninja.operation import Operation
@@ -62,7 +62,9 @@ class StrictJsonParser(Parser):
         return from_json(request.body.strip() or b"{}")
 
 
-def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:
+def api_urls(
+    routers: list[Router] | None = None,
+) -> tuple[list[URLResolver | URLPattern], str, str]:
     api = SessionyardAPI(
         title="Sessionyard",
         urls_namespace="api",
@@ -73,15 +75,22 @@ def api_urls() -> tuple[list[URLResolver | URLPattern], str, str]:
     api.add_decorator(_reject_unknown_parameters, mode="view")
     api.add_exception_handler(ValidationError, _invalid_input)  # type: ignore[arg-type]
     api.add_exception_handler(HttpError, _http_error)  # type: ignore[arg-type]
-    for app in apps.get_app_configs():
-        if app.name != __package__ and module_has_submodule(app.module, "api"):
-            for router in import_module(f"{app.name}.api").ROUTERS:
-                api.add_router("", router)
+    for router in routers or _routers_of_every_app():
+        api.add_router("", router)
     patterns, app_name, namespace = api.urls
     for pattern in patterns:
         # ninja exempts its views, but a signed-in browser can call them too.
         pattern.callback.csrf_exempt = False  # type: ignore[union-attr]
     return patterns, app_name, namespace
+
+
+def _routers_of_every_app() -> list[Router]:
+    return [
+        router
+        for app in apps.get_app_configs()
+        if app.name != __package__ and module_has_submodule(app.module, "api")
+        for router in import_module(f"{app.name}.api").ROUTERS
+    ]
 
 
 def _reject_unknown_parameters(run: Any) -> Callable[..., Any]:

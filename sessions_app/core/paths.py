@@ -106,6 +106,10 @@ def token() -> Path:
     return data_directory() / "token"
 
 
+def team() -> Path:
+    return data_directory() / "team"
+
+
 def server_address() -> Path:
     return data_directory() / "server.json"
 

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     MAX_TIME = "max_time"
     MAX_COST = "max_cost"
     INTERRUPTED = "interrupted"
+    OFFLINE = "offline"  # only on a team server: it was active when its machine went away
 
 
 OPEN_STATUSES = (Status.ACTIVE, Status.PAUSED)

@@ -9,6 +9,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import DatabaseError
 from django.db.models import Min
 
+from sessions_app import backend
 from sessions_app.core import hub
 from sessions_app.core.entries import Json
 from sessions_app.core.event_types import EventType
@@ -34,8 +35,11 @@ def events_after(cursor: int) -> list[Json]:
 
     A cursor of 0 asks for all that are kept.
     """
-    newest = newest_event_seq()
-    oldest = Event.objects.aggregate(seq=Min("seq"))["seq"] or newest + 1
+    if backend.team:
+        oldest, newest = backend.team.event_range()
+    else:
+        newest = newest_event_seq()
+        oldest = Event.objects.aggregate(seq=Min("seq"))["seq"] or newest + 1
     if cursor and not oldest - 1 <= cursor <= newest:
         return [{"seq": newest, "type": EventType.RESET, "session_id": None}]
     following = Event.objects.filter(seq__gt=cursor).order_by("seq")[:_BATCH]

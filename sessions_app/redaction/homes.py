@@ -32,6 +32,9 @@ class Homes:
         for home in local:
             self.learn_folder(str(home))
 
+    def __len__(self) -> int:
+        return len(self._users)
+
     def learn_folder(self, folder: str) -> None:
         """A session's directory tells whose home it ran in."""
         if found := _OWN_FOLDER.match(folder):

@@ -45,8 +45,8 @@ class KnownSecrets:
         self._size = 0
         self._searcher: BytesAhoCorasick | None = None
 
-    def __bool__(self) -> bool:
-        return self._size > 0
+    def __len__(self) -> int:
+        return len(self.values) + len(self._pieces)
 
     def add(self, secret: str, kind: str) -> None:
         for value in _spellings(secret[:_MAX_SECRET_LENGTH], kind):

@@ -69,6 +69,11 @@ class Masker:
             if self.redacting and is_secret_member(name, value) and is_random_looking(value):
                 self._known.add(value, _FROM_ENVIRONMENT)
 
+    @property
+    def learned(self) -> int:
+        """Rises whenever it learns something that may change how an earlier text is masked."""
+        return len(self._known) + len(self._homes)
+
     def learn(self, value: Any) -> None:
         """Remember the secrets in a text, or in a JSON value of any depth."""
         pending = [("", value)] if self.redacting else []

@@ -19,6 +19,7 @@ _STYLES: dict[tuple[str, str | None], StatusStyle] = {
     (Status.ACTIVE, Activity.IDLE): StatusStyle("Idle", "idle", "quiet"),
     (Status.PAUSED, None): StatusStyle("Paused", "pause", "quiet"),
     (Status.PAUSED, Reason.MAX_COST): StatusStyle("Cost limit", "pause", "failed"),
+    (Status.PAUSED, Reason.OFFLINE): StatusStyle("Offline", "pause", "quiet"),
     (Status.COMPLETED, None): StatusStyle("Completed", "check", "done"),
     (Status.ABORTED, None): StatusStyle("Aborted", "stop", "quiet"),
     (Status.ABORTED, Reason.CANCELLED): StatusStyle("Cancelled", "stop", "quiet"),

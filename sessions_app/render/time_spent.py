@@ -40,6 +40,6 @@ def slowest_calls(session: Session) -> list[Block]:
     rows = transcript.rows(session)
     answered = Subquery(rows.filter(seq=OuterRef("pair")).values("time")[:1])
     calls = rows.filter(kind=Kind.CALL, seq__gte=session.copied_count)
-    slowest = calls.annotate(elapsed=answered - F("time")).order_by("-elapsed")[:_SHOWN]
+    slowest = calls.order_by((answered - F("time")).desc(nulls_last=True))[:_SHOWN]
     blocks = TranscriptPages(session).blocks(list(slowest))
     return [block for block in blocks if (block.elapsed or 0) >= _SLOW_MS]

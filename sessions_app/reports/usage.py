@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TypeVar
 
-from django.db.models import Count, F, Min, Q, Sum
+from django.db.models import Count, F, Min, Q, Sum, Value
 from django.utils import timezone
 
+from sessions_app import backend
 from sessions_app.models import ModelCall, Session
 from sessions_app.reports.periods import Period
 
-DIMENSIONS = ("project", "agent", "model")
+DIMENSIONS = ("project", "agent", "model", *(["person"] if backend.team else []))
 TOKEN_FIELDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _QUARTER_HOUR = 900_000  # every zone's midnight falls on one, so SQLite need know no zones
 _NO_TOKENS = Q(**dict.fromkeys(TOKEN_FIELDS, 0))
@@ -61,6 +62,7 @@ class UsageLine:
     project_name: str
     root_id: str
     spend: UsageTotals
+    person: str = ""  # only on a team server
 
 
 Measure = Callable[[UsageTotals], float]
@@ -74,6 +76,8 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     """`only` holds dimensions and the value that each must have. A project may go by its name."""
     calls = ModelCall.objects.filter(copied=False, time__range=period.milliseconds())
     calls = calls.exclude(_NO_TOKENS & (Q(cost_usd=None) | Q(cost_usd=0)))
+    if "person" in only:
+        calls = calls.filter(Q(("session__owner", only["person"])))
     if "agent" in only:
         calls = calls.filter(session__agent=only["agent"])
     if "model" in only:
@@ -94,20 +98,22 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     rows = list(sums)  # joined afterwards, which is once for each session and not for each call
     first, last = min((r[0] for r in rows), default=0), max((r[0] for r in rows), default=0)
     spenders = Session.objects.filter(row__range=(first, last))
-    described = spenders.values_list("row", "agent", "project_path", "project", "root__id")
+    owner = F("owner") if backend.team else Value("")
+    described = spenders.values_list("row", "agent", "project_path", "project", "root__id", owner)
     sessions = {fields[0]: fields[1:] for fields in described}
     lines = []
     for row, quarter, model, *figures in rows:
         if row in sessions:
-            agent, path, name, root_id = sessions[row]
+            agent, path, name, root_id, person = sessions[row]
             day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
-            lines.append(UsageLine(day, agent, model, path, name, root_id, UsageTotals(*figures)))
+            spend = UsageTotals(*figures)
+            lines.append(UsageLine(day, agent, model, path, name, root_id, spend, person))
     return lines
 
 
 def by_first_use(dimension: str) -> list[str]:
     """All the agents, models or projects that there ever were, oldest first."""
-    field = "project_path" if dimension == "project" else dimension
+    field = {"project": "project_path", "person": "owner"}.get(dimension, dimension)
     table, start = (ModelCall, "time") if dimension == "model" else (Session, "started_at")
     uses = table._default_manager.values_list(field).annotate(first=Min(start))
     return [value for value, _ in uses.order_by("first", field)]

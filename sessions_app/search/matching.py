@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from django.db import connection
 
+from sessions_app import backend
 from sessions_app.core.entries import Kind
 from sessions_app.core.text import PROSE_KINDS
 from sessions_app.indexing.write.database import json_array
@@ -163,6 +164,8 @@ def latest_entries(query: Query, limit: int) -> list[int]:
 
 def within_session(query: Query, session: Session) -> Iterator[Match]:
     """Every match in the session and then in each of its subagents, in the transcripts' order."""
+    if backend.team:
+        return backend.team.matches(query, session)
     places = {each.row: place for place, each in enumerate(subtree(session))}
     rows, found = json_array(places), []
     [ids] = _rows(f"SELECT min(id), max(id) FROM entry WHERE session_id {_LISTED}", [rows])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from urllib.parse import urlencode
 
-from sessions_app import transcript
+from sessions_app import backend, transcript
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.text import plain_text
 from sessions_app.links import session_url
@@ -62,6 +62,9 @@ def find(
 
 
 def run(query: Query, within: Session | None, offset: int, limit: int, cursor: str) -> Results:
+    if query.has_pattern and backend.team:
+        query.problems.append("The team server searches by words, without regex: and contains:.")
+        return Results(query, [])
     if query.has_pattern:
         scan = scanning.scan(query, scanning.Pattern(query), within, cursor, limit)
         return Results(query, _hits(query, scan.matches), scan=scan)
@@ -76,6 +79,9 @@ def matcher_of(query: Query) -> snippets.Finder:
 
 
 def _across_sessions(query: Query) -> Iterator[Match]:
+    if backend.team:  # words alone: commits need git, and meaning needs a model
+        yield from backend.team.matches(query, None)
+        return
     of_commit = {match.entry_id: match for match in _of_commit(query)}
     yield from of_commit.values()
     by_words = semantic.merged(query, matching.across_sessions(query))

@@ -4,6 +4,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from sessions_app import backend
 from sessions_app.core.text import at_least, counted
 from sessions_app.models import Session
 from sessions_app.render.trees import Node, ended_at, own_tokens
@@ -69,7 +70,8 @@ def marks(session: Session) -> SafeString:
     if session.held_in == "import":
         found.append(("From an imported bundle; read-only", "imported"))
     elif session.store_label:
-        found.append(("From an extra store", session.store_label))
+        meaning = "Its owner and machine" if backend.team else "From an extra store"
+        found.append((meaning, session.store_label))
     if session.parent_guessed:
         found.append(("Its parent is guessed from its prompt", "guessed link"))
     return format_html_join("", '<span class="badge" title="{}">{}</span>', found)

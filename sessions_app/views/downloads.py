@@ -1,12 +1,14 @@
 """Run blocking generators in a thread, and serve their output as downloads."""
 
 import asyncio
+import contextvars
 import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from typing import IO
 
 from django.db import connection
@@ -57,8 +59,9 @@ _PIECE_SECONDS = 0.2  # how soon it notices that its client has gone
 async def iterate_in_thread(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:
     """Iterate off the event loop, always in one thread, which owns the database connection."""
     thread = ThreadPoolExecutor(1, "export")
+    step = partial(contextvars.copy_context().run, _next_piece, chunks)  # a team server's viewer
     try:
-        while (piece := await asyncio.wrap_future(thread.submit(_next_piece, chunks))) is not None:
+        while (piece := await asyncio.wrap_future(thread.submit(step))) is not None:
             if piece:
                 yield piece
     finally:

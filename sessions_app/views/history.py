@@ -15,6 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from sessions_app import backend
 from sessions_app.core.status import Activity, Status
 from sessions_app.http import Form, one_message
 from sessions_app.models import Session
@@ -184,8 +185,11 @@ def _midnight(day: date) -> int:
 
 
 def _choices(filters: Filters) -> dict[str, Any]:
-    with connection.cursor() as cursor:
-        pairs = cursor.execute(_PROJECTS_AND_AGENTS).fetchall()
+    if backend.team:
+        pairs = list(Session.objects.values_list("project", "agent").distinct())
+    else:
+        with connection.cursor() as cursor:
+            pairs = cursor.execute(_PROJECTS_AND_AGENTS).fetchall()
     projects = {project for project, _ in pairs} | {filters.project}
     agents = {agent for _, agent in pairs} | {filters.agent}
     return {

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from sessions_app import backend
 from sessions_app.core.status import OPEN_STATUSES, Activity, Status
 from sessions_app.indexing import state
 from sessions_app.indexing.service import indexer
@@ -73,7 +74,8 @@ def live_groups() -> dict[str, list[trees.Node]]:
 
 
 def needing_you() -> QuerySet[Session]:
-    return Session.objects.filter(status=Status.ACTIVE, activity=Activity.NEEDS_YOU, visible=True)
+    found = Session.objects.filter(status=Status.ACTIVE, activity=Activity.NEEDS_YOU, visible=True)
+    return backend.team.own(found) if backend.team else found
 
 
 def _live_roots() -> list[Session]:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
+from sessions_app import backend
 from sessions_app.core import paths
 from sessions_app.core.errors import UserError
 from sessions_app.models import ModelCall, Session
@@ -65,7 +66,7 @@ def usage_page(request: HttpRequest) -> HttpResponse:
         "shown": shown,
         "by": by,
         "dimensions": DIMENSIONS,
-        "config_path": paths.config(),
+        "config_path": "each machine's sessionyard.toml" if backend.team else paths.config(),
     }
     if lines:
         days = sorted(totals_by(lines, attrgetter("day")).items(), reverse=True)
@@ -127,6 +128,7 @@ def _labels(lines: list[UsageLine]) -> dict[str, dict[str, str]]:
     return {
         "agent": {agent: agent_label(agent) for agent in {line.agent for line in lines}},
         "model": {line.model: line.model or "Model not recorded" for line in lines},
+        "person": {line.person: line.person for line in lines},
         "project": {
             path: (name if uses[name] == 1 else path) or "No project"
             for path, name in projects.items()
