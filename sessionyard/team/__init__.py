@@ -1,0 +1,1 @@
+"""The team server's wiring: its settings, URLs, access and start."""

@@ -1,0 +1,1 @@
+"""What the team server does with its database and its channel layer."""
