@@ -3,10 +3,13 @@ BIN := .venv/bin
 
 SLOW := server or browser or real_agents or slow
 
-.PHONY: run test test-slow test-all test-further-agents lint bench
+.PHONY: run team test test-slow test-all test-further-agents lint bench
 
 run: .venv/.run
 	@exec $(BIN)/sessionyard $(ARGS)
+
+team: .venv/.team
+	@exec $(BIN)/sessionyard team trial $(ARGS)
 
 test: .venv/.test
 	$(BIN)/pytest -n 2 -m 'not ($(SLOW))' $(ARGS)
@@ -40,6 +43,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.team .venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/.run

@@ -11,9 +11,10 @@ from typing import Any
 from daphne import http_protocol
 from daphne.server import Server, twisted_loop
 
-from agents_app import lifespan
+from agents_app import background, lifespan
 from sessions_app.bundle_format.layout import MAX_UPLOAD_BYTES
 from sessionyard.access.connection import Application
+from team_app.machine.watch import follow_membership
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +82,9 @@ def run(
         try:
             await lifespan.start(base_url)
             on_ready()
+            team_link = background.spawn(follow_membership())
             await stop.wait()
+            await background.stop(team_link)
             await asyncio.wait_for(lifespan.stop(), _STOP_SECONDS)
         except TimeoutError:
             logger.warning("Some agents did not stop in time, and are being killed.")

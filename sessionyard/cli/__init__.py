@@ -29,6 +29,7 @@ _MODULES = {
     "migrate": ("migrate",),
     "connect": ("connect", "disconnect"),
     "service": ("service",),
+    "team": ("team",),
     "mcp": ("mcp",),
     "doctor": ("doctor",),
     "completion": ("completion",),

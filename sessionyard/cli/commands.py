@@ -12,6 +12,7 @@ Handler = Callable[[Namespace], int | None]
 _GROUP_HELP = {
     "session": "list, show, export and import sessions",
     "service": "start the server at login",
+    "team": "run a team server, or join one",
 }
 
 
