@@ -70,7 +70,7 @@ class Agentsview(Server):
     def finds(self, needle: Json) -> bool:
         owner = f"agent-{needle['agent_id']}" if needle["agent_id"] else needle["session"]
         matches = self.json(self.search_paths[0] + needle["word"])["matches"] or []
-        return any(match["session_id"] == owner for match in matches)
+        return any(match["session_id"].rpartition(":")[2] == owner for match in matches)
 
     def page_path(self, session: Json) -> str:
         return f"/sessions/{session['id']}"

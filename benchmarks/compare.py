@@ -13,6 +13,7 @@ from benchmarks.measures import AFTER_RESTART, Effort, Figures
 from benchmarks.report import Row, table
 from benchmarks.server import Server
 from benchmarks.sessionyard import Sessionyard
+from benchmarks.store.other_formats import STORES
 from benchmarks.workload import Workload, log
 
 ROWS = (
@@ -64,8 +65,9 @@ def main() -> None:
     if options.store:
         workload = Workload(options.store)
     else:
-        workload = Workload.generated(options.sessions, options.giant)
-    plan = (workload, options.measures, measures.QUICK if options.quick else measures.FULL)
+        workload = Workload.generated(options.sessions, options.giant, options.agent)
+    names = options.measures or (["history", "search"] if options.agent else list(AFTER_RESTART))
+    plan = (workload, names, measures.QUICK if options.quick else measures.FULL)
     ours = measure(Sessionyard, *plan)
     theirs = {} if options.alone else measure(agentsview.Agentsview, *plan)
 
@@ -81,13 +83,13 @@ def _options() -> argparse.Namespace:
     add("--store", type=Path, help="use this store, made by `python -m benchmarks.store`")
     add("--sessions", type=int, default=1000, help="or one of this many (default: %(default)s)")
     add("--giant", type=int, default=100, metavar="MB", help="with a giant (default: %(default)s)")
+    add("--agent", choices=STORES, help="in this agent's format, for the index, list and search")
     add("--alone", action="store_true", help="measure only Sessionyard")
     add("--quick", action="store_true", help="idle and append for a shorter time")
     add(
         "--measures",
         nargs="+",
         choices=["index", *AFTER_RESTART],
-        default=list(AFTER_RESTART),
         help="take only these; the index is always measured, since the others need it",
     )
     return parser.parse_args()

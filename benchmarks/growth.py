@@ -16,10 +16,13 @@ from benchmarks import machine, measures
 from benchmarks.accounting import cost_since_start, metered
 from benchmarks.appending import delays, transcript_appender
 from benchmarks.measures import Effort, Figures
-from benchmarks.opencode_store import OpenCodeStore
 from benchmarks.report import Row, table
 from benchmarks.sessionyard import Sessionyard
+from benchmarks.store import MEAN_SESSION_BYTES
 from benchmarks.store.calls import Json
+from benchmarks.store.neutral import invent_session
+from benchmarks.store.opencode import OpenCodeStore
+from benchmarks.store.text import Faker, zipf_table
 from benchmarks.workload import Workload, log
 from tests.support.claude_store import Transcript
 from tests.support.repositories import commit_file, make_repository, write
@@ -150,7 +153,11 @@ def crowd(server: Sessionyard, workload: Workload, effort: Effort) -> Figures:
 def opencode(sessions: int, effort: Effort) -> Figures:
     """What a new message costs in a database with this many sessions."""
     with machine.scratch_home() as home, closing(OpenCodeStore(home)) as store:
-        *_, newest = (store.add_session(hours_ago) for hours_ago in range(sessions, 0, -1))
+        fake = Faker("opencode", zipf_table(random.Random(1)))
+        for hours_ago in range(sessions, 0, -1):
+            start = int(time.time() - hours_ago * 3600) * 1000
+            session = invent_session(fake, "/home/dev/src/cli", start, MEAN_SESSION_BYTES, [])
+            newest, _ = store.add_session(session, fake)
         with Sessionyard(home) as server:
             server.wait_until(server.is_current)
             server.wait_until_idle()

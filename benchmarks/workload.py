@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.store import make_store
 from benchmarks.store.calls import Json
+from benchmarks.store.other_formats import make_other_store
 
 WORKSPACE = Path(__file__).resolve().parent.parent / ".bench"
 _NEWEST = 10
@@ -32,15 +33,19 @@ class Workload:
         self.sessions.sort(key=lambda session: session["totals"]["bytes"])
         self.needles: list[Json] = manifest["needles"]
         self.common_words: list[str] = manifest["common_words"]
+        self._listed_titles: list[str] = manifest.get("newest_titles", [])
 
     @classmethod
-    def generated(cls, sessions: int, giant_mb: int) -> "Workload":
-        """Made once, and kept in the workspace."""
-        store = WORKSPACE / f"store-{sessions}-{giant_mb}"
+    def generated(cls, sessions: int, giant_mb: int = 0, agent: str | None = None) -> "Workload":
+        """Made once, and kept in the workspace. Another `agent` than Claude Code has no giant."""
+        store = WORKSPACE / f"store-{sessions}-{agent or giant_mb}"
         if not (store / "manifest.json").exists():
             log(f"Generating {sessions:,} sessions in {store}")
             shutil.rmtree(store, ignore_errors=True)
-            make_store(store, sessions, giant_mb=giant_mb)
+            if agent:
+                make_other_store(agent, store, sessions)
+            else:
+                make_store(store, sessions, giant_mb=giant_mb)
         return cls(store)
 
     def total(self, name: str) -> int:
@@ -52,13 +57,15 @@ class Workload:
 
     @cached_property
     def newest_titles(self) -> list[str]:
+        if self._listed_titles:
+            return self._listed_titles
         paths = [self.store / session["path"] for session in self.sessions]
         newest = sorted(paths, key=lambda path: path.stat().st_mtime)[-_NEWEST:]
         return [re.findall(r'"aiTitle":"(.*?)"', path.read_text())[0] for path in newest]
 
     def copy_to(self, home: Path) -> None:
         held_back = shutil.ignore_patterns(f"{self.giant['id']}.jsonl") if self.giant else None
-        shutil.copytree(self.store / ".claude", home / ".claude", ignore=held_back)
+        shutil.copytree(self.store, home, ignore=held_back, dirs_exist_ok=True)
 
     def add_to(self, home: Path, session: Json) -> None:
         """The session's file appears whole, in one step."""

@@ -82,6 +82,15 @@ def session_sizes(rng: random.Random, count: int) -> list[int]:
     return [min(MAX_SESSION_BYTES, int(value * scale)) for value in shape]
 
 
+def planted_words(rng: random.Random, count: int) -> dict[int, list[tuple[str, str]]]:
+    """Words found nowhere else, each with its kind, by the number of the session to hold it."""
+    planted: dict[int, list[tuple[str, str]]] = {}
+    for kind in NEEDLE_KINDS * NEEDLES_PER_KIND:
+        word = "zq" + "".join(rng.choices(string.ascii_lowercase, k=12))
+        planted.setdefault(rng.randrange(count), []).append((kind, word))
+    return planted
+
+
 def make_store(
     home: Path, count: int, seed: int = 1, giant_mb: int = 0, end_day: date = END_DAY
 ) -> Json:
@@ -89,11 +98,7 @@ def make_store(
     rng = random.Random(seed)
     table = zipf_table(rng)
     end = datetime.combine(end_day, datetime.min.time(), UTC).timestamp()
-    sizes = session_sizes(rng, count)
-    planted: dict[int, list[tuple[str, str]]] = {}
-    for kind in NEEDLE_KINDS * NEEDLES_PER_KIND:
-        word = "zq" + "".join(rng.choices(string.ascii_lowercase, k=12))
-        planted.setdefault(rng.randrange(count), []).append((kind, word))
+    sizes, planted = session_sizes(rng, count), planted_words(rng, count)
     if giant_mb:
         sizes.append(giant_mb * 1_000_000)
 
