@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 _SAMPLE_SECONDS = 0.1
 
 
@@ -55,6 +57,11 @@ def cost_since_start(pid: int) -> Cost:
             cost.end_mb += int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
             cost.read_mb += int(Path(f"/proc/{member}/io").read_text().split()[1]) / 1e6
     return cost
+
+
+def own_cpu_seconds(pid: int) -> float:
+    """Since the process started, without its workers."""
+    return sum(psutil.Process(pid).cpu_times()[:2])
 
 
 def _family(pid: int) -> list[int]:

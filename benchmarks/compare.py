@@ -18,10 +18,12 @@ from benchmarks.workload import Workload, log
 
 ROWS = (
     Row("first_page", "Cold start to a page with the newest sessions", "s", ratio=1 / 15),
+    Row("listed", "Every session listed with totals, and prose searchable", "s", ratio=0.1),
     Row("index_wall", "Full index, wall time", "s", ratio=0.16),
     Row("index_cpu", "Full index, CPU time", "s", ratio=0.28),
+    Row("serial_share", "Share of that CPU time outside worker processes", "%", limit=15),
     Row("wrong_totals", "Token totals that are wrong, of 4", "", limit=0),
-    Row("disk", "Disk, archive included", "MB", ratio=0.6),
+    Row("disk", "Disk, archive included", "MB", ratio=0.57),
     Row("append_median", "Append to the open page, median", "ms", ratio=0.025),
     Row("append_worst", "Append to the open page, worst", "ms", ratio=0.04),
     Row("giant_cpu", "CPU to follow the giant session", "% of a core", ratio=0.1),
@@ -32,10 +34,10 @@ ROWS = (
     Row("rare_word_box", "The same in the search box (agentsview's skips output)", "ms"),
     Row("missed_needles", "Needles not found, of 40", "", limit=0),
     Row("common_word", "Search for a common word", "ms", ratio=1),
-    Row("idle_memory", "Idle memory, after a restart", "MB", ratio=1),
+    Row("idle_memory", "Idle memory, after a restart", "MB", ratio=0.62),
     Row("indexed_memory", "Idle memory, straight after the full index", "MB"),
     Row("idle_cpu", "Idle CPU", "% of a core", ratio=1),
-    Row("index_memory", "Peak memory while indexing", "MB", ratio=1),
+    Row("index_memory", "Peak memory while indexing", "MB", ratio=0.97),
 )
 
 

@@ -7,7 +7,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.accounting import cost_since_start, metered
+from benchmarks.accounting import cost_since_start, metered, own_cpu_seconds
 from benchmarks.appending import delays, transcript_appender
 from benchmarks.server import Server
 from benchmarks.workload import Workload
@@ -35,13 +35,16 @@ def cold_index(server: Server, workload: Workload) -> Figures:
 
     with metered(server.process.pid) as cost:
         first_page = server.wait_until(lists_the_newest)
+        listed = server.wait_until(lambda: server.has_listed(workload))
         whole = server.wait_until(lambda: server.has_indexed(workload))
         server.wait_until_idle()
     cpu_seconds = cost_since_start(server.process.pid).cpu_seconds
-    totals = server.token_totals()
+    own_seconds, totals = own_cpu_seconds(server.process.pid), server.token_totals()
     return {
         "first_page": first_page,
+        "listed": listed,
         "index_wall": whole,
+        "serial_share": 100 * own_seconds / cpu_seconds,
         "index_cpu": cpu_seconds,
         "index_memory": cost.peak_mb,
         "indexed_memory": cost.end_mb,

@@ -46,6 +46,10 @@ class Server(ABC):
     def has_indexed(self, workload: Workload) -> bool:
         """Asked many times while the index is timed, so it must be cheap."""
 
+    def has_listed(self, workload: Workload) -> bool:
+        """Whether every session is listed with its totals, and its prose can be searched."""
+        return self.has_indexed(workload)
+
     @abstractmethod
     def token_totals(self) -> dict[str, int]:
         """By the manifest's names."""

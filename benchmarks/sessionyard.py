@@ -52,6 +52,10 @@ class Sessionyard(Server):
     def has_indexed(self, workload: Workload) -> bool:
         return self.is_current()
 
+    def has_listed(self, workload: Workload) -> bool:
+        progress = self.json("/api/index")
+        return bool(progress["output_only"] or not progress["busy"])
+
     def token_totals(self) -> dict[str, int]:
         sessions, following = [], "/api/sessions?limit=1000"
         while following:

@@ -206,6 +206,7 @@ class EntryRow(models.Model):
     failed = models.BooleanField()  # on a call too, once its result has failed
     abandoned = models.BooleanField()
     revision = models.IntegerField()  # the session's when this row last changed
+    shard = models.IntegerField(null=True)  # the SearchShard with its text, if not in this file
 
     class Meta:
         db_table = "entry"
@@ -214,6 +215,23 @@ class EntryRow(models.Model):
             models.Index(fields=["session", "key"], name="entry_by_key"),
             models.Index(fields=["session", "revision"], name="entry_by_revision"),
         ]
+
+
+class SearchShard(models.Model):
+    """A file that indexes the tool output of some entries; see indexing.write.shards."""
+
+    number = models.IntegerField(primary_key=True)
+    first_id = models.BigIntegerField()  # its entries' ids lie in this range
+    last_id = models.BigIntegerField()
+    entries = models.IntegerField()
+    source_bytes = models.BigIntegerField()  # about the size of their records
+    stale_rows = models.IntegerField()  # of removed entries, which the file may still hold
+    revision = models.IntegerField()  # rises when it must be built again
+    built_revision = models.IntegerField()
+    file_bytes = models.BigIntegerField()  # 0 while there is no usable file
+
+    class Meta:
+        db_table = "search_shard"
 
 
 class ModelCall(models.Model):

@@ -52,7 +52,8 @@ class OpenCodeStore:
         with self._database as database:
             database.execute("REPLACE INTO project VALUES (?1, ?1)", (session.cwd,))
             database.execute(
-                "INSERT INTO session VALUES (?1, ?2, NULL, ?1, ?2, ?3, '1.19.5', NULL, ?4, ?4, NULL)",
+                "INSERT INTO session"
+                " VALUES (?1, ?2, NULL, ?1, ?2, ?3, '1.19.5', NULL, ?4, ?4, NULL)",
                 (session_id, session.cwd, session.title, session.start),
             )
             for number, step in enumerate(session.steps):

@@ -144,3 +144,4 @@ class IndexProgressOut(Output):
     busy: bool
     error: str
     config_problem: str
+    output_only: bool

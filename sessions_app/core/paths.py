@@ -127,6 +127,14 @@ def database() -> Path:
     return cache() / "index.sqlite3"
 
 
+def search_shards() -> Path:
+    return cache() / "search"
+
+
+def search_shard(number: int) -> Path:
+    return search_shards() / f"{number}.sqlite3"
+
+
 def cached_frames() -> Path:
     return cache() / "frames"
 

@@ -18,7 +18,7 @@ from sessions_app.core.status import Activity, Status
 from sessions_app.indexing import deletion
 from sessions_app.indexing.parse import worker
 from sessions_app.indexing.parse.batch import Batch, Job, JobKind
-from sessions_app.indexing.parse.pool import WorkerPool
+from sessions_app.indexing.parse.pool import CORES, WorkerPool
 from sessions_app.indexing.scan import recovery
 from sessions_app.indexing.scan.backlog import MAX_URGENT, Backlog
 from sessions_app.indexing.scan.discovery import (
@@ -29,6 +29,7 @@ from sessions_app.indexing.scan.discovery import (
 )
 from sessions_app.indexing.scan.processes import ProcessMonitor
 from sessions_app.indexing.scan.sources import Sources
+from sessions_app.indexing.shard_builder import ShardBuilder
 from sessions_app.indexing.state import STORE_LOCATIONS, Progress
 from sessions_app.indexing.write import database, model_calls, removal
 from sessions_app.indexing.write.aggregate import load_aggregate
@@ -40,6 +41,7 @@ from sessions_app.pricing import Prices
 from sessions_app.readers import registry
 from sessions_app.readers.base import OwningProcess
 
+READING_WORKERS = min(CORES, 8)  # the one writer could not keep up with more
 JOB_BYTES = 2 * 2**20
 POOL_THRESHOLD_BYTES = 12 * 2**20  # a smaller backlog is read sooner than workers could start
 COMMIT_TEXT_BYTES = 14 * 2**20
@@ -65,14 +67,23 @@ class Engine:
             self.updater, self.catalog, {} if reported is None else reported
         )
         self._writer = Writer(self.updater, Prices(settings.prices))
-        self._pool = WorkerPool()
+        self._pool: WorkerPool[Job] = WorkerPool(READING_WORKERS)
+        self._shard_builder = ShardBuilder(self.updater)
         self._scanned_directories: set[str] = set()
         self._committed_at = 0.0
         self._commit_seconds = FIRST_COMMIT_SECONDS
 
     def close(self) -> None:
         self._pool.stop()
+        self._shard_builder.close()
         self.database.close()
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.backlog) or self._shard_builder.has_work
+
+    def progress(self) -> Progress:
+        return self.backlog.progress() if self.backlog else self._shard_builder.progress()
 
     def prepare(self) -> None:
         """Update the index for changes to the readers, the config and the marks file."""
@@ -114,7 +125,8 @@ class Engine:
             if not readers or store.reader in readers:
                 source_ids |= self.catalog.scan(store)
         if not readers:
-            self.sources.check_archives(skipped=self._pool.source_ids | self.updater.marks.deleted)
+            self.sources.check_archives(skipped=self._pool.job_ids | self.updater.marks.deleted)
+            self._shard_builder.retry()
         indexed = self.database.run(
             "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
         )
@@ -190,6 +202,8 @@ class Engine:
         """Raise CacheLost if the index file was deleted or replaced, or (slow) is corrupt."""
         if not self.database.still_in_place() or (thoroughly and not database.is_intact()):
             raise CacheLost
+        if thoroughly:
+            self.updater.fulltext.shards.outdate_damaged(thoroughly=True)
 
     def look_for_processes(self) -> None:
         self.database.begin()
@@ -221,15 +235,17 @@ class Engine:
                 self.commit()
                 self.database.checkpoint()
             self._scan_project_stores()
-        buffered, waited = (
-            self.updater.fulltext.buffered_bytes,
-            time.monotonic() - self._committed_at,
-        )
+        self._commit_if_due()
+        self._shard_builder.step(is_reading=bool(self.backlog), timeout=STEP_SECONDS)
+
+    def _commit_if_due(self) -> None:
+        buffered = self.updater.fulltext.buffered_bytes
+        waited = time.monotonic() - self._committed_at
         if not self.backlog:
             self.commit()
         elif buffered > COMMIT_TEXT_BYTES or waited > self._commit_seconds:
             self.commit()
-            if buffered > JOB_BYTES // 2:  # otherwise the time was not spent on reading
+            if buffered:  # otherwise the time was not spent on reading
                 self._commit_seconds = min(2 * self._commit_seconds, LONGEST_COMMIT_SECONDS)
 
     def commit(self) -> None:
@@ -239,7 +255,7 @@ class Engine:
     def finish_running(self) -> None:
         """Wait for the workers' jobs and apply them, so that no archive is being written."""
         self.database.begin()
-        while self._pool.source_ids:
+        while self._pool.job_ids:
             self._take_batches()
 
     def purge(self, session_ids: set[str]) -> None:
@@ -262,7 +278,7 @@ class Engine:
         Urgent sources are read in this process, ahead of the backlog. One that can only be read
         in one large piece would stall the server, so it goes to the workers instead.
         """
-        if source_id in self._pool.source_ids:
+        if source_id in self._pool.job_ids:
             return  # queued again when its batch is applied
         if not self.sources.is_up_to_date(source_id):
             self.sources.handle_missing_files(source_id)
@@ -298,24 +314,24 @@ class Engine:
 
     def _read_backlog(self) -> None:
         self.database.begin()
-        if self.backlog.bytes_left > POOL_THRESHOLD_BYTES:
-            self._pool.start()
+        uses_workers = self._pool.started or self.backlog.bytes_left > POOL_THRESHOLD_BYTES
         while self._pool.has_room() and (source_id := self.backlog.take()):
             if job := self._job(source_id):
-                if not self._pool.started:
+                if not uses_workers:
                     self._apply(job, worker.run(job))
                     return
+                job.defers_output = True
                 self._pool.submit(job)
         self._take_batches()
 
     def _take_batches(self) -> None:
         deadline = time.monotonic() + STEP_SECONDS
-        while self._pool.source_ids and (left := deadline - time.monotonic()) > 0:
+        while self._pool.job_ids and (left := deadline - time.monotonic()) > 0:
             if answer := self._pool.take(left):
                 self._apply(*answer)
 
     def _job(self, source_id: str) -> Job | None:
-        if source_id in self._pool.source_ids:
+        if source_id in self._pool.job_ids:
             return None
         unread = self.sources.needs_reading(source_id)
         job = self.sources.job(source_id, JOB_BYTES) if unread else None
@@ -450,8 +466,8 @@ def _index(on_progress: Callable[[Progress], object]) -> None:
         engine.prepare()
         engine.scan()
         engine.recheck_after_start()
-        while engine.backlog:
-            on_progress(engine.backlog.progress())
+        while engine.has_work:
+            on_progress(engine.progress())
             engine.step()
         while engine.erase_step():
             pass

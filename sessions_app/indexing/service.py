@@ -113,7 +113,7 @@ class Indexer:
         def action(engine: Engine) -> Callable[[], bool]:
             engine.apply_marks()
             engine.full_scan()
-            return lambda: not engine.backlog
+            return lambda: not engine.has_work
 
         return self._submit(action)
 
@@ -204,8 +204,8 @@ class Indexer:
                 if self._has_had_requests:
                     self._has_had_requests = False
                     scheduler.wake()
-                idle = 0 if engine.backlog else max(scheduler.next_tick - time.monotonic(), 0)
-                if not (engine.backlog or self._waiting) and engine.erase_step():
+                idle = 0 if engine.has_work else max(scheduler.next_tick - time.monotonic(), 0)
+                if not (engine.has_work or self._waiting) and engine.erase_step():
                     idle = min(idle, _ERASING_PAUSE_SECONDS)
                 self._take_requests(engine, idle)
             engine.read_urgent()
@@ -243,7 +243,7 @@ class Indexer:
         for request in done:
             self._waiting.remove(request)
             request.future.set_result(None)
-        before, after = self._progress, engine.backlog.progress()
+        before, after = self._progress, engine.progress()
         after = self._progress = after._replace(config_problem=self._config.problem)
         if before._replace(done=after.done, total=after.total, fraction=after.fraction) != after:
             hub.publish(())

@@ -30,6 +30,7 @@ class Progress(NamedTuple):
     busy: bool = False
     error: str = ""
     config_problem: str = ""
+    output_only: bool = False  # every source is read, and only search shards are left to build
 
 
 def store_locations() -> list[StoreLocation]:

@@ -9,6 +9,7 @@ from django.db import connection
 from sessions_app import backend
 from sessions_app.core.entries import Kind
 from sessions_app.core.text import PROSE_KINDS
+from sessions_app.indexing.parse import shard
 from sessions_app.indexing.write.database import json_array
 from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, TITLES
 from sessions_app.models import Session
@@ -18,6 +19,7 @@ from sessions_app.search.query import Query
 
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
 _LISTED = "IN (SELECT value FROM json_each(%s))"
+_ALL_IDS = (0, 2**63 - 1)
 
 
 # A session's score rises by 1 for each doubling of its hits, and falls by 1 for each of its age.
@@ -169,26 +171,45 @@ def within_session(query: Query, session: Session) -> Iterator[Match]:
     places = {each.row: place for place, each in enumerate(subtree(session))}
     rows, found = json_array(places), []
     [ids] = _rows(f"SELECT min(id), max(id) FROM entry WHERE session_id {_LISTED}", [rows])
-    for prose in (True, False) if query.phrases else ():
-        source, values = _matching_entries(query, prose)
+    for prose in (True, False) if query.phrases and ids[0] else ():
+        source, values = _matching_entries(query, prose, ids)
         if source:
             found += _rows(
-                f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}"
-                f" AND {PROSE if prose else OUTPUT}.rowid BETWEEN %s AND %s",
-                [*values, rows, *ids],
+                f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}",
+                [*values, rows],
             )
     found.sort(key=lambda match: (places[match[0]], match[1]))
     return (Match(entry_id, row) for row, _, entry_id in found)
 
 
-def _matching_entries(query: Query, prose: bool) -> Clause:
+def _matching_entries(query: Query, prose: bool, ids: tuple[int, int] = _ALL_IDS) -> Clause:
     """FROM and WHERE for the entries that match in one of the two indexes; empty if none can."""
     if query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds):
         return "", []
     table = PROSE if prose else OUTPUT
     conditions, values = _entry_clause(query)
-    source = f"FROM {table} CROSS JOIN entry e ON e.id = {table}.rowid WHERE {table} MATCH %s"
-    return source + conditions, [query.expression(), *values]
+    source = (
+        "FROM (SELECT value AS id FROM json_each(%s) UNION ALL"
+        f" SELECT rowid FROM {table} WHERE {table} MATCH %s AND rowid BETWEEN %s AND %s) matched"
+        " CROSS JOIN entry e ON e.id = matched.id WHERE true"
+    )
+    in_shards = "[]" if prose else _matches_in_shards(query, ids)
+    return source + conditions, [in_shards, query.expression(), *ids, *values]
+
+
+def _matches_in_shards(query: Query, ids: tuple[int, int]) -> str:
+    """The ids, as a JSON array."""
+    numbers = _rows(
+        "SELECT number FROM search_shard WHERE file_bytes AND entries"
+        " AND last_id >= %s AND first_id <= %s ORDER BY first_id",
+        [*ids],
+    )
+    table, found = shard.TABLE, []
+    matches = f"SELECT group_concat(rowid) FROM {table}(?) WHERE rowid BETWEEN ? AND ?"
+    for (number,) in numbers:
+        with connection.wrap_database_errors, shard.open_shard(number) as opened:
+            found += opened.execute(matches, (query.expression(), *ids)).fetchone()
+    return f"[{','.join(filter(None, found))}]"
 
 
 def _title_groups(query: Query) -> Groups:

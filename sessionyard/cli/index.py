@@ -65,7 +65,9 @@ def bring_up_to_date(always_show: bool = False) -> None:
 
         def show(progress: "Progress") -> None:
             if progress.busy:
-                bar.set_description_str(f"{progress.done:,} of {progress.total:,}", refresh=False)
+                sources = f"{progress.done:,} of {progress.total:,}"
+                stage = "tool output" if progress.output_only else sources
+                bar.set_description_str(stage, refresh=False)
                 bar.update(progress.fraction - bar.n)
 
         while True:

@@ -1,7 +1,11 @@
+import json
 import math
+
+import pytest
 
 from benchmarks.report import Row, table
 from benchmarks.store import make_store
+from benchmarks.store.other_formats import STORES, make_other_store
 
 
 def test_the_index_agrees_with_the_generated_stores_manifest(yard):
@@ -19,6 +23,19 @@ def test_the_index_agrees_with_the_generated_stores_manifest(yard):
         ("cache_write_tokens", "cache_creation_input_tokens"),
     ):
         assert sum(session[ours] for session in sessions) == totals[theirs]
+
+
+@pytest.mark.parametrize("agent", STORES)
+def test_the_index_agrees_with_the_manifest_of_another_agents_store(yard, agent):
+    make_other_store(agent, yard.home, 3)
+    written = json.loads((yard.home / "manifest.json").read_text())["sessions"]
+
+    sessions = yard.json("session", "list")
+
+    names = ("input_tokens", "cache_read_tokens", "output_tokens")
+    assert {each["native_id"]: [each[name] for name in names] for each in sessions} == {
+        each["id"]: list(each["totals"].values())[:3] for each in written
+    }
 
 
 def test_the_report_compares_each_figure_with_its_target():

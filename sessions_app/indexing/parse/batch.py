@@ -12,6 +12,8 @@ from sessions_app.core.items import DrivenSession, Facts, JournalEvent, Title, U
 from sessions_app.indexing.parse.latest import Latest
 from sessions_app.readers.base import Source
 
+_LEAST_JOB_BYTES = 2**16
+
 
 def hashed(text: str) -> int | None:
     return xxh3_64_intdigest(text.encode()) - 2**63 if text else None  # signed, for SQLite
@@ -28,7 +30,7 @@ class JobKind(Enum):
     PROBE = auto()  # find the latest prompt of a deleted session, and store nothing
 
 
-class Job(Struct, kw_only=True):
+class Job(Struct, kw_only=True, tag=True):
     id: str
     task: JobKind
     header: ArchiveHeader
@@ -40,6 +42,29 @@ class Job(Struct, kw_only=True):
     cursor: Json = {}
     state: bytes = b""
     budget: int
+    defers_output: bool = False  # its tool output is left to a search shard
+
+    @property
+    def source_bytes(self) -> int:
+        """An estimate of what it will read."""
+        size = self.source.size if self.source else self.budget
+        return min(max(size, _LEAST_JOB_BYTES), self.budget)
+
+
+class ShardJob(Struct, kw_only=True, tag=True):
+    """Build a search shard. The fields are those of its row when the job was made."""
+
+    number: int
+    first_id: int
+    last_id: int
+    revision: int
+    stale_rows: int
+    source_bytes: int
+    temporary_path: str
+
+    @property
+    def id(self) -> str:
+        return str(self.number)
 
 
 class Verdict(Enum):
@@ -79,6 +104,7 @@ class PendingEntry(Struct, array_like=True, tag=0, gc=False):
     failed: bool
     overwrote: bool
     text: bytes
+    deferred_bytes: int  # its record's size, if its text is left to a search shard
     touches: list[PendingFileTouch]
     position: int | None
 
@@ -185,4 +211,4 @@ class Batch(Struct, kw_only=True):
     comparison: CopyComparison | None = None
     prompted_at: int = 0  # a probe's result
     error: str = ""  # this source cannot be read
-    storage_error: str = ""  # the archive cannot be written, so no source can
+    storage_error: str = ""  # a file cannot be written, so no other job can succeed

@@ -11,7 +11,7 @@ from sessions_app.core import items, model_errors
 from sessions_app.core.agent_programs import shell_runs
 from sessions_app.core.entries import Entry, FileEdit, Json, Kind, Tool
 from sessions_app.core.records import LATEST_TIME, SHAPE_ERRORS
-from sessions_app.core.text import indexed_text, one_line
+from sessions_app.core.text import PROSE_KINDS, indexed_text, one_line
 from sessions_app.indexing.parse.batch import (
     ChildLink,
     PendingAbandon,
@@ -32,8 +32,11 @@ _CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.CALL)
 
 
 class Collector:
-    def __init__(self, reader: Reader[Any], key: str, state: bytes) -> None:
-        self.reader = reader
+    def __init__(
+        self, reader: Reader[Any], key: str, state: bytes = b"", defers_output: bool = False
+    ) -> None:
+        self.reader, self._defers_output = reader, defers_output
+        self._record_bytes = 0
         self.state = reader.start(key)
         if state:
             self.state = msgspec.msgpack.decode(state, type=type(self.state))
@@ -48,6 +51,7 @@ class Collector:
     def add_frame(self, frame: Frame, records: list[Json | None]) -> None:
         start = 0
         for line, record in zip(frame.lines, records, strict=True):
+            self._record_bytes = len(line)
             if record is None or not self._add_record(record, frame.offset, start):
                 self.skipped_lines += 1
             start += len(line) + 1
@@ -81,7 +85,7 @@ class Collector:
         match item:
             case Entry():
                 for entry in without_quoted_context(item):
-                    _add_entry(delta, entry, frame, start, None)
+                    self._add_entry(delta, entry, frame, start, None)
             case items.Usage():
                 delta.steps.append(
                     PendingModelCall(hashed(item.key) or 0, hashed(item.origin), item)
@@ -112,11 +116,39 @@ class Collector:
                 self.unknown_types[one_line(item.type)] += 1
             case items.PositionedEntry():
                 for offset, entry in enumerate(without_quoted_context(item.entry)):
-                    _add_entry(delta, entry, frame, start, item.position + offset)
+                    self._add_entry(delta, entry, frame, start, item.position + offset)
             case items.JournalEvent():
                 delta.events.append(item)
             case items.DrivenSession():
                 delta.driven = item
+
+    def _add_entry(
+        self, delta: SessionDelta, entry: Entry, frame: int, start: int, position: int | None
+    ) -> None:
+        _summarize(delta.summary, entry)
+        touches = list(map(_touch, entry.changes))
+        if tool := entry.tool:
+            touches += map(PendingFileTouch, tool.paths)
+            delta.child_links += _child_links(tool, entry.call_id, delta.summary.updated_at or 0)
+        is_deferred = self._defers_output and entry.kind not in PROSE_KINDS
+        delta.steps.append(
+            PendingEntry(
+                kind=int(entry.kind),
+                time=entry.time,
+                frame=frame,
+                start=start,
+                part=entry.part,
+                key=hashed(entry.key),
+                message=hashed(entry.message),
+                call=hashed(entry.call_id),
+                failed=entry.failed,
+                overwrote=entry.overwrote,
+                text=b"" if is_deferred else indexed_text(entry),
+                deferred_bytes=self._record_bytes if is_deferred else 0,
+                touches=touches,
+                position=position,
+            )
+        )
 
 
 def _checked(item: items.Item) -> items.Item:
@@ -138,20 +170,14 @@ def _checked(item: items.Item) -> items.Item:
     return checked
 
 
-def _add_entry(
-    delta: SessionDelta, entry: Entry, frame: int, start: int, position: int | None
-) -> None:
-    summary, tool = delta.summary, entry.tool
+def _summarize(summary: RecordSummary, entry: Entry) -> None:
     summary.add_time(entry.time)
     summary.latest.add_entry(entry, entry.time or summary.updated_at or 0)
     summary.has_conversation |= entry.kind in _CONVERSATION
-    touches = list(map(_touch, entry.changes))
     if entry.kind in _CONVERSATION:
         summary.retrying = False
-    if tool:
+    if tool := entry.tool:
         summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
-        touches += map(PendingFileTouch, tool.paths)
-        delta.child_links += _child_links(tool, entry.call_id, summary.updated_at or 0)
     elif entry.kind is Kind.REPLY:
         summary.doing = entry.text
     elif entry.kind is Kind.ERROR and model_errors.explain(entry.text):
@@ -162,23 +188,6 @@ def _add_entry(
         if not summary.first_prompt:
             summary.first_prompt = one_line(entry.text)
             summary.prompt_key = hashed(entry.text.strip())
-    delta.steps.append(
-        PendingEntry(
-            kind=int(entry.kind),
-            time=entry.time,
-            frame=frame,
-            start=start,
-            part=entry.part,
-            key=hashed(entry.key),
-            message=hashed(entry.message),
-            call=hashed(entry.call_id),
-            failed=entry.failed,
-            overwrote=entry.overwrote,
-            text=indexed_text(entry),
-            touches=touches,
-            position=position,
-        )
-    )
 
 
 def _child_links(tool: Tool, call_id: str, time: int) -> list[ChildLink]:

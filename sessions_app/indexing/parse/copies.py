@@ -169,7 +169,7 @@ def _collected(path: Path) -> Iterator[tuple[frames.StoredRead, Collector, list[
     for read in _reads(path):
         if collector is None:
             header = frames.read_header(path)
-            collector = Collector(registry.reader(header.reader), header.key, b"")
+            collector = Collector(registry.reader(header.reader), header.key)
         parsed: list[Json] = []
         for frame in read.frames:
             decoded = [records.decode(line) for line in frame.lines]

@@ -15,8 +15,8 @@ from sessions_app.archive.frames import Frame, append, stored_reads, temporary_p
 from sessions_app.core import paths, records
 from sessions_app.core.entries import Json
 from sessions_app.core.errors import UserError
-from sessions_app.indexing.parse import copies
-from sessions_app.indexing.parse.batch import Batch, Job, JobKind, Verdict
+from sessions_app.indexing.parse import copies, shard
+from sessions_app.indexing.parse.batch import Batch, Job, JobKind, ShardJob, Verdict
 from sessions_app.indexing.parse.collector import Collector
 from sessions_app.readers import registry
 from sessions_app.readers.base import Fetched, UnreadableSource
@@ -43,7 +43,8 @@ def _read(job: Job) -> Batch:
     size_on_disk = path.stat().st_size if path.exists() else 0
     if size_on_disk < job.archive_size:
         return Batch(archive_short=True)
-    collector = Collector(registry.reader(job.header.reader), job.header.key, job.state)
+    reader = registry.reader(job.header.reader)
+    collector = Collector(reader, job.header.key, job.state, job.defers_output)
     batch = Batch(archive_size=job.archive_size, cursor=job.cursor)
     if size_on_disk > job.archive_size:
         _replay(job, path, collector, batch)
@@ -121,7 +122,7 @@ def _compare(job: Job) -> Batch:
 
 
 def _probe(job: Job) -> Batch:
-    collector = Collector(registry.reader(job.header.reader), job.header.key, b"")
+    collector = Collector(registry.reader(job.header.reader), job.header.key)
     for fetched in _fetch_all(job):
         lines, parsed = _decoded(fetched.lines)
         collector.add_frame(Frame(0, lines), parsed)
@@ -155,7 +156,7 @@ def _decoded(lines: list[bytes]) -> tuple[list[bytes], list[Json | None]]:
     return pieces, parsed
 
 
-def send(pipe: IO[bytes], message: Job | Batch) -> None:
+def send(pipe: IO[bytes], message: Job | ShardJob | Batch) -> None:
     data = msgspec.msgpack.encode(message)
     pipe.write(len(data).to_bytes(8))
     pipe.write(data)
@@ -175,7 +176,8 @@ def serve() -> None:
     os.nice(10)  # pages and the writer, which cannot be split, get a core first
     gc.set_threshold(100_000)  # parsed JSON has no cycles to look for
     while message := receive(sys.stdin.buffer):
-        send(sys.stdout.buffer, run(msgspec.msgpack.decode(message, type=Job)))
+        job = msgspec.msgpack.decode(message, type=Job | ShardJob)
+        send(sys.stdout.buffer, run(job) if isinstance(job, Job) else shard.build(job))
 
 
 if __name__ == "__main__":

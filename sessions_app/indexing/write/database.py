@@ -4,6 +4,7 @@ The models declare the tables, and their instances carry rows here too, but the 
 through the ORM a session's row costs about a millisecond, which a backlog cannot afford.
 """
 
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Sequence
@@ -139,6 +140,7 @@ def json_array(values: Iterable[object]) -> str:
 def discard() -> None:
     for suffix in ("", "-wal", "-shm"):
         Path(f"{paths.database()}{suffix}").unlink(missing_ok=True)
+    shutil.rmtree(paths.search_shards(), ignore_errors=True)
 
 
 def is_intact() -> bool:

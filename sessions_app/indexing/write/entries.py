@@ -45,6 +45,7 @@ class EntryValues(Struct, gc=False):
     failed: bool
     abandoned: bool
     revision: int
+    shard: int | None
 
 
 _COLUMNS = ", ".join(EntryValues.__struct_fields__)
@@ -57,6 +58,9 @@ def find_rows(database: Database, where: str, *values: object) -> Iterable[Entry
 
 
 def unindex(fulltext: FullText, loader: RecordLoader, source: SourceRow, row: EntryValues) -> None:
+    if row.shard:
+        fulltext.shards.remove_entry(row.shard)
+        return
     if fulltext.withdraw(row.kind, row.id):
         return
     try:
@@ -127,10 +131,13 @@ class EntryWriter:
         row = EntryValues(
             self._last_id, self.session.row, seq, pending.kind, pending.time, self.source.row,
             pending.frame, pending.start, pending.part, pending.key, pending.message, pending.call,
-            old.pair if old else None, pending.failed, False, self.session.revision,
+            old.pair if old else None, pending.failed, False, self.session.revision, None,
         )  # fmt: skip
         self._unsaved[seq] = row
-        self.fulltext.add(row.kind, row.id, pending.text)
+        if pending.deferred_bytes:
+            row.shard = self.fulltext.shards.add_entry(row.id, pending.deferred_bytes)
+        else:
+            self.fulltext.add(row.kind, row.id, pending.text)
         if row.key is not None:
             self._by_key[row.key] = row
         if row.kind == Kind.CALL:

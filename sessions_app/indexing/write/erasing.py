@@ -1,14 +1,15 @@
 """Take what is left of deleted sessions out of the index file, in steps that hold nothing up.
 
-SQLite zeroes the pages that it frees. Text can still remain in two places: in search segments,
-until they are merged, and in the unused middle of a page whose rows were moved.
+SQLite zeroes the pages that it frees. Text can still remain in three places: in search segments,
+until they are merged; in the unused middle of a page whose rows were moved; and in search shards,
+until they are built again.
 """
 
 import sqlite3
 
 from sessions_app.indexing.state import ERASING
-from sessions_app.indexing.write.database import CacheLost, Database, is_out_of_space
-from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, STALE_ROWS, TITLES
+from sessions_app.indexing.write.database import CacheLost, is_out_of_space
+from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, STALE_ROWS, TITLES, FullText
 
 _MERGED_PAGES = 200  # in one step
 _SEARCH_TABLES = (TITLES, PROSE, OUTPUT)
@@ -24,11 +25,12 @@ _STEPS = [
 
 
 class Eraser:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self.is_due = bool(database.setting(ERASING))
+    def __init__(self, fulltext: FullText) -> None:
+        self._database, self._shards = fulltext.database, fulltext.shards
+        self.retry()
 
     def schedule(self) -> None:
+        self._shards.outdate_stale()
         self._database.set_setting(ERASING, _STEPS)
         self.is_due = True
 
@@ -36,10 +38,16 @@ class Eraser:
         self.is_due = bool(self._database.setting(ERASING))
 
     def step(self) -> None:
-        """Call this between transactions. On a full disk it waits for `retry`."""
+        """Call this between transactions, once no shard is being built.
+
+        On a full disk, or if a shard could not be built, it waits for `retry`.
+        """
         database = self._database
         if database.setting(STALE_ROWS):  # only rebuilding the index removes those
             raise CacheLost
+        if self._shards.is_erasing():
+            self.is_due = False
+            return
         (action, table), *later = database.setting(ERASING)
         try:
             if self._is_finished_after(action, table):

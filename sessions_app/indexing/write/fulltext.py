@@ -1,11 +1,14 @@
 """The writer's side of search: one contentless FTS5 table for prose, and one for tool output.
 
+The output of a backlog goes to shards instead.
+
 Before SQLite 3.43 such a row can only be deleted with its old text, which a new version of a reader
 may no longer give. Those rows stay. Row ids are never used twice, so they match no entry.
 """
 
 from sessions_app.core.text import PROSE_KINDS, TOKENIZER, searchable
 from sessions_app.indexing.write.database import CacheLost, Database
+from sessions_app.indexing.write.shards import Shards
 
 TITLES, PROSE, OUTPUT = "search_titles", "search_prose", "search_output"
 STALE_ROWS = "stale_search_rows"  # a setting: how many rows could not be deleted
@@ -24,7 +27,7 @@ class FullText:
     """Changes are buffered until the commit, since other statements make FTS5 flush a segment."""
 
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self.database, self.shards = database, Shards(database)
         self.buffered_bytes = 0
         self._added: Buffers = {PROSE: {}, OUTPUT: {}}
         self._removed: Buffers = {PROSE: {}, OUTPUT: {}}
@@ -59,9 +62,15 @@ class FullText:
             self.database.run_many(delete, sorted(rows.items()))
         for table, rows in self._added.items():
             self.database.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows.items())
-        self.discard_buffered()
+        self.shards.save()
+        self._empty_buffers()
 
     def discard_buffered(self) -> None:
+        """Call this after a rollback."""
+        self.shards.reload()
+        self._empty_buffers()
+
+    def _empty_buffers(self) -> None:
         for rows in (*self._added.values(), *self._removed.values()):
             rows.clear()
         self.buffered_bytes = 0
@@ -73,7 +82,8 @@ class FullText:
         """
         total, own = self.database.run(
             "SELECT count(*), count(*) FILTER"
-            " (WHERE source_id IN (SELECT row FROM source WHERE reader = ?)) FROM entry",
+            " (WHERE source_id IN (SELECT row FROM source WHERE reader = ?))"
+            " FROM entry WHERE shard IS NULL",
             reader,
         ).fetchone()
         if own == total:

@@ -22,7 +22,7 @@ def clear_source(updater: SessionUpdater, source: SourceRow, searchable: bool = 
     """Remove all that was read from a source. Its archive stays, and is read first next time.
 
     A journal holds entries of its own session and of that session's stopped native subagents.
-    `searchable` is false if the source's search rows have already been abandoned.
+    `searchable` is false if the source's search rows, outside shards, have been abandoned.
     """
     database = updater.database
     if source.reader == JOURNAL:
@@ -56,7 +56,8 @@ def clear_session(
     database, aggregate = updater.database, load_aggregate(session)
     scope = ("WHERE session_id = ? AND source_id = ?", session.row, source.row)
     loader = RecordLoader()
-    for row in list(find_rows(database, *scope)) if searchable else ():
+    indexed = scope[0] if searchable else f"{scope[0]} AND shard IS NOT NULL"
+    for row in list(find_rows(database, indexed, *scope[1:])):
         unindex(updater.fulltext, loader, source, row)
         if updater.fulltext.buffered_bytes > _BUFFERED_TEXT_BYTES:
             updater.fulltext.flush()

@@ -47,7 +47,7 @@ class SessionUpdater:
     def __init__(self, database: Database, serving: bool, since: int) -> None:
         self.database = database
         self.fulltext = FullText(database)
-        self.eraser = Eraser(database)
+        self.eraser = Eraser(self.fulltext)
         self.serving = serving
         self.since = since  # what happened before this moment is backlog, and sends no events
         self.marks = marks.load()

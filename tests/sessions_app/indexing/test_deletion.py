@@ -13,22 +13,11 @@ import zstandard
 
 from sessions_app.core import marks, paths
 from sessions_app.core.errors import Unavailable
-from sessions_app.indexing import user_edits
-from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.write.database import Database
 from sessions_app.reports.stores import report_stores
+from tests.sessions_app.indexing.deleting import delete, held_bytes
 from tests.support import opencode_store, stores
 from tests.support.claude_store import Transcript
-
-
-def delete(session_id, erase=True):
-    with closing(Engine(serving=False, since=0)) as engine:
-        engine.prepare()
-        engine.scan()
-        user_edits.delete(engine, session_id)
-        while erase and engine.erase_step():
-            pass
-        engine.commit()
 
 
 def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexed):
@@ -59,12 +48,6 @@ def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexe
 
 def dialog(server, native_id):
     return server.http.get(f"/sessions/{native_id}/delete/").text
-
-
-def held_bytes(yard):
-    files = [path for path in yard.own.rglob("*") if path.is_file()]
-    archives = [zstandard.open(path).read() for path in files if path.suffix == ".zst"]
-    return b"".join([*archives, *(path.read_bytes() for path in files)]).lower()
 
 
 def test_the_dialog_names_each_last_copy_even_if_it_only_just_became_one(yard):

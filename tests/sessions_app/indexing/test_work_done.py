@@ -6,7 +6,6 @@ import psutil
 import pytest
 
 from sessions_app.indexing import engine
-from sessions_app.indexing.parse.pool import WorkerPool
 from sessions_app.indexing.scan.discovery import Store
 from sessions_app.indexing.write.database import Database
 from sessions_app.models import Session
@@ -51,18 +50,6 @@ def test_an_append_to_a_large_session_reads_little_and_the_workers_are_gone(yard
 
     assert session.path.stat().st_size > 15_000_000
     assert process.io_counters().read_chars - before < 1_000_000
-
-
-@pytest.fixture
-def worker_jobs(monkeypatch):
-    """The jobs that are handed to worker processes, which here start at a backlog of 200 kB."""
-    monkeypatch.setattr(engine, "POOL_THRESHOLD_BYTES", 200_000)
-    monkeypatch.setattr(engine, "JOB_BYTES", 50_000)
-    jobs, submit = [], WorkerPool.submit
-    monkeypatch.setattr(
-        WorkerPool, "submit", lambda pool, job: jobs.append(job) or submit(pool, job)
-    )
-    return jobs
 
 
 def test_an_append_that_a_scan_finds_starts_no_worker(yard, indexed, worker_jobs):
@@ -122,7 +109,7 @@ def test_many_changed_files_are_committed_as_they_are_read(yard, running_engine,
 
 
 def read_backlog(running_engine):
-    while running_engine.backlog:
+    while running_engine.has_work:
         running_engine.step()
 
 
