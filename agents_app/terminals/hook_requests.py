@@ -1,9 +1,7 @@
 """The requests that hooks report: answering them, and noticing an answer in the terminal."""
 
 import asyncio
-import os
 from contextlib import suppress
-from pathlib import Path
 
 from agents_app.background import spawn
 from agents_app.runtime.requests import Decision
@@ -15,7 +13,6 @@ from agents_app.terminals.session import TerminalSession
 from sessions_app.core.errors import UserError
 from sessions_app.core.status import Activity
 from sessions_app.journal.schema import UserRequest
-from sessions_app.readers import registry
 
 _POLL_SECONDS = 0.5
 _INDEX_POLL_SECONDS = 1
@@ -66,7 +63,7 @@ async def _watch(terminal: TerminalSession, request: UserRequest, asked_at: int)
 
 async def _is_waiting(terminal: TerminalSession, request: UserRequest) -> bool | None:
     """By its pid file, else by its screen. None if neither tells."""
-    if activity := await asyncio.to_thread(_stated_activity, terminal):
+    if activity := await terminal.stated_activity():
         return activity == Activity.NEEDS_YOU
     if keys := terminal.keys:
         with suppress(UserError):
@@ -77,13 +74,4 @@ async def _is_waiting(terminal: TerminalSession, request: UserRequest) -> bool |
                 return not (shown and request in pending[: pending.index(shown)])
             if await keys.shows_input_box():
                 return False
-    return None
-
-
-def _stated_activity(terminal: TerminalSession) -> str | None:
-    reader = registry.reader(terminal.profile.reader)
-    for root in reader.roots(Path.home(), os.environ):
-        for process in reader.owning_processes(root):
-            if process.key == terminal.native_id and process.alive:
-                return process.activity
     return None

@@ -1,13 +1,14 @@
 """The channel of last resort: keys through tmux, sent only to a screen that is recognised."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import PurePath
 
 from agents_app.profiles.screens import Dialog, ScreenPatterns, squeeze
 from agents_app.terminals.channel import NotReady
 from agents_app.terminals.tmux import Pane
 from sessions_app.core.errors import Conflict
+from sessions_app.core.status import Activity
 from sessions_app.journal.schema import UserRequest
 
 _REACTION_SECONDS = 5
@@ -19,8 +20,13 @@ _SETTLE_SECONDS = 0.3  # these programs take an Enter that comes right after a p
 class KeysChannel:
     can_stop_turn = True
 
-    def __init__(self, pane: Pane, patterns: ScreenPatterns) -> None:
-        self._pane, self._patterns = pane, patterns
+    def __init__(
+        self,
+        pane: Pane,
+        patterns: ScreenPatterns,
+        stated_activity: Callable[[], Awaitable[str | None]],
+    ) -> None:
+        self._pane, self._patterns, self._stated_activity = pane, patterns, stated_activity
 
     async def dialog(self) -> Dialog | None:
         return self._patterns.find_dialog(await self._pane.read())
@@ -33,13 +39,13 @@ class KeysChannel:
     ) -> None:
         """Answer the dialog on the screen, if it is this request's and no other's."""
 
-        def is_shown(screen: str) -> bool:
+        async def is_shown(screen: str) -> bool:
             dialog = self._patterns.find_dialog(screen)
             return dialog is not None and request_shown(dialog, pending()) is request
 
         await self._wait_for(is_shown, _DRAW_SECONDS)
         await self._pane.require_foreground()
-        if not is_shown(await self._pane.read()):
+        if not await is_shown(await self._pane.read()):
             raise Conflict(
                 f"The screen of tmux pane {self._pane.id} does not show this request in a form "
                 "that Sessionyard knows. Nothing was sent; answer it in the terminal."
@@ -50,7 +56,7 @@ class KeysChannel:
         await self._pane.require_foreground()
         screen = await self._pane.read()
         typed = self._patterns.typed_text(screen)
-        if self._is_idle(screen):
+        if await self._is_idle(screen):
             return
         if typed is None and not self._patterns.find_dialog(screen):
             raise self._unknown_screen(Conflict)
@@ -69,27 +75,36 @@ class KeysChannel:
             raise NotReady(str(problem)) from None
         screen = await self._pane.read()
         typed = self._patterns.typed_text(screen)
-        if self._patterns.is_busy(screen) or self._patterns.find_dialog(screen):
+        if await self._is_busy(screen) or self._patterns.find_dialog(screen):
             raise NotReady("It is sent when this turn ends.")
         if typed is None:
             raise self._unknown_screen(NotReady)
         if typed:
             raise NotReady("It is sent once the input box in the terminal is empty.")
         await self._pane.paste(text)
-        await self._wait_for(lambda now: bool(self._patterns.typed_text(now)), _REACTION_SECONDS)
+        await self._wait_for(self._shows_typed_text, _REACTION_SECONDS)
         await asyncio.sleep(_SETTLE_SECONDS)
         # Enter would answer a dialog that has opened meanwhile.
-        if not self._patterns.typed_text(await self._pane.read()):
+        if not await self._shows_typed_text(await self._pane.read()):
             raise Conflict("The message was pasted into the terminal, but did not show there.")
         await self._pane.press("Enter")
-        await self._wait_for(lambda now: not self._is_idle(now), _DRAW_SECONDS)
+        await self._wait_for(self._is_idle, _DRAW_SECONDS, wanted=False)
 
-    def _is_idle(self, screen: str) -> bool:
-        return self._patterns.typed_text(screen) is not None and not self._patterns.is_busy(screen)
+    async def _is_busy(self, screen: str) -> bool:
+        """With a status line, Claude Code's screen does not always tell, but its pid file does."""
+        return self._patterns.is_busy(screen) or await self._stated_activity() == Activity.WORKING
 
-    async def _wait_for(self, condition: Callable[[str], bool], seconds: float) -> bool:
+    async def _is_idle(self, screen: str) -> bool:
+        return self._patterns.typed_text(screen) is not None and not await self._is_busy(screen)
+
+    async def _shows_typed_text(self, screen: str) -> bool:
+        return bool(self._patterns.typed_text(screen))
+
+    async def _wait_for(
+        self, condition: Callable[[str], Awaitable[bool]], seconds: float, wanted: bool = True
+    ) -> bool:
         deadline = asyncio.get_running_loop().time() + seconds
-        while not condition(await self._pane.read()):
+        while await condition(await self._pane.read()) != wanted:
             if asyncio.get_running_loop().time() > deadline:
                 return False
             await asyncio.sleep(_POLL_SECONDS)

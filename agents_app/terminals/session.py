@@ -1,8 +1,10 @@
 """One session in a terminal: its process, its requests, and the channels that reach it."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import psutil
@@ -19,6 +21,7 @@ from sessions_app.core.errors import Conflict, UserError
 from sessions_app.core.running_agents import RunningAgent, is_alive
 from sessions_app.core.status import Activity
 from sessions_app.journal.schema import QueuedMessage, UserRequest
+from sessions_app.readers import registry
 from sessions_app.readers.base import OwningProcess, session_id
 
 _RETRY_SECONDS = 0.5
@@ -57,7 +60,21 @@ class TerminalSession:
     @property
     def keys(self) -> KeysChannel | None:
         patterns = self.profile.terminal.screen
-        return KeysChannel(self.pane, patterns) if self.pane and patterns else None
+        if not (self.pane and patterns):
+            return None
+        return KeysChannel(self.pane, patterns, self.stated_activity)
+
+    async def stated_activity(self) -> str | None:
+        """What the agent's pid file says, if it keeps one."""
+        return await asyncio.to_thread(self._read_pid_file)
+
+    def _read_pid_file(self) -> str | None:
+        reader = registry.reader(self.profile.reader)
+        for root in reader.roots(Path.home(), os.environ):
+            for process in reader.owning_processes(root):
+                if process.key == self.native_id and process.alive:
+                    return process.activity
+        return None
 
     @property
     def channels(self) -> list[Channel]:

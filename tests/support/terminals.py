@@ -16,7 +16,7 @@ from tests.support.yard import require, until
 
 # How each is started so that it asks before a command, and what it shows when it is ready.
 INTERFACES = {
-    "claude-code": ("claude --permission-mode default", "for shortcuts"),
+    "claude-code": ("claude --permission-mode default", "manual mode on"),
     "qwen-code": ("qwen --approval-mode default", "Type your message"),
     "gemini-cli": ("gemini", "Type your message"),
     "codex": ("codex --sandbox read-only --ask-for-approval on-request", "Ask Codex"),

@@ -47,10 +47,16 @@ def impatient(monkeypatch):
     monkeypatch.setattr(keys, "_DRAW_SECONDS", 0)
 
 
+def channel_to(pane, stated=None):
+    async def stated_activity():
+        return stated
+
+    return keys.KeysChannel(pane, screens.QWEN_CODE, stated_activity)
+
+
 def answer(pane, *commands):
     pending = [UserRequest(id=each, title=each, command=each, options=[]) for each in commands]
-    channel = keys.KeysChannel(pane, screens.QWEN_CODE)
-    asyncio.run(channel.answer(pending[0], lambda: pending, allow=True))
+    asyncio.run(channel_to(pane).answer(pending[0], lambda: pending, allow=True))
 
 
 def test_the_request_on_the_screen_is_answered():
@@ -81,15 +87,27 @@ def test_a_message_waits_unless_the_input_box_is_shown_and_empty(screen):
     pane = FakePane(screen)
 
     with pytest.raises(NotReady):
-        asyncio.run(keys.KeysChannel(pane, screens.QWEN_CODE).send("1"))
+        asyncio.run(channel_to(pane).send("1"))
 
     assert pane.sent == []
+
+
+def test_an_agent_that_says_it_works_is_busy_even_if_its_screen_looks_idle(monkeypatch):
+    monkeypatch.setattr(keys, "_REACTION_SECONDS", 0)
+    channel = channel_to(pane := FakePane(input_box()), stated="working")
+
+    with pytest.raises(NotReady):
+        asyncio.run(channel.send("1"))
+    with pytest.raises(Conflict, match="still working"):
+        asyncio.run(channel.stop_turn())
+
+    assert pane.sent == ["Escape"]
 
 
 def test_an_unknown_screen_is_not_sent_escape():
     pane = FakePane("Newer UI\n")
 
     with pytest.raises(Conflict, match="does not recognise"):
-        asyncio.run(keys.KeysChannel(pane, screens.QWEN_CODE).stop_turn())
+        asyncio.run(channel_to(pane).stop_turn())
 
     assert pane.sent == []
