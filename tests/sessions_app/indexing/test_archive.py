@@ -5,6 +5,7 @@ import signal
 
 import zstandard
 
+from tests.sessions_app.indexing.deleting import held_bytes
 from tests.support.claude_store import Transcript
 from tests.support.yard import until
 
@@ -65,10 +66,14 @@ def test_delete_leaves_no_word_behind_and_the_session_does_not_come_back(yard):
     server.http.post(f"/sessions/{server.session(child.id)['id']}/delete/")
     server.stop(signal.SIGKILL)
 
-    held = b"".join(path.read_bytes().lower() for path in yard.own.rglob("*") if path.is_file())
+    assert len(list((yard.own / "archive").rglob("*.zst"))) == 1
+    server = yard.serve()  # it goes on erasing, and Sources says so until it is done
+    server.http.post("/api/index")
+    until(lambda: "being erased" not in server.http.get("/sources/").raise_for_status().text)
+    server.stop(signal.SIGKILL)
+    held = held_bytes(yard)
     for word in (b"xanthophyll", b"okkafruit", b"apentake", grandchild.id.encode()):
         assert word not in held
-    assert len(list((yard.own / "archive").rglob("*.zst"))) == 1
     child.reply("Still writing")
     shutil.rmtree(yard.own / "cache")
     assert [each["native_id"] for each in yard.json("session", "list")] == [root.id]
