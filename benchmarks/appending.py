@@ -5,7 +5,7 @@ import math
 import random
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -35,8 +35,16 @@ def transcript_appender(path: Path) -> Append:
     return append
 
 
+def paced_markers(session: Json, count: int) -> Iterator[str]:
+    """Unique words, about one a second."""
+    pauses = random.Random(session["id"])
+    for _ in range(count):
+        time.sleep(pauses.uniform(0.5, 1.5))
+        yield uuid.uuid4().hex
+
+
 def delays(server: Server, session: Json, append: Append, lines: int) -> list[float]:
-    """Milliseconds for each line, at about one a second; infinite for one that never came."""
+    """Milliseconds for each line; infinite for one that never came."""
     written: dict[str, float] = {}
     shown: dict[str, float] = {}
 
@@ -45,11 +53,8 @@ def delays(server: Server, session: Json, append: Append, lines: int) -> list[fl
             if moment < arrival and marker in content:
                 shown.setdefault(marker, arrival)
 
-    pauses = random.Random(session["id"])
     with server.following(session, watch):
-        for _ in range(lines):
-            time.sleep(pauses.uniform(0.5, 1.5))
-            marker = uuid.uuid4().hex
+        for marker in paced_markers(session, lines):
             written[marker] = time.monotonic()
             append(marker)
         deadline = time.monotonic() + _TIMEOUT_SECONDS

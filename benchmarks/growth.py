@@ -14,7 +14,7 @@ from statistics import median
 
 from benchmarks import machine, measures
 from benchmarks.accounting import cost_since_start, metered
-from benchmarks.appending import delays, transcript_appender
+from benchmarks.appending import delays, paced_markers, transcript_appender
 from benchmarks.measures import Effort, Figures
 from benchmarks.report import Row, table
 from benchmarks.sessionyard import Sessionyard
@@ -27,7 +27,8 @@ from benchmarks.workload import Workload, log
 from tests.support.claude_store import Transcript
 from tests.support.repositories import commit_file, make_repository, write
 
-WRITERS, BLAMED_LINES, CHANGED_FILES = 20, 2000, 500
+WRITERS, TABS, BLAMED_LINES, CHANGED_FILES = 40, 20, 2000, 500
+_CROWD = f"{WRITERS} writers and {TABS} tabs"
 ROWS = (
     Row("store", "Store", "MB"),
     Row("index_wall", "Full index, wall time", "s"),
@@ -51,10 +52,10 @@ ROWS = (
     Row("restart_read", "Restart, bytes read beyond an empty start", "% of the store", limit=1),
     Row("cold_page_median", "History page during a cold index, median", "ms", limit=200),
     Row("cold_page_worst", "History page during a cold index, worst", "ms", limit=1000),
-    Row("crowd_append_median", f"{WRITERS} writers and tabs: append, median", "ms", limit=500),
-    Row("crowd_append_worst", f"{WRITERS} writers and tabs: append, worst", "ms", limit=2000),
-    Row("crowd_page_median", f"{WRITERS} writers and tabs: history page", "ms", limit=200),
-    Row("crowd_cpu", f"{WRITERS} writers and tabs: CPU", "% of a core"),
+    Row("crowd_append_median", f"{_CROWD}: append, median", "ms", limit=500),
+    Row("crowd_append_worst", f"{_CROWD}: append, worst", "ms", limit=2000),
+    Row("crowd_page_median", f"{_CROWD}: history page", "ms", limit=200),
+    Row("crowd_cpu", f"{_CROWD}: CPU", "% of a core", limit=40),
     Row("opencode_size", "OpenCode database", "MB"),
     Row("opencode_median", "OpenCode message to the open page", "ms", ratio=2),
     Row("opencode_read", "OpenCode message, bytes read", "kB", ratio=2),
@@ -130,14 +131,18 @@ def cold_pages(workload: Workload) -> Figures:
 
 
 def crowd(server: Sessionyard, workload: Workload, effort: Effort) -> Figures:
-    """Many agents write, each to a session with an open page, while the history is asked for."""
+    """Many agents write, some to sessions with an open page, while the history is asked for."""
 
-    def append_to(session: Json) -> list[float]:
+    def append_to(number: int, session: Json) -> list[float]:
         append = transcript_appender(server.home / session["path"])
-        return delays(server, session, append, effort.appends)
+        if number < TABS:
+            return delays(server, session, append, effort.appends)
+        for marker in paced_markers(session, effort.appends):
+            append(marker)
+        return []
 
     with ThreadPoolExecutor(WRITERS) as pool, metered(server.process.pid) as cost:
-        writers = [pool.submit(append_to, session) for session in workload.typical(WRITERS)]
+        writers = [pool.submit(append_to, *each) for each in enumerate(workload.typical(WRITERS))]
         pages = []
         while wait(writers, timeout=0.5).not_done:
             pages.append(server.timed(server.history_path))

@@ -1,10 +1,11 @@
 """What exporting one huge session to a slow client costs the server.
 
-python -m benchmarks.export_memory TRANSCRIPT.jsonl
+python -m benchmarks.export TRANSCRIPT.jsonl
 
 The transcript is a Claude Code one, such as the 100 MB session of the generated store.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -17,7 +18,7 @@ import psutil
 
 from tests.support.yard import Server, Yard
 
-STALL_SECONDS = 15
+STALL_SECONDS, CPU_TARGET = 15, 2
 
 
 def download(server: Server, session_id: str, target: Path) -> None:
@@ -33,11 +34,17 @@ def page_milliseconds(http: httpx.Client) -> float:
     return (time.monotonic() - started) * 1000
 
 
+def _children_cpu_seconds() -> float:
+    return sum(os.times()[2:4])
+
+
 def measure(yard: Yard, transcript: Path) -> None:
     link = yard.home / ".claude/projects" / transcript.parent.name / transcript.name
     link.parent.mkdir(parents=True)
     link.symlink_to(transcript)
+    before = _children_cpu_seconds()
     yard.run_process("index")
+    indexing_cpu = _children_cpu_seconds() - before
     server = yard.serve()
     process, bundle = psutil.Process(server.process.pid), yard.folder / "bundle.zip"
     idle = [page_milliseconds(server.http) for _ in range(10)]
@@ -56,7 +63,8 @@ def measure(yard: Yard, transcript: Path) -> None:
         f"Transcript: {transcript.stat().st_size >> 20} MB; zip: {bundle.stat().st_size >> 20} MB"
     )
     print(f"Time: {time.monotonic() - started:.0f} s, with a stall of {STALL_SECONDS} s")
-    print(f"CPU: {sum(process.cpu_times()[:2]) - cpu:.0f} s")
+    cpu = sum(process.cpu_times()[:2]) - cpu
+    print(f"CPU: {cpu:.1f} s, {cpu / indexing_cpu:.1f} times its indexing (target: {CPU_TARGET})")
     print(f"Memory: {memory[0] >> 20} MB before, and {(max(memory) - memory[0]) >> 20} MB more")
     print(
         f"History page: {statistics.median(idle):.0f} ms before; "
