@@ -19,7 +19,8 @@ def browser():
     """Playwright's event loop runs in this thread, so it is stopped after each module."""
     from playwright.sync_api import expect, sync_playwright
 
-    chromium = shutil.which("chromium")
+    # The headless shell draws no browser windows, which saves much of the time.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     require(chromium, "chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
     # Django would take that loop for async code, and refuse the tests' own use of the ORM.

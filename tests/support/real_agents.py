@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import threading
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -38,18 +39,38 @@ PLAIN_COMMANDS = {  # one turn without ACP; the prompt follows
 
 def pytest_addoption(parser):
     parser.addoption("--further-agents", action="store_true", help="test only the further agents")
+    parser.addoption("--sample-agents", action="store_true", help="run most tests with one agent")
 
 
 def pytest_collection_modifyitems(config, items):
     wanted = config.getoption("--further-agents")
     left_out = [item for item in items if bool(_further_agent(item)) != wanted]
+    if config.getoption("--sample-agents"):
+        left_out += _outside_the_sample([item for item in items if item not in left_out])
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if bool(_further_agent(item)) == wanted]
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _outside_the_sample(items):
+    """Each test keeps one of its agents, and they take turns. `every_agent` keeps them all."""
+    by_test = defaultdict(list)
+    for item in items:
+        if _agent(item) and not item.get_closest_marker("every_agent"):
+            by_test[item.function].append(item)
+    uses, left_out = Counter(), []
+    for cases in by_test.values():
+        kept = min(map(_agent, cases), key=uses.__getitem__)
+        uses[kept] += 1
+        left_out += [case for case in cases if _agent(case) != kept]
+    return left_out
+
+
+def _agent(item):
+    return item.callspec.params.get("real") if hasattr(item, "callspec") else None
 
 
 def _further_agent(item):
-    agent = item.callspec.params.get("real") if hasattr(item, "callspec") else None
-    return agent if agent in FURTHER_AGENTS else None
+    return _agent(item) if _agent(item) in FURTHER_AGENTS else None
 
 
 class RealAgents:

@@ -20,7 +20,7 @@ def test_tasks_that_would_conflict_warn_until_one_is_gone(scripted, repository):
 
     scripted.act(one, "keep")
     until(lambda: warnings(scripted, two) == ["Would conflict with main in README.md"])
-    assert warnings(scripted, one) == []
+    until(lambda: warnings(scripted, one) == [])  # each task's state is reported on its own
 
 
 def test_a_task_that_was_read_stays_to_review_until_it_is_merged_anywhere(scripted, repository):

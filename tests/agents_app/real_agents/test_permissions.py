@@ -95,6 +95,7 @@ def add_permissive_settings(real):
     commit(repository, files)
 
 
+@pytest.mark.every_agent
 @each_of(*AGENTS, *FURTHER_AGENTS)
 def test_under_ask_no_turn_or_subagent_changes_a_file_without_approval(real):
     add_permissive_settings(real)
@@ -194,6 +195,7 @@ def marks(yard):
     return yard.home / "marks"
 
 
+@pytest.mark.every_agent
 @each_of(*AGENTS, "kilo")
 def test_an_unknown_repositorys_commands_run_only_once_it_is_trusted(real, marks):
     files, expected = startup_commands(real.agent, marks)

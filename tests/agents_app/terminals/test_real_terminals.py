@@ -4,6 +4,8 @@ import json
 import signal
 import time
 
+import pytest
+
 from tests.support.real_agents import AGENTS
 from tests.support.scripted import delegate, each_of
 from tests.support.terminals import prepare_opencode
@@ -49,6 +51,7 @@ def wait_until_idle(driver, session_id):
     until(lambda: driver.session(session_id)["activity"] == "idle", 60)
 
 
+@pytest.mark.every_agent
 @each_of(*AGENTS)
 def test_a_terminal_session_is_answered_messaged_and_cancelled(connected, tmux):
     driver, repository = connected, connected.project
