@@ -22,12 +22,12 @@ from tests.support.claude_store import Transcript
 
 def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexed):
     rng = random.Random(1)
-    sessions = [Transcript(yard.home).prompt(f"Plant qz{number}x") for number in range(150)]
+    sessions = [Transcript(yard.home).prompt(f"Plant qzjvk{number}x") for number in range(150)]
     for _ in range(3):  # so that rows move between pages, and search has several segments
         for number, session in rng.sample(list(enumerate(sessions)), len(sessions)):
             noise = " ".join(rng.randbytes(4).hex() for _ in range(rng.randrange(400)))
-            session.bash("cat", f"{noise} qz{number}x").edit(f"/qz{number}x.py", "a", "b")
-            session.reply(f"qz{number}x " * rng.randrange(1, 30))
+            session.bash("cat", f"{noise} qzjvk{number}x").edit(f"/qzjvk{number}x.py", "a", "b")
+            session.reply(f"qzjvk{number}x " * rng.randrange(1, 30))
         indexed()
     before = paths.database().read_bytes()
 
@@ -42,8 +42,8 @@ def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexe
         delete(stores.session(session.id).id, erase=False)
     indexed()
     assert not report_stores().is_erasing
-    assert min(map(int, re.findall(rb"qz(\d+)x", held_bytes(yard)))) == 20
-    assert stores.found_in("qz20x") == {sessions[20].id}
+    assert min(map(int, re.findall(rb"qzjvk(\d+)x", held_bytes(yard)))) == 20
+    assert stores.found_in("qzjvk20x") == {sessions[20].id}
 
 
 def dialog(server, native_id):
