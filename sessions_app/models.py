@@ -11,6 +11,7 @@ from django.db import models
 from sessions_app.core.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
 
 QUOTAS_SETTING = "quotas"  # the name of an IndexSetting
+TOKEN_FIELDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 Unchecked: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
 
@@ -50,6 +51,10 @@ class SessionQuerySet(models.QuerySet["Session"]):
     def listed(self) -> "SessionQuerySet":
         """What users see, newest first."""
         return self.filter(visible=True).order_by("-updated_at", "-row")
+
+    def with_id(self, session_id: str | None) -> "Session | None":
+        """Unlike `first`, it needs no ORDER BY, which Django is slow to write for a wide row."""
+        return next(iter(self.filter(id=session_id).order_by()), None)
 
 
 class Session(models.Model):
@@ -147,7 +152,11 @@ class Session(models.Model):
             models.Index(fields=["updated_at"], name="session_by_time"),
             models.Index(fields=["depth", "updated_at"], name="roots_by_time"),
             models.Index(
-                fields=["project", "project_path", "agent", "visible", "cwd"],
+                # The Projects page and the colours of the Usage page read this alone.
+                fields=[
+                    *("project", "project_path", "agent", "visible", "cwd", "branch", "depth"),
+                    *("status", "started_at", "updated_at", "cost_usd", "unpriced_calls"),
+                ],
                 name="session_by_project",
             ),
             models.Index(
@@ -262,6 +271,29 @@ class ModelCall(models.Model):
         indexes = [
             models.Index(fields=["session", "key"], name="model_call_by_key"),
             models.Index(fields=["origin"], name="model_call_by_origin"),
+        ]
+
+
+class UsageSum(models.Model):
+    """A session's own calls to one model in a quarter of an hour. Triggers keep it current."""
+
+    SPAN_MS = 900_000  # every zone's midnight falls on one, so SQL need know no zones
+
+    time = models.BigIntegerField()  # at its start
+    session = models.ForeignKey(Session, models.DO_NOTHING, "+", **Unchecked)
+    model = models.TextField()
+    calls = models.IntegerField()
+    unpriced_calls = models.IntegerField()
+    input_tokens = models.BigIntegerField()
+    cache_read_tokens = models.BigIntegerField()
+    cache_write_tokens = models.BigIntegerField()
+    output_tokens = models.BigIntegerField()
+    priced_usd = models.FloatField()
+
+    class Meta:
+        db_table = "usage_sum"
+        constraints = [
+            models.UniqueConstraint(fields=["time", "session", "model"], name="usage_sum_by_time")
         ]
 
 

@@ -1,6 +1,7 @@
 """Read-only lookups shared by pages, commands and the API: sessions, checkouts and events."""
 
 from collections import defaultdict
+from operator import attrgetter
 from pathlib import PurePosixPath
 
 from django.db import connection
@@ -13,7 +14,7 @@ from sessions_app.models import Session
 
 def find_session(reference: str) -> Session:
     """The session with this id, native id, or unique prefix of either."""
-    listed = Session.objects.listed()
+    listed = Session.objects.filter(visible=True)
     for match in (
         Q(id=reference),
         Q(native_id=reference),
@@ -32,7 +33,7 @@ def subtree(session: Session) -> list[Session]:
     """The session and its descendants: each parent before its children, siblings by start."""
     children = defaultdict(list)
     relatives = Session.objects.filter(root__id=session.root_id, visible=True)
-    for relative in relatives.order_by("-started_at", "-id"):
+    for relative in sorted(relatives, key=attrgetter("started_at", "id"), reverse=True):
         children[relative.parent_id].append(relative)
     ordered, pending = [], [session]
     while pending:
@@ -46,8 +47,7 @@ _NESTS = ("worktrees", ".worktrees")  # where agents put worktrees inside the re
 
 def checkout_of(cwd: str, project_path: str) -> str:
     """The top of the working tree that a session of this project ran in."""
-    directory = PurePosixPath(cwd)
-    if not directory.is_relative_to(project_path):
+    if cwd == project_path or not (directory := PurePosixPath(cwd)).is_relative_to(project_path):
         return cwd or project_path
     parts = directory.relative_to(project_path).parts
     for depth, part in enumerate(parts[:-1]):

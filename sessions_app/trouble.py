@@ -26,6 +26,11 @@ _CALLS_TO_MOVE_ON = 4  # after this many other calls, a failure is in the past
 _EDITS_WITHIN_MS = 30 * 60_000
 _EDITS_WITHIN_ENTRIES = 1000
 _NAMED_FILES = 3
+# Each update of each open page loads these for every active session.
+_NEEDED_FIELDS = (
+    *("id", "parent", "depth", "title", "store_label", "activity", "updated_at", "answered_at"),
+    *("files_changed", "entry_count", "copied_count", "epoch", "revision"),
+)
 
 
 class Trouble(NamedTuple):
@@ -53,9 +58,7 @@ def troubles_of(sessions: Sequence[Session]) -> dict[str, list[Trouble]]:
     """By session id. Only an active session or an unmerged task can have any."""
     found: dict[str, list[Trouble]] = defaultdict(list)
     wanted = {session.id for session in sessions if session.is_active}
-    running = Session.objects.filter(status=Status.ACTIVE, visible=True).defer(
-        "driven", "aggregate"
-    )
+    running = Session.objects.filter(status=Status.ACTIVE, visible=True).only(*_NEEDED_FIELDS)
     active = list(running) if wanted else []
     busy_parents = {session.parent_id for session in active if session.is_busy}
     for session in active:

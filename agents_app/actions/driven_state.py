@@ -25,7 +25,7 @@ def driven_ancestor(session: Session) -> Session | None:
     ancestor: Session | None = session
     while ancestor and not ancestor.driven:
         host_id = None if ancestor.started_by_shell else ancestor.parent_id
-        ancestor = Session.objects.filter(id=host_id).first()
+        ancestor = Session.objects.with_id(host_id)
     return ancestor
 
 

@@ -48,7 +48,7 @@ async def _read(query: Callable[[], T], threads: ThreadPoolExecutor | None) -> T
 
 
 async def get(session_id: str) -> Session:
-    session = await read(lambda: Session.objects.filter(id=session_id).first())
+    session = await read(lambda: Session.objects.with_id(session_id))
     if session is None:
         raise Unavailable(f"The session {session_id} is not indexed yet.")
     return session
@@ -79,7 +79,7 @@ async def driven_session(state: JournalState, *, store: bool = False) -> Session
     session_id, indexed = state.opened.id, None
     with suppress(TimeoutError, Unavailable):
         async with asyncio.timeout(ANSWER_SECONDS):
-            indexed = await read(lambda: Session.objects.filter(id=session_id).first())
+            indexed = await read(lambda: Session.objects.with_id(session_id))
             return await sync_and_get(session_id, store=store)
     return unindexed_session(state, indexed)
 

@@ -1,6 +1,7 @@
 """The links between a session and those that continued its work with another agent."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 from agents_app.runtime.supervisor import supervisor
@@ -11,11 +12,11 @@ _MAX_CHAIN = 20
 
 def predecessor(session: Session) -> Session | None:
     earlier = session.continued_from
-    return Session.objects.filter(id=earlier, visible=True).first() if earlier else None
+    return Session.objects.listed().with_id(earlier) if earlier else None
 
 
 def successors(session: Session) -> list[Session]:
-    return list(Session.objects.filter(continued_from=session.id).order_by("started_at"))
+    return sorted(Session.objects.filter(continued_from=session.id), key=attrgetter("started_at"))
 
 
 def chain(session: Session) -> list[Session]:

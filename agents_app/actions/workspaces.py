@@ -27,7 +27,7 @@ def worktree_of(session: Session) -> Worktree:
 def owner_of(session: Session) -> Session:
     """The task that the session's worktree was made for: a child may work in its parent's."""
     top = worktree_of(session).top
-    while parent := Session.objects.filter(id=session.parent_id).first():
+    while parent := Session.objects.with_id(session.parent_id):
         workspace = workspace_of(parent)
         if workspace is None or workspace.worktree != str(top):
             break

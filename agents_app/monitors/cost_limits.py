@@ -44,5 +44,5 @@ async def _check(top: Runner) -> None:
 
 
 def _cost_of_tree(session_id: str) -> float:
-    session = Session.objects.filter(id=session_id).first()
+    session = Session.objects.with_id(session_id)
     return sum(each.cost_usd or 0 for each in subtree(session)) if session else 0

@@ -160,7 +160,7 @@ class ControlState:
         """Whether this session's outcome waits in the queue of a parent that has ended."""
         if not (self.state and self.state.ended and self.session.parent_id):
             return False
-        parent = Session.objects.filter(id=self.session.parent_id).first()
+        parent = Session.objects.with_id(self.session.parent_id)
         above = driven_state.state_of(parent) if parent else None
         return bool(above and above.ended and self.session.id in (m.sender for m in above.queue))
 

@@ -145,7 +145,7 @@ class SessionFeed(Feed):
         self._render(update, "session-pinned", "pages/session/pinned.html", **context)
 
     def _add_content(self, update: Json) -> None:
-        session = self._session = Session.objects.filter(id=self.session_id, visible=True).first()
+        session = self._session = Session.objects.listed().with_id(self.session_id)
         if self._is_new("gone", session is None):
             update["gone"] = session is None
         if session is None:

@@ -91,7 +91,7 @@ def build_trees(tops: Iterable[Session]) -> list[Node]:
 
 def locate(session: Session) -> Node:
     """The session's node, within the whole tree that it belongs to."""
-    root = Session.objects.filter(id=session.root_id).first() if session.parent_id else session
+    root = Session.objects.with_id(session.root_id) if session.parent_id else session
     for node in build_trees([root or session])[0].walk():
         if node.session.id == session.id:
             node.session = session

@@ -6,17 +6,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TypeVar
 
-from django.db.models import Count, F, Min, Q, Sum, Value
+from django.db.models import F, Min, Q, Value
 from django.utils import timezone
 
 from sessions_app import backend
-from sessions_app.models import ModelCall, Session
+from sessions_app.models import TOKEN_FIELDS, Session, UsageSum
 from sessions_app.reports.periods import Period
 
 DIMENSIONS = ("project", "agent", "model", *(["person"] if backend.team else []))
-TOKEN_FIELDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-_QUARTER_HOUR = 900_000  # every zone's midnight falls on one, so SQLite need know no zones
-_NO_TOKENS = Q(**dict.fromkeys(TOKEN_FIELDS, 0))
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -74,47 +71,32 @@ MEASURES: dict[str, Measure] = {
 
 def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     """`only` holds dimensions and the value that each must have. A project may go by its name."""
-    calls = ModelCall.objects.filter(copied=False, time__range=period.milliseconds())
-    calls = calls.exclude(_NO_TOKENS & (Q(cost_usd=None) | Q(cost_usd=0)))
+    sums = UsageSum.objects.filter(time__range=period.milliseconds())
     if "person" in only:
-        calls = calls.filter(Q(("session__owner", only["person"])))
+        sums = sums.filter(Q(("session__owner", only["person"])))
     if "agent" in only:
-        calls = calls.filter(session__agent=only["agent"])
+        sums = sums.filter(session__agent=only["agent"])
     if "model" in only:
-        calls = calls.filter(model=only["model"])
+        sums = sums.filter(model=only["model"])
     if "project" in only:
         project = only["project"]
-        calls = calls.filter(Q(session__project_path=project) | Q(session__project=project))
-    groups = calls.annotate(quarter=F("time") / _QUARTER_HOUR).values_list(
-        "session", "quarter", "model"
+        sums = sums.filter(Q(session__project_path=project) | Q(session__project=project))
+    rows = sums.values_list(
+        *("time", "model", "session__agent", "session__project_path", "session__project"),
+        *("session__root__id", F("session__owner") if backend.team else Value("")),
+        *("calls", "unpriced_calls", *TOKEN_FIELDS, "priced_usd"),
     )
-    sums = groups.annotate(
-        Count("pk"),
-        unpriced=Count("pk", filter=Q(cost_usd=None)),
-        **{f"all_{name}": Sum(name) for name in TOKEN_FIELDS},
-        usd=Sum("cost_usd", default=0.0),
-    )
-    zone = timezone.get_current_timezone()
-    rows = list(sums)  # joined afterwards, which is once for each session and not for each call
-    first, last = min((r[0] for r in rows), default=0), max((r[0] for r in rows), default=0)
-    spenders = Session.objects.filter(row__range=(first, last))
-    owner = F("owner") if backend.team else Value("")
-    described = spenders.values_list("row", "agent", "project_path", "project", "root__id", owner)
-    sessions = {fields[0]: fields[1:] for fields in described}
-    lines = []
-    for row, quarter, model, *figures in rows:
-        if row in sessions:
-            agent, path, name, root_id, person = sessions[row]
-            day = datetime.fromtimestamp(quarter * _QUARTER_HOUR / 1000, zone).date()
-            spend = UsageTotals(*figures)
-            lines.append(UsageLine(day, agent, model, path, name, root_id, spend, person))
+    zone, lines = timezone.get_current_timezone(), []
+    for time, model, agent, path, name, root_id, person, *figures in rows:
+        day, spend = datetime.fromtimestamp(time / 1000, zone).date(), UsageTotals(*figures)
+        lines.append(UsageLine(day, agent, model, path, name, root_id, spend, person))
     return lines
 
 
 def by_first_use(dimension: str) -> list[str]:
     """All the agents, models or projects that there ever were, oldest first."""
     field = {"project": "project_path", "person": "owner"}.get(dimension, dimension)
-    table, start = (ModelCall, "time") if dimension == "model" else (Session, "started_at")
+    table, start = (UsageSum, "time") if dimension == "model" else (Session, "started_at")
     uses = table._default_manager.values_list(field).annotate(first=Min(start))
     return [value for value, _ in uses.order_by("first", field)]
 

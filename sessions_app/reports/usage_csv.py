@@ -4,7 +4,8 @@ import csv
 import io
 import re
 
-from sessions_app.reports.usage import TOKEN_FIELDS, UsageLine, totals_by
+from sessions_app.models import TOKEN_FIELDS
+from sessions_app.reports.usage import UsageLine, totals_by
 
 _NAMES = ("day", "agent", "model", "project", "project_path")
 _FIGURES = ("calls", *TOKEN_FIELDS, "estimated_cost_usd", "unpriced_calls")

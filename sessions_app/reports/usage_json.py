@@ -4,9 +4,9 @@ from operator import attrgetter
 from typing import Literal
 
 from sessions_app.core.entries import Json
+from sessions_app.models import TOKEN_FIELDS
 from sessions_app.reports.usage import (
     MEASURES,
-    TOKEN_FIELDS,
     UsageLine,
     UsageTotals,
     ranked,

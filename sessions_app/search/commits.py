@@ -47,11 +47,9 @@ class CommitSession(NamedTuple):
 
 def products_of(session: Session) -> Products:
     """Of the session and its subagents, as far as a transcript shows them."""
-    ids = {
-        match.entry_id
-        for word in ("commit", "cherry-pick", "revert", "create", git_output.OWN_ACTION)
-        for match in matching.within_session(phrase_query(word, (Kind.CALL, Kind.NOTICE)), session)
-    }
+    words = ("commit", "cherry-pick", "revert", "create", git_output.OWN_ACTION)
+    queries = (phrase_query(word, (Kind.CALL, Kind.NOTICE)) for word in words)
+    ids = {match.entry_id for match in matching.within_session(session, *queries)}
     rows = EntryRow.objects.filter(id__in=sorted(ids)[-10 * _MAX_ENTRIES :]).select_related(
         "session"
     )

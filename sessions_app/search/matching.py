@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from django.db import connection
@@ -153,7 +154,7 @@ def latest_entries(query: Query, limit: int) -> list[int]:
     """The ids of the newest entries that match."""
     on_session, session_values = _session_clause(query)
     found = []
-    for prose in (True, False) if query.phrases else ():
+    for prose in (True, False):
         source, values = _matching_entries(query, prose)
         if source:
             found += _rows(
@@ -164,14 +165,14 @@ def latest_entries(query: Query, limit: int) -> list[int]:
     return [entry_id for (entry_id,) in found]
 
 
-def within_session(query: Query, session: Session) -> Iterator[Match]:
+def within_session(session: Session, *queries: Query) -> Iterator[Match]:
     """Every match in the session and then in each of its subagents, in the transcripts' order."""
-    if backend.team:
-        return backend.team.matches(query, session)
+    if team := backend.team:
+        return chain.from_iterable(team.matches(query, session) for query in queries)
     places = {each.row: place for place, each in enumerate(subtree(session))}
     rows, found = json_array(places), []
     [ids] = _rows(f"SELECT min(id), max(id) FROM entry WHERE session_id {_LISTED}", [rows])
-    for prose in (True, False) if query.phrases and ids[0] else ():
+    for query, prose in product(queries, (True, False)) if ids[0] else ():
         source, values = _matching_entries(query, prose, ids)
         if source:
             found += _rows(
@@ -184,7 +185,8 @@ def within_session(query: Query, session: Session) -> Iterator[Match]:
 
 def _matching_entries(query: Query, prose: bool, ids: tuple[int, int] = _ALL_IDS) -> Clause:
     """FROM and WHERE for the entries that match in one of the two indexes; empty if none can."""
-    if query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds):
+    is_other_index = query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)
+    if is_other_index or not query.phrases:
         return "", []
     table = PROSE if prose else OUTPUT
     conditions, values = _entry_clause(query)

@@ -68,7 +68,7 @@ def run(query: Query, within: Session | None, offset: int, limit: int, cursor: s
     if query.has_pattern:
         scan = scanning.scan(query, scanning.Pattern(query), within, cursor, limit)
         return Results(query, _hits(query, scan.matches), scan=scan)
-    found = matching.within_session(query, within) if within else _across_sessions(query)
+    found = matching.within_session(within, query) if within else _across_sessions(query)
     matches = list(islice(found, offset, offset + limit + 1))
     next_offset = offset + limit if len(matches) > limit else None
     return Results(query, _hits(query, matches[:limit]), next_offset)

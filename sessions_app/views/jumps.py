@@ -31,7 +31,7 @@ class SeekParameters(Parameters):
 def seek(request: HttpRequest, reference: str) -> HttpResponse:
     """Prompts are the session's own. Errors are its whole tree's; `url` leads to another's."""
     seeking, session = SeekParameters.read(request.GET), find_session(reference)
-    top = Session.objects.listed().filter(id=session.root_id).first() or session
+    top = Session.objects.listed().with_id(session.root_id) or session
     sessions = subtree(top) if seeking.kind == "error" else [session]
     ids, places = {each.row: each.id for each in sessions}, _places(sessions)
     stops = EntryRow.objects.filter(_STOPS[seeking.kind], session__in=ids)

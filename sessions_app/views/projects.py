@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Max, Q, Sum
+from django.db.models import Case, Count, F, Max, Q, Sum, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -64,8 +64,10 @@ def projects_page(request: HttpRequest) -> HttpResponse:
 
 def _projects() -> list[Project]:
     """Last used first, and so are each one's worktrees."""
+    # Only a worktree's branch is shown. Those of the main checkout would make many more groups.
+    branch = Case(When(cwd=F("project_path"), then=None), default="branch")
     places = Session.objects.filter(visible=True).values(
-        "project", "project_path", "cwd", "branch", "agent"
+        "project", "project_path", "cwd", "agent", shown_branch=branch
     )
     groups = places.annotate(
         latest=Max("updated_at"),
@@ -77,10 +79,10 @@ def _projects() -> list[Project]:
     )
     projects: dict[str, Project] = {}
     for group in groups.order_by("-latest"):
-        path, latest = group["project_path"], (group["latest"], group["branch"])
-        project = projects.setdefault(
-            path, Project(group["project"], ProjectActivity(path, *latest))
-        )
+        path, latest = group["project_path"], (group["latest"], group["shown_branch"])
+        if path not in projects:
+            projects[path] = Project(group["project"], ProjectActivity(path, *latest))
+        project = projects[path]
         project.whole.add(dict(group))
         checkout = checkout_of(group["cwd"], path)
         if checkout != path:

@@ -5,6 +5,7 @@ import { updateList } from "./lists.js";
 import { morph } from "./morph.js";
 
 const MAX_RETRY_MS = 3000;
+const HIDDEN_PAUSE_MS = 2000;
 const lostNotice = document.getElementById("connection-lost");
 let leaving = false;
 addEventListener("pagehide", () => (leaving = true));
@@ -27,6 +28,16 @@ export function applyParts({ parts = {}, needs_you }) {
     if (element?.matches(".cards")) removeEarlierCards(element);
   }
   if (needs_you) showNeedsYou(needs_you);
+}
+
+// The server makes no update until the last is acknowledged, so a hidden tab costs it little.
+function pauseWhileHidden() {
+  return new Promise((resolve) => {
+    if (!document.hidden) return resolve();
+    const signal = AbortSignal.timeout(HIDDEN_PAUSE_MS);
+    signal.addEventListener("abort", resolve);
+    document.addEventListener("visibilitychange", resolve, { signal });
+  });
 }
 
 // `query` gives the page's cursor, anew for each connection; `apply` takes each update.
@@ -55,6 +66,7 @@ export async function connect(query, apply = applyParts, retryMs = 250) {
     retryMs = 250;
     lostNotice.hidden = true;
     document.body.dataset.connected = "";
+    await pauseWhileHidden();
     if (socket.readyState === WebSocket.OPEN) socket.send("ack");
   });
   socket.addEventListener("close", retry);

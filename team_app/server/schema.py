@@ -12,7 +12,17 @@ from typing import Any, NamedTuple
 from django.apps import apps
 from django.db import connection, models, transaction
 
-from sessions_app.models import EntryRow, Event, FileTouch, ModelCall, Session, SourceRow
+from sessions_app.indexing.write import usage_sums
+from sessions_app.models import (
+    TOKEN_FIELDS,
+    EntryRow,
+    Event,
+    FileTouch,
+    ModelCall,
+    Session,
+    SourceRow,
+    UsageSum,
+)
 from team_app.models import StoredCall, StoredEntry, StoredEvent, StoredSession, StoredTouch
 from team_app.server.visibility import VIEWER_SQL as VIEWER
 
@@ -54,6 +64,20 @@ _VIEWS: dict[type[models.Model], _View] = {
     EntryRow: _View(StoredEntry, _OF_VISIBLE_SESSION),
     FileTouch: _View(StoredTouch, _OF_VISIBLE_SESSION),
     ModelCall: _View(StoredCall, _OF_VISIBLE_SESSION),
+    UsageSum: _View(
+        None,
+        f"FROM model_call made WHERE {usage_sums.is_counted('made')}"
+        f" GROUP BY {usage_sums.quarter_hour('made')}, session_id, model",
+        {
+            "time": usage_sums.quarter_hour("made"),
+            "session_id": "session_id",
+            "model": "model",
+            "calls": "count(*)",
+            "unpriced_calls": "count(*) - count(cost_usd)",
+            **{name: f"sum({name})::bigint" for name in TOKEN_FIELDS},
+            "priced_usd": "coalesce(sum(cost_usd), 0)",
+        },
+    ),
     Event: _View(
         StoredEvent,
         f"""WHERE CASE stored.audience

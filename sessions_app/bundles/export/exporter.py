@@ -125,7 +125,7 @@ class Export:
         """
         if self.totals:
             return
-        root = Session.objects.filter(id=self._top.root_id).first() or self._top
+        root = Session.objects.with_id(self._top.root_id) or self._top
         for session in subtree(root) if self.masker.redacting else ():
             self.masker.learn_folder(session.cwd)
             self.masker.learn(session.title)

@@ -20,6 +20,7 @@ from django.apps import apps
 from django.db import connection, models
 
 from sessions_app.core import clock, paths
+from sessions_app.indexing.write.usage_sums import TRIGGERS
 from sessions_app.models import IndexSetting
 
 CACHE_VERSION = 5  # raise it when rows change their meaning; a change of columns is noticed
@@ -190,7 +191,7 @@ def _models() -> list[type[models.Model]]:
 
 def _schema_checksum() -> int:
     shapes = [(_table(model).select, model._meta.indexes) for model in _models()]
-    return zlib.crc32(repr((CACHE_VERSION, shapes)).encode()) >> 1
+    return zlib.crc32(repr((CACHE_VERSION, shapes, TRIGGERS)).encode()) >> 1
 
 
 def is_current() -> bool:
@@ -209,7 +210,7 @@ def _create() -> None:
     editor.deferred_sql = []
     for model in _models():
         editor.create_model(model)
-    statements = [*editor.collected_sql, *(f"{each};" for each in editor.deferred_sql)]
+    statements = [*editor.collected_sql, *(f"{each};" for each in editor.deferred_sql), *TRIGGERS]
     # Event numbers start at the current time, so a cursor from an earlier index is never valid.
     first_event = clock.now()
     with closing(sqlite3.connect(paths.database(), isolation_level=None)) as new:

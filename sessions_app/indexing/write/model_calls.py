@@ -9,21 +9,20 @@ from sessions_app.indexing.parse.batch import PendingModelCall
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate, store_aggregate
 from sessions_app.indexing.write.database import Database, json_array
 from sessions_app.indexing.write.entries import count_files
-from sessions_app.models import Session
+from sessions_app.indexing.write.usage_sums import COST_DIGITS
+from sessions_app.models import TOKEN_FIELDS, Session
 from sessions_app.pricing import Prices
 
-_COST_DIGITS = 9  # rounded, so that a sum does not depend on the order of its parts
-_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 _SUMS = (
-    f"SELECT {', '.join(f'coalesce(sum({name}), 0)' for name in _TOKENS)}, total(cost_usd),"
+    f"SELECT {', '.join(f'coalesce(sum({name}), 0)' for name in TOKEN_FIELDS)}, total(cost_usd),"
     " count(cost_usd), count(*) - count(cost_usd) FROM model_call"
     " WHERE session_id = ? AND NOT copied"
 )
 _TERMS = ("provider", "service_tier", "us_only", "web_searches")  # in Usage and in its row
 _COLUMNS = (
-    "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time", *_TOKENS,
-    "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd", "outside_context",
-    *_TERMS,
+    "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time",
+    *TOKEN_FIELDS, "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd",
+    "outside_context", *_TERMS,
 )  # fmt: skip
 _WITH_KEYS = " AND key IN (SELECT value FROM json_each(?))"
 
@@ -122,7 +121,7 @@ def reprice(database: Database, prices: Prices) -> None:
 
 def recount(database: Database, session: Session, aggregate: SessionAggregate) -> None:
     """Add up the session's own figures from its rows, and save it."""
-    for name in (*_TOKENS, "unpriced_calls"):
+    for name in (*TOKEN_FIELDS, "unpriced_calls"):
         setattr(session, name, 0)
     session.cost_usd, aggregate.priced_calls = None, 0
     _adjust_totals(session, aggregate, database.run(_SUMS, session.row).fetchone(), 1)
@@ -160,16 +159,16 @@ def _cost(prices: Prices, usage: Usage) -> float | None:
     cost = None if usage.final_cost else prices.cost(usage)
     if cost is None:
         cost = usage.cost
-    return None if cost is None else round(cost, _COST_DIGITS)
+    return None if cost is None else round(cost, COST_DIGITS)
 
 
 def _adjust_totals(
     session: Session, aggregate: SessionAggregate, sums: tuple[int, ...], sign: int
 ) -> None:
     *tokens, cost, priced, unpriced = sums
-    for name, count in zip(_TOKENS, tokens, strict=True):
+    for name, count in zip(TOKEN_FIELDS, tokens, strict=True):
         setattr(session, name, getattr(session, name) + sign * count)
     session.unpriced_calls += sign * unpriced
     aggregate.priced_calls += sign * priced
-    total = round((session.cost_usd or 0) + sign * cost, _COST_DIGITS)
+    total = round((session.cost_usd or 0) + sign * cost, COST_DIGITS)
     session.cost_usd = total if aggregate.priced_calls else None

@@ -40,7 +40,7 @@ def update(model_name: str) -> Iterator[int]:
         stale = [each for each, version in versions.items() if stored.get(each) != version]
         for done, session_id in enumerate(stale):
             yield len(stale) - done
-            session = Session.objects.filter(id=session_id).first()
+            session = Session.objects.with_id(session_id)
             vectors = [
                 (session_id, seq, np.round(encoder.embed(text) * 127).astype(np.int8).tobytes())
                 for seq, text in (_texts(session) if session else ())

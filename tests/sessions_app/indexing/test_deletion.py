@@ -1,5 +1,6 @@
 """Delete says what is lost, removes all of it, and survives a full disk."""
 
+import json
 import os
 import random
 import re
@@ -10,10 +11,12 @@ from contextlib import closing
 
 import pytest
 import zstandard
+from django.db.models import Sum
 
 from sessions_app.core import marks, paths
 from sessions_app.core.errors import Unavailable
 from sessions_app.indexing.write.database import Database
+from sessions_app.models import UsageSum
 from sessions_app.reports.stores import report_stores
 from tests.sessions_app.indexing.deleting import delete, held_bytes
 from tests.support import opencode_store, stores
@@ -175,3 +178,21 @@ def test_marks_and_their_new_name_are_synced_before_an_edit_returns(monkeypatch)
         edited.stars.add("one")
 
     assert synced == [stat.S_IFREG, stat.S_IFDIR]
+
+
+def test_the_usage_sums_follow_rewritten_calls_new_prices_and_deletes(yard, indexed):
+    kept, deleted = (Transcript(yard.home, model="home-made").prompt("Hi") for _ in range(2))
+    for session in (kept, deleted):
+        session.reply("One", output_tokens=7).reply("Two", output_tokens=11)
+    indexed()
+    last = json.loads(kept.path.read_text().splitlines()[-1])
+    last["message"]["usage"]["output_tokens"] = 30
+    stores.append(kept.path, last)
+    yard.write_config("[prices.home-made]\ninput = 0\noutput = 1000\n")
+    indexed()
+
+    delete(stores.session(deleted.id).id)
+
+    names = ("output_tokens", "priced_usd", "calls", "unpriced_calls")
+    sums = UsageSum.objects.values_list("session").annotate(*map(Sum, names))
+    assert list(sums) == [(stores.session(kept.id).row, 37, pytest.approx(0.037), 2, 0)]

@@ -51,7 +51,7 @@ def results(session_id):
     return {
         query: (
             [(hit.session.id, hit.row.seq, hit.snippet) for hit in find(query, limit=100).hits],
-            len(list(matching.within_session(parse(query), session))),
+            len(list(matching.within_session(session, parse(query)))),
         )
         for query in QUERIES
     }

@@ -134,3 +134,21 @@ def test_a_session_that_needs_you_counts_in_the_title_and_notifies(yard, visit):
         expect(page).to_have_title("(1) History · Sessionyard")
         assert until(lambda: page.evaluate("notified")) == ["Migrate"]
     expect(page).to_have_title(re.compile("^History"))
+
+
+def test_a_hidden_tab_takes_updates_slowly_and_catches_up_when_shown(yard, open_session):
+    session = Transcript(yard.home).prompt("Harvest")
+    page = open_session(session)
+    page.evaluate("""() => {
+        Object.defineProperty(document, "hidden", { value: true, configurable: true });
+        AbortSignal.timeout = () => new AbortController().signal;  // the pause never ends
+    }""")
+    session.reply("First")
+    page.wait_for_timeout(500)
+    session.reply("Second")
+    page.wait_for_timeout(1000)
+    expect(page.get_by_text("Second")).to_have_count(0)
+
+    page.evaluate("delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))")
+
+    expect(page.locator(".reply").last).to_contain_text("Second")
