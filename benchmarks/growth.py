@@ -56,6 +56,7 @@ ROWS = (
     Row("crowd_append_worst", f"{_CROWD}: append, worst", "ms", limit=2000),
     Row("crowd_page_median", f"{_CROWD}: history page", "ms", limit=200),
     Row("crowd_cpu", f"{_CROWD}: CPU", "% of a core", limit=40),
+    Row("hidden_crowd_cpu", "The same with all tabs but one hidden: CPU", "% of a core", limit=40),
     Row("opencode_size", "OpenCode database", "MB"),
     Row("opencode_median", "OpenCode message to the open page", "ms", ratio=2),
     Row("opencode_read", "OpenCode message, bytes read", "kB", ratio=2),
@@ -82,6 +83,8 @@ def scale(workload: Workload, effort: Effort) -> Figures:
             figures["session_page"] = median(map(server.timed, pages))
             for take in (measures.history, measures.search, measures.append, crowd):
                 figures |= take(server, workload, effort)
+            server.hidden_tabs = workload.typical(WRITERS)[1:]
+            figures["hidden_crowd_cpu"] = crowd(server, workload, effort)["crowd_cpu"]
             for name in ("usage", "files", "projects"):
                 figures[name] = median(server.timed(f"/{name}/") for _ in range(5))
             slowest = max(figures[name] for name in ("common_word", "usage", "files", "projects"))

@@ -21,6 +21,7 @@ from benchmarks.workload import Workload
 
 _TOKEN = secrets.token_urlsafe()
 _TIMELINE_PAUSE_SECONDS = 2.5  # as in static/js/session.js
+_HIDDEN_PAUSE_SECONDS = 2  # as in static/js/live.js
 _TOKEN_NAMES = {
     "input_tokens": "input_tokens",
     "output_tokens": "output_tokens",
@@ -41,6 +42,7 @@ class Sessionyard(Server):
     def __init__(self, home: Path) -> None:
         super().__init__(home)
         self.login_url = f"{self.url}/static/css/logo.svg?token={_TOKEN}"  # leaves the cache empty
+        self.hidden_tabs: list[Json] = []  # the sessions whose pages are in the background
 
     def command(self) -> list[str]:
         program = Path(sys.executable).with_name("sessionyard")
@@ -87,7 +89,7 @@ class Sessionyard(Server):
         address = f"ws://127.0.0.1:{self.port}/live/?{query}"
         with ThreadPoolExecutor() as pool:
             with connect(address, additional_headers=self.headers, proxy=None) as socket:
-                page = _OpenPage(self, path)
+                page = _OpenPage(self, path, is_hidden=session in self.hidden_tabs)
                 tasks = [pool.submit(page.take_updates, socket, watcher), pool.submit(page.redraw)]
                 yield
             for task in tasks:
@@ -97,8 +99,8 @@ class Sessionyard(Server):
 class _OpenPage:
     """The requests that static/js/session.js makes while a session grows."""
 
-    def __init__(self, server: Server, path: str) -> None:
-        self._server, self._path = server, path
+    def __init__(self, server: Server, path: str, is_hidden: bool) -> None:
+        self._server, self._path, self._is_hidden = server, path, is_hidden
         self._tree_entries = 0
         self._timeline_due, self._closed = threading.Event(), threading.Event()
 
@@ -111,8 +113,10 @@ class _OpenPage:
                         line += socket.recv(decode=True)
                     arrival, update = time.monotonic(), json.loads(line)
                     watcher(arrival, "".join(html for _, html in update.get("entries", ())))
+                    if self._is_hidden:  # and it draws nothing
+                        time.sleep(_HIDDEN_PAUSE_SECONDS)
                     socket.send("ack")
-                    if "tree_entries" in update:
+                    if "tree_entries" in update and not self._is_hidden:
                         self._tree_entries = update["tree_entries"]
                         self._timeline_due.set()
         finally:
