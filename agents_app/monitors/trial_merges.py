@@ -1,12 +1,11 @@
 """Find out which files two tasks would conflict in. Nothing here modifies the repository."""
 
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from agents_app.worktrees.planning import Worktree
-from sessions_app.core.git import git, list_paths
+from sessions_app.core.git import git, list_paths, scratch_storage
 from sessions_app.core.programs import run
 
 _IDENTITY = {
@@ -37,13 +36,8 @@ def conflicting_files(repository: Path, one: Work, other: Work) -> list[str]:
     shared = one.files & other.files
     if not shared:
         return []
-    objects = git(repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
-    with tempfile.TemporaryDirectory() as scratch:  # takes the new objects and the index
-        variables = _IDENTITY | {
-            "GIT_OBJECT_DIRECTORY": scratch,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects,
-            "GIT_INDEX_FILE": f"{scratch}/index",
-        }
+    with scratch_storage(repository) as elsewhere:
+        variables = _IDENTITY | elsewhere
         commits = [_commit(work, shared & work.uncommitted, variables) for work in (one, other)]
         options = ("--write-tree", "--name-only", "--no-messages", "-z")
         trial = run(repository, "git", "merge-tree", *options, *commits, variables=variables)

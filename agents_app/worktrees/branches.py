@@ -1,6 +1,5 @@
 """A task's commits: the branch that holds them, and which of them its base already has."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from agents_app.worktrees.planning import Worktree
-from sessions_app.core.git import branch_tip, commit_of, current_branch, git, list_commits, query
+from sessions_app.core.git import (
+    branch_tip,
+    commit_of,
+    current_branch,
+    git,
+    list_commits,
+    query,
+    scratch_storage,
+)
 
 # How many of the task's commits, and of the base's, are tried when looking for a squash merge.
 _MAX_SQUASH_TRIALS = 20
@@ -126,8 +133,6 @@ def _newest_squashed(repository: Path, tip: str, base: str) -> str | None:
 
 
 def _adds_nothing(repository: Path, commit: str, base: str) -> bool:
-    objects = git(repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
-    with tempfile.TemporaryDirectory() as scratch:  # keeps new objects out of the repository
-        elsewhere = {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
+    with scratch_storage(repository) as elsewhere:
         merged = query(repository, "merge-tree", "--write-tree", base, commit, variables=elsewhere)
     return merged == git(repository, "rev-parse", f"{base}^{{tree}}")

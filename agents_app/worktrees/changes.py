@@ -5,7 +5,6 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -16,7 +15,15 @@ from msgspec import Struct
 from agents_app.worktrees.branches import TaskCommits, base_tip, find_commits
 from agents_app.worktrees.operations import Operation, unfinished_operation, unresolved_conflicts
 from agents_app.worktrees.planning import Worktree
-from sessions_app.core.git import commit_of, current_branch, git, list_paths, query, uncommitted
+from sessions_app.core.git import (
+    commit_of,
+    current_branch,
+    git,
+    list_paths,
+    query,
+    scratch_storage,
+    uncommitted,
+)
 
 MAX_FILES = 3000
 MAX_FILE_LINES = 3000
@@ -263,11 +270,11 @@ def _as_excludes(patterns: Sequence[str]) -> list[str]:
 @contextmanager
 def _temporary_index(top: Path) -> Iterator[dict[str, str]]:
     """git diffs only files that its index names, and the real index is the agent's."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_storage(top) as variables:
         real = git(top, "rev-parse", "--path-format=absolute", "--git-path", "index")
         with suppress(FileNotFoundError):  # a new repository has none
-            shutil.copy2(real, f"{folder}/index")
-        yield {"GIT_INDEX_FILE": f"{folder}/index"}
+            shutil.copy2(real, variables["GIT_INDEX_FILE"])
+        yield variables
 
 
 def _parse_listing(listing: str) -> list[FileChange]:

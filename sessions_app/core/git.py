@@ -1,7 +1,10 @@
 """Run git, and answer common questions about a repository."""
 
+import os
+import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from sessions_app.core.programs import CommandFailed, output, run
@@ -49,6 +52,16 @@ def list_commits(
     """The short hash and the subject of each commit in the range, newest first."""
     options = ("--no-show-signature", "--format=%h %s")
     return list_paths(directory, "log", *options, *revisions, "--", variables=variables)
+
+
+@contextmanager
+def scratch_storage(directory: Path | str) -> Iterator[dict[str, str]]:
+    """Variables with which git keeps new objects, and its index, out of the repository."""
+    objects = git(directory, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "info").mkdir()
+        Path(scratch, "info/alternates").write_bytes(os.fsencode(objects))
+        yield {"GIT_OBJECT_DIRECTORY": scratch, "GIT_INDEX_FILE": f"{scratch}/index"}
 
 
 def commit_of(directory: Path | str, name: str) -> str | None:

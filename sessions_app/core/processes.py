@@ -37,6 +37,14 @@ def start_time(
     return start if written is None or start <= written + _CLOCK_SLACK_SECONDS else None
 
 
+def has_exited(pid: int) -> bool:
+    """Also while it is exiting: a large process loses its command line well before it is gone."""
+    try:
+        return not psutil.Process(pid).cmdline()
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)
+
+
 def is_same_start(one: float | None, other: float) -> bool:
     """psutil derives a start from the boot time, which changes of the clock move."""
     return one is not None and abs(one - other) <= 1

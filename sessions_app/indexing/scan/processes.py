@@ -49,12 +49,12 @@ class ProcessMonitor:
                 found[store_id] = structs.replace(report, activity=report.activity or stated)
         before = updater.processes
         for store_id, process in before.items():
-            if process.alive and not processes.start_time(process.pid):
+            if process.alive and processes.has_exited(process.pid):
                 self._left_at[store_id] = clock.now()
         found.update(self._guessed_owners(found))
         for store_id, process in before.items():
             # The process is known to have left, so an unfinished turn ends without a timeout.
-            if not (process.guessed and processes.start_time(process.pid)):
+            if not process.guessed or processes.has_exited(process.pid):
                 found.setdefault(store_id, _exited(process) if process.alive else process)
         updater.processes = found
         changed_ids = [each for each in before | found if before.get(each) != found.get(each)]

@@ -8,9 +8,10 @@ def warnings(driver, session_id):
 
 
 def test_tasks_that_would_conflict_warn_until_one_is_gone(scripted, repository):
+    objects = git(repository, "count-objects")
     prompts = ("WRITE README.md mine", "WRITE README.md yours", "WRITE other.txt fine")
     one, two, three = (scripted.wait(scripted.start(each), "completed")["id"] for each in prompts)
-    before = standing(repository), git(repository, "count-objects")
+    before = standing(repository), objects
 
     assert until(lambda: warnings(scripted, one)) == [
         "Would conflict with “WRITE README.md yours” in README.md"
