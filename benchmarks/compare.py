@@ -68,7 +68,7 @@ def main() -> None:
         workload = Workload(options.store)
     else:
         workload = Workload.generated(options.sessions, options.giant, options.agent)
-    names = options.measures or (["history", "search"] if options.agent else list(AFTER_RESTART))
+    names = options.measures or (["history"] if options.agent else list(AFTER_RESTART))
     plan = (workload, names, measures.QUICK if options.quick else measures.FULL)
     ours = measure(Sessionyard, *plan)
     theirs = {} if options.alone else measure(agentsview.Agentsview, *plan)
@@ -85,7 +85,7 @@ def _options() -> argparse.Namespace:
     add("--store", type=Path, help="use this store, made by `python -m benchmarks.store`")
     add("--sessions", type=int, default=1000, help="or one of this many (default: %(default)s)")
     add("--giant", type=int, default=100, metavar="MB", help="with a giant (default: %(default)s)")
-    add("--agent", choices=STORES, help="in this agent's format, for the index, list and search")
+    add("--agent", choices=STORES, help="in this agent's format, for the index and the list")
     add("--alone", action="store_true", help="measure only Sessionyard")
     add("--quick", action="store_true", help="idle and append for a shorter time")
     add(

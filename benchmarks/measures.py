@@ -31,7 +31,7 @@ def cold_index(server: Server, workload: Workload) -> Figures:
 
     def lists_the_newest() -> bool:
         page = server.text(server.history_path)
-        return all(title in page for title in workload.newest_titles)
+        return all(any(name in page for name in names) for names in workload.newest_names)
 
     with metered(server.process.pid) as cost:
         first_page = server.wait_until(lists_the_newest)

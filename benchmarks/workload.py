@@ -33,7 +33,7 @@ class Workload:
         self.sessions.sort(key=lambda session: session["totals"]["bytes"])
         self.needles: list[Json] = manifest["needles"]
         self.common_words: list[str] = manifest["common_words"]
-        self._listed_titles: list[str] = manifest.get("newest_titles", [])
+        self._in_order = everything
 
     @classmethod
     def generated(cls, sessions: int, giant_mb: int = 0, agent: str | None = None) -> "Workload":
@@ -56,12 +56,13 @@ class Workload:
         return self.sessions[max(0, (len(self.sessions) - count) // 2) :][:count]
 
     @cached_property
-    def newest_titles(self) -> list[str]:
-        if self._listed_titles:
-            return self._listed_titles
+    def newest_names(self) -> list[tuple[str, ...]]:
+        """For each of the newest sessions, what a list may know it by."""
+        if "path" not in self._in_order[0]:  # another agent's, whose titles agentsview omits
+            return [(each["title"], each["id"]) for each in self._in_order[-_NEWEST:]]
         paths = [self.store / session["path"] for session in self.sessions]
         newest = sorted(paths, key=lambda path: path.stat().st_mtime)[-_NEWEST:]
-        return [re.findall(r'"aiTitle":"(.*?)"', path.read_text())[0] for path in newest]
+        return [(re.findall(r'"aiTitle":"(.*?)"', path.read_text())[0],) for path in newest]
 
     def copy_to(self, home: Path) -> None:
         held_back = shutil.ignore_patterns(f"{self.giant['id']}.jsonl") if self.giant else None

@@ -41,7 +41,6 @@ def make_other_store(agent: str, home: Path, count: int, seed: int = 1) -> None:
         "giant": None,
         "common_words": STEMS[:10],
         "needles": needles,
-        "newest_titles": [session["title"] for session in sessions[-10:]],
         "sessions": sessions,
     }
     (home / "manifest.json").write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
