@@ -1,7 +1,8 @@
 """Detect literals assigned to names such as `password` or `api_key`, but not mere code."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from sessions_app.redaction.values import Span, is_generated, is_placeholder
 
@@ -24,6 +25,7 @@ _NAME = (
     rf"|(?P<suffix>(?-i:_(?!{_METADATA_SUFFIX})[A-Z0-9]{{1,16}})))?"
 )
 _SECRET_NAME = re.compile(rf"{_NAME}\Z", re.ASCII | re.IGNORECASE)
+_NAME_CHARS = 40
 _WORD_CHARACTER = r"[^\s\"'`\\,;&(){}\[\]<>]"
 # The value is only looked at, and only its start: a rejected one may hold another assignment.
 _ASSIGNMENT = re.compile(
@@ -41,11 +43,13 @@ _DOTTED_NAME = re.compile(r"[A-Za-z_]+\d?(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})+[!
 _VARIABLE = re.compile(r"_*[a-z]+\d?(?:_[a-z]+\d{0,3})+_*\Z|(?i:token|password|secret|key)\d\Z")
 _TYPE = re.compile(r"(?:[A-Z][a-z]++\d*+){2,}+\Z")
 
-# Where a name may begin, in lower-case text. This is far quicker to search for than _NAME.
-_NAME_START = re.compile(
-    rb"p(?:ass|w|sk|at\b|rivate|re_?shared)|s(?:ecret|igning|alt)|a(?:pi|ccess|ccount|uth)"
-    rb"|encryption|master|license|token|credential|key"
-)
+# How a name may begin, in any case. These are far quicker to search for than _NAME.
+NAME_STARTS = (
+    "pass", "pw", "psk", "pat", "private", "preshared", "pre_shared", "secret", "signing", "salt",
+    "api", "access", "account", "auth", "encryption", "master", "license", "token", "credential",
+    "key",
+)  # fmt: skip
+_ANY_NAME = re.compile(rf"(?!pat\w){_NAME}", re.ASCII | re.IGNORECASE)
 _NAME_ALONE = re.compile(rf"{_NAME}(?![A-Za-z0-9])", re.ASCII | re.IGNORECASE)
 _LITERAL = r"""(?:"([^"\n]{1,512})"|'([^'\n]{1,512})')"""
 _SCALAR = rf"""(?:{_LITERAL}|([^\s"',}}]{{1,512}}))"""
@@ -101,15 +105,14 @@ _DATA_MEMBER = re.compile(
 )
 
 
-def find_assigned_secrets(text: str, lowered: bytes) -> Iterator[Span]:
-    """`lowered` is the text as `values.ascii_lower` gives it."""
-    position = 0
-    while start := _NAME_START.search(lowered, position):
-        position = start.start() + 1
-        if span := _assigned_value(text, start.start()) or _value_in_other_form(
-            text, start.start()
-        ):
-            position = span[1]
+def find_assigned_secrets(text: str, starts: Iterable[int]) -> Iterator[Span]:
+    """`starts` are the positions of NAME_STARTS in the text, in order."""
+    done = 0
+    for start in starts:
+        if start < done or not _ANY_NAME.match(text, start):
+            continue
+        if span := _assigned_value(text, start) or _value_in_other_form(text, start):
+            done = span[1]
             yield Span(*span, ASSIGNED)
     if "Secret" in text and _KUBERNETES_SECRET.search(text):
         yield from _kubernetes_data(text)
@@ -158,8 +161,13 @@ def _kubernetes_data(text: str) -> Iterator[Span]:
 
 def is_secret_member(name: str, value: str) -> bool:
     """Whether a member of a JSON object is a secret, judging by its name and value."""
-    found = _SECRET_NAME.search(name, len(name) - 40)
+    found = _secret_name(name[-_NAME_CHARS - 8 :])  # with what its start looks back at
     return found is not None and _is_secret_literal(found, value)
+
+
+@lru_cache(maxsize=1024)  # the same few names recur in every call of a tool
+def _secret_name(name: str) -> re.Match[str] | None:
+    return _SECRET_NAME.search(name, len(name) - _NAME_CHARS)
 
 
 def _is_secret_literal(name: re.Match[str], value: str) -> bool:

@@ -6,10 +6,9 @@ import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
 from urllib.parse import unquote
 
+from sessions_app.redaction.runs import SHORTEST_TEXT, encoded_runs
 from sessions_app.redaction.values import Span
 
 Finder = Callable[[str], Iterable[Span]]
@@ -21,17 +20,9 @@ _ESCAPE = re.compile(
     r"|&(?:quot|amp|apos|lt|gt|#\d{2,3}|#x[0-9a-fA-F]{2});"
 )
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
-# A long run may be wrapped over several lines.
-_ENCODED_RUN = re.compile(
-    r"(?<![\w+/-])(?:[\w+/-]{60,76}+\r?\n(?=[\w+/-]++={0,2}\r?$))*+"
-    r"(?:[\w+/-]{11,}+|(?<=\n)[\w+/-]++(?==))={0,2}",
-    re.ASCII | re.MULTILINE,
-)
 _HEX = re.compile(r"(?:0x)?((?:[0-9a-fA-F]{2}){8,}+)")
-_TO_STANDARD_BASE64 = str.maketrans("-_", "+/", "\r\n=")
+_TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
-_SHORTEST_DECODED = 6
-_LONGEST_NAME = 120
 
 
 def find_in_any_encoding(text: str, find: Finder, layers: int = MAX_LAYERS) -> Iterator[Span]:
@@ -43,12 +34,12 @@ def find_in_any_encoding(text: str, find: Finder, layers: int = MAX_LAYERS) -> I
     yield from find(text)
     if not layers:
         return
-    if _ESCAPE.search(text):
+    if ("\\" in text or "%" in text or "&" in text) and _ESCAPE.search(text):
         unescaped = _Unescaped(text)
         for start, stop, kind in find_in_any_encoding(unescaped.text, find, layers - 1):
             yield Span(unescaped.original(start), unescaped.original(stop), kind)
-    for run in _ENCODED_RUN.finditer(text):
-        if inner := (_decoded_name if len(run[0]) <= _LONGEST_NAME else decoded)(run[0]):
+    for run in encoded_runs(text):
+        if inner := decoded(run[0]):
             for span in list(find_in_any_encoding(inner, find, layers - 1))[:1]:
                 yield Span(*run.span(), span.kind)
 
@@ -59,15 +50,14 @@ def decoded(run: str) -> str:
         return _as_text(bytes.fromhex(digits[1]))
     if run.islower() or run.isupper() or not run.isascii():
         return ""
-    letters = run.translate(_TO_STANDARD_BASE64)
+    letters = run.encode().translate(_TO_STANDARD_BASE64, b"\r\n=")
     for skipped in range(4):  # the run may begin with something else, such as a URL's path
-        with suppress(binascii.Error):
-            if text := _as_text(binascii.a2b_base64(letters[skipped:] + "==")):
+        try:
+            if text := _as_text(binascii.a2b_base64(letters[skipped:] + b"==")):
                 return text
+        except binascii.Error:
+            continue
     return ""
-
-
-_decoded_name = lru_cache(maxsize=2**15)(decoded)  # most runs are names and paths, which recur
 
 
 def unescaped(text: str) -> str:
@@ -76,10 +66,11 @@ def unescaped(text: str) -> str:
 
 def _as_text(data: bytes) -> str:
     """All of it if it is UTF-8, else its printable end, if that is the larger part."""
-    with suppress(UnicodeDecodeError):
-        return data.decode() if len(data) >= _SHORTEST_DECODED else ""
+    text = data.decode(errors="ignore")  # quicker than to catch the error
+    if len(text.encode()) == len(data):
+        return text if len(data) >= SHORTEST_TEXT else ""
     tail = data[len(data.rstrip(_PRINTABLE)) :]
-    return tail.decode() if len(tail) >= max(2 * _SHORTEST_DECODED, len(data) // 2) else ""
+    return tail.decode() if len(tail) >= max(2 * SHORTEST_TEXT, len(data) // 2) else ""
 
 
 def _character(escape: re.Match[str]) -> str:

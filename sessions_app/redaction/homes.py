@@ -15,6 +15,7 @@ _PARENT = rf"(?:{_DRIVE}|{_WSL_SHARE}|/var)?{_SLASH}(?:Users|home){_SLASH}"
 # Agents name a project's folder after its path, with dashes.
 _DASHED_PARENT = r"(?:(?<![\w-])(?:[A-Z]-|-mnt-[a-z]|-var)?)?-(?:Users|home)-"
 _ANY_PARENT = re.compile(r"(?:users|home)[\\/%-]")  # far quicker to rule out than a whole path
+_START = r"(?=.?[\\/%:-])"  # of either parent; it spares most positions the rest
 _END = r"(?![\w-]|\.\w)"
 _OWN_FOLDER = re.compile(rf"{_PARENT}([^\\/]+)", re.IGNORECASE)
 _WINDOWS_HOME = re.compile(
@@ -28,6 +29,7 @@ class Homes:
     def __init__(self) -> None:
         local = sorted({Path.home(), Path.home().resolve()} - {Path("/")}, reverse=True)
         self._local_pattern = re.compile("|".join(map(_local_spellings, local)) or "(?!)")
+        self._local_keywords = [each for home in local for each in (str(home), _dashed(str(home)))]
         self._users: dict[str, tuple[str, re.Pattern[str]]] = {}  # a keyword and a pattern each
         for home in local:
             self.learn_folder(str(home))
@@ -48,9 +50,12 @@ class Homes:
 
     def find(self, text: str) -> Iterator[Span]:
         lowered = text.lower()
-        users = self._users.values() if _ANY_PARENT.search(lowered) else ()
-        patterns = [pattern for keyword, pattern in users if keyword in lowered]
-        for pattern in (self._local_pattern, *patterns):
+        patterns = (
+            [self._local_pattern] if any(map(text.__contains__, self._local_keywords)) else []
+        )
+        if ("home" in lowered or "users" in lowered) and _ANY_PARENT.search(lowered):
+            patterns += (pattern for keyword, pattern in self._users.values() if keyword in lowered)
+        for pattern in patterns:
             yield from (Span(*found.span(), HOME) for found in pattern.finditer(text))
 
     def _add(self, user: str) -> None:
@@ -59,7 +64,7 @@ class Homes:
         first_word = re.split(r"[^a-z0-9]", user.lower())[0]
         name = re.escape(user).replace(r"\ ", r"(?:\\? |%20)")
         spellings = rf"{_PARENT}{name}{_END}|{_DASHED_PARENT}{_dashed(user)}(?!\w)"
-        self._users[user] = first_word, re.compile(spellings, re.IGNORECASE)
+        self._users[user] = first_word, re.compile(f"{_START}(?:{spellings})", re.IGNORECASE)
 
 
 def _dashed(path: str) -> str:

@@ -13,6 +13,7 @@ from sessions_app.redaction.values import Span, ascii_lower, is_random_looking
 from sessions_app.redaction.words import slug
 
 MAX_CHARS = 4_000_000
+_DFA_CHARS = 4000  # a DFA is quicker, but takes up to 500 bytes for each
 _MIN_LENGTH = 6
 _MIN_WORD_LENGTH = 8  # of letters alone, or of digits alone
 _MIN_SUBSTRING_MATCH = 10  # a shorter value counts only as a whole word
@@ -62,7 +63,7 @@ class KnownSecrets:
             self._searcher = BytesAhoCorasick(
                 [ascii_lower(value) for value in self.values | self._pieces],
                 MatchKind.LeftmostLongest,
-                Implementation.ContiguousNFA,
+                Implementation.DFA if self._size < _DFA_CHARS else Implementation.ContiguousNFA,
             )
         for _, start, stop in self._searcher.find_matches_as_indexes(ascii_lower(text)):
             found = text[start:stop].lower()

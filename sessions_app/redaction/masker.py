@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -31,7 +31,8 @@ _ACCESS_TOKEN = "Sessionyard token"
 _FROM_ENVIRONMENT = "secret from the environment"
 _SHORTEST_TOKEN = 8  # to mask a shorter one would garble ordinary words
 _SHORTEST_CUT = 3
-_REMEMBERED_CHARS = 200  # a shorter text is quicker to scan again than worth remembering
+_REMEMBERED_SPANS = 100  # a text with more is scanned again
+_RECENT_CHARS, _RECENT_TEXTS = 200, 1000
 _CUT_WORD = re.compile(r"(?<![!-~])[!-~]{8,}+\Z")
 _LINE_START = re.compile(r"\n(?:[+ ]|-(?!----END))?")
 
@@ -43,6 +44,16 @@ class Redaction:
     session_id: str
     seq: int | None  # of the first entry that holds it
     count: int = 0
+
+
+class _Scan(NamedTuple):
+    """What was recognised in a text, and how many layers of it can be decoded, at most."""
+
+    spans: tuple[Span, ...]
+    layers: int
+
+
+_PLAIN = _Scan((), 0)
 
 
 class Masker:
@@ -62,9 +73,9 @@ class Masker:
         self._literals += [(WORD, word_pattern(word)) for word in self._words]
         self._homes = Homes()
         self._known = KnownSecrets()
-        # By their hashes, those in which nothing was recognised, with the encodings still to try.
-        self._clean_texts: dict[int, int] = {}
-        self._forms_seen = 0  # of the text that is being learned: itself, and each decoding
+        self._scans: dict[int, _Scan] = {}  # of the learned texts, by their hashes
+        # What to mask in the latest short texts, since names, paths and ids recur.
+        self._recent: dict[str, tuple[str, list[Span]]] = {}
         for name, value in os.environ.items():
             if self.redacting and is_secret_member(name, value) and is_random_looking(value):
                 self._known.add(value, _FROM_ENVIRONMENT)
@@ -76,6 +87,7 @@ class Masker:
 
     def learn(self, value: Any) -> None:
         """Remember the secrets in a text, or in a JSON value of any depth."""
+        self._recent.clear()
         pending = [("", value)] if self.redacting else []
         while pending:
             name, value = pending.pop()
@@ -95,14 +107,17 @@ class Masker:
         tool = entry.tool or Tool("")
         changes = [text for each in entry.changes for text in (each.old, each.new, each.patch)]
         for value in (entry.text, tool.subject, tool.input, *changes):
-            self.learn(value)
+            if value:
+                self.learn(value)
 
     def learn_folder(self, folder: str) -> None:
         """A session's directory, which may be in a home on another machine."""
+        self._recent.clear()
         self._homes.learn_folder(folder)
 
     def learn_branch(self, branch: str) -> None:
         """Call it last. A task's branch is its prompt, cut at any letter, and then an id."""
+        self._recent.clear()
         stem, dash, suffix = branch.rpartition("-")
         if cut := self._truncated_secret(stem):
             ending = rf"{re.escape(cut)}(?=-?{re.escape(dash + suffix)})"
@@ -111,15 +126,14 @@ class Masker:
     def text(self, text: str) -> str:
         if not text:
             return text
-        # Colour codes can occur in the middle of a secret. Text that holds one loses its colours.
-        plain = without_escapes(text)
-        spans = list(self._secrets(plain))
-        if spans:
-            text = plain
-        elif plain is not text:
-            spans = list(self._secrets(text))
-        if self.redacting:
-            spans += self._homes.find(text)
+        if len(text) > _RECENT_CHARS:
+            text, spans = self._to_mask(text)
+        else:
+            if text not in self._recent:
+                if len(self._recent) >= _RECENT_TEXTS:
+                    self._recent.clear()
+                self._recent[text] = self._to_mask(text)
+            text, spans = self._recent[text]
         return self._replaced(text, spans) if spans else text
 
     def title(self, title: str) -> str:
@@ -183,26 +197,33 @@ class Masker:
 
     def _learn_text(self, text: str) -> None:
         text = without_escapes(text)
-        if hash(text) in self._clean_texts:
+        if hash(text) in self._scans:
             return
         self._homes.learn_text(text)
-        self._forms_seen = 0
-        found = sum(1 for _ in find_in_any_encoding(text, self._find_and_remember))
-        if not found and len(text) >= _REMEMBERED_CHARS:
-            self._clean_texts[hash(text)] = MAX_LAYERS if self._forms_seen > 1 else 0
+        scan = _scan(text, self._known.add)
+        if len(scan.spans) <= _REMEMBERED_SPANS:
+            self._scans[hash(text)] = scan
 
-    def _find_and_remember(self, text: str) -> Iterator[Span]:
-        self._forms_seen += 1
-        for span in find_secrets(text):
-            self._known.add(text[span.start : span.stop], span.kind)
-            yield span
+    def _to_mask(self, text: str) -> tuple[str, list[Span]]:
+        # Colour codes can occur in the middle of a secret. Text that holds one loses its colours.
+        plain = without_escapes(text)
+        spans = self._secrets(plain)
+        if spans:
+            text = plain
+        elif plain is not text:
+            spans = self._secrets(text)
+        if self.redacting:
+            spans += self._homes.find(text)
+        return text, spans
 
-    def _secrets(self, text: str) -> Iterator[Span]:
-        if self.redacting and hash(text) not in self._clean_texts:
-            yield from find_in_any_encoding(text, find_secrets)
+    def _secrets(self, text: str) -> list[Span]:
+        spans, layers = [], MAX_LAYERS
+        if self.redacting:
+            scan = self._scans.get(hash(text)) or _scan(text)
+            spans, layers = list(scan.spans), scan.layers
         if self._literals or self._known:
-            layers = self._clean_texts.get(hash(text), MAX_LAYERS)
-            yield from find_in_any_encoding(text, self._find_known, layers)
+            spans += find_in_any_encoding(text, self._find_known, layers)
+        return spans
 
     def _find_known(self, text: str) -> Iterator[Span]:
         for kind, pattern in self._literals:
@@ -239,6 +260,22 @@ class Masker:
         listed.count += 1
         if listed.seq is None:
             listed.session_id, listed.seq = self.location
+
+
+def _scan(text: str, remember: Callable[[str, str], None] | None = None) -> _Scan:
+    """`remember` gets each secret, as decoded, and its kind."""
+    forms = 0
+
+    def find(form: str) -> Iterator[Span]:
+        nonlocal forms
+        forms += 1
+        for span in find_secrets(form):
+            if remember:
+                remember(form[span.start : span.stop], span.kind)
+            yield span
+
+    spans = tuple(find_in_any_encoding(text, find))
+    return _Scan(spans, MAX_LAYERS if forms > 1 else 0) if spans or forms > 1 else _PLAIN
 
 
 def _named_members(members: dict[str, Any]) -> list[tuple[str, Any]]:

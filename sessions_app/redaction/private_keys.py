@@ -20,7 +20,10 @@ _OTHER_LABEL = re.compile(r"-----(?:BEGIN|END) |Public-Lines: ")
 _KEY_START = re.compile(
     r"\+?(?:MII...IBAAK|MII...IBADAN|MHcCAQEE|MIG.AgEAM|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE)"
 )
-_LONG_RUN = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{32,}+={0,2}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+/]{32,}+={0,2}")
+# For a far quicker search than _LONG_RUN's: a table that turns each of its letters into an "a".
+_TO_MARKS = re.sub(rb"[A-Za-z0-9+/]", b"a", bytes(range(256)))
+_LONG_MARKS = b"a" * 32
 _HEX = re.compile(r"\+?[0-9a-fA-F]+")
 _LINE_END = re.compile(r"(?<![A-Za-z0-9/])[A-Za-z0-9/][A-Za-z0-9+/]{3,}+={0,2}(?=[\"', +\r]*\Z)")
 _LINE_WIDTHS = (64, 70)  # of PEM and of OpenSSH
@@ -43,10 +46,19 @@ def _before(found: re.Match[str]) -> int:
     return max(0, found.start() - _NEARBY)
 
 
+def _long_runs(text: str) -> Iterator[re.Match[str]]:
+    marks, position = text.encode("ascii", "replace").translate(_TO_MARKS), 0
+    while (start := marks.find(_LONG_MARKS, position)) >= 0:
+        run = _LONG_RUN.match(text, start)
+        assert run
+        position = run.end()
+        yield run
+
+
 def _blocks(text: str) -> Iterator[list[re.Match[str]]]:
     """Runs of base64 on consecutive lines, whatever else stands on those lines."""
     block: list[re.Match[str]] = []
-    for run in _LONG_RUN.finditer(text):
+    for run in _long_runs(text):
         if _HEX.fullmatch(run[0]) or not (is_random_looking(run[0]) or _KEY_START.match(run[0])):
             continue
         gap = text[block[-1].end() : run.start()] if block else ""

@@ -10,7 +10,10 @@ from urllib.parse import quote
 
 import pytest
 
+from sessions_app.redaction import masker as masking
+from sessions_app.redaction.encodings import decoded
 from sessions_app.redaction.masker import Masker
+from sessions_app.redaction.runs import encoded_runs
 from tests.support.yard import CHECKOUT
 
 _random = random.Random(4)
@@ -192,3 +195,40 @@ def test_a_word_is_masked_as_programs_spell_it(spelling):
 )
 def test_a_windows_home_becomes_a_tilde(home):
     assert masked(f"see {home}/x", r"D:\Users\Ann Lee\shop").startswith('"see ~/x"')
+
+
+def test_no_run_that_stands_for_text_is_ruled_out():
+    chance, readable = random.Random(1), 0
+    for _ in range(20_000):
+        text = "".join(chance.choices("aZ0 ~\n\0éß日\ud7ff😀\U0010ffff", k=chance.randrange(3, 20)))
+        data = chance.choice([text.encode(), chance.randbytes(5) + ascii(text).encode()])
+        spelled = chance.choice([base64.b64encode, base64.urlsafe_b64encode, base64.b16encode])(
+            data
+        )
+        run = "x0/"[: chance.randrange(4)] + spelled.decode().rstrip("=")
+        if len(run) >= 11 and decoded(run):
+            readable += 1
+            assert [found[0] for found in encoded_runs(f"é {run}.")] == [run]
+    assert readable > 10_000
+
+
+def test_ordinary_names_are_ruled_out_without_being_decoded():
+    assert not list(encoded_runs("read_the_offset(src/mailer/queue, renderTemplate, MAX_ENTRIES)"))
+
+
+def test_a_text_is_scanned_once_however_often_it_is_learned_and_masked(monkeypatch):
+    scanned, find = [], masking.find_secrets
+    monkeypatch.setattr(masking, "find_secrets", lambda text: scanned.append(text) or find(text))
+    texts = ["nothing to hide", f"PASSWORD={CHOSEN} " + "and so on " * 50]
+
+    assert CHOSEN not in masked(*texts, *texts)
+    assert scanned == texts
+
+
+def test_what_is_learned_later_is_masked_in_a_text_that_was_masked_before():
+    masker, text = Masker("redacted"), f"try {CHOSEN} in /home/ann"
+    assert masker.text(text) == text
+    masker.learn(f"PASSWORD={CHOSEN}")
+    assert masker.text(text) == "try [REDACTED] in /home/ann"
+    masker.learn_folder("/home/ann/shop")
+    assert masker.text(text) == "try [REDACTED] in ~"
