@@ -6,6 +6,7 @@ import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from sessions_app.redaction.runs import SHORTEST_TEXT, encoded_runs
@@ -13,7 +14,7 @@ from sessions_app.redaction.values import Span
 
 Finder = Callable[[str], Iterable[Span]]
 
-MAX_LAYERS = 3
+_MAX_LAYERS = 3
 _ESCAPE = re.compile(
     r"""\\(?:\\{0,15}+(?:["'/nrt]|u[0-9a-fA-F]{4})|[\\$!&#@`])"""
     r"|%(?:[2-7][0-9a-fA-F]|0[9aAdD]|[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3})"
@@ -25,23 +26,39 @@ _TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 
 
-def find_in_any_encoding(text: str, find: Finder, layers: int = MAX_LAYERS) -> Iterator[Span]:
+class Encoded(NamedTuple):
+    """What there is to decode in a text."""
+
+    has_escapes: bool
+    runs: tuple[tuple[int, int], ...]  # the start and stop of each that stands for text
+
+
+def encoded_parts(text: str) -> Encoded:
+    has_escapes = ("\\" in text or "%" in text or "&" in text) and bool(_ESCAPE.search(text))
+    return Encoded(has_escapes, tuple(run.span() for run in encoded_runs(text) if decoded(run[0])))
+
+
+def find_in_any_encoding(
+    text: str, find: Finder, parts: Encoded | None = None, layers: int = _MAX_LAYERS
+) -> Iterator[Span]:
     """What `find` finds in the text, and in each decoded form of it.
 
     An escaped secret is reported exactly. A run of base64 or hexadecimal that holds one is
     reported whole. Each layer at most doubles the work, so the whole stays linear.
+    `parts` spares the search for them, where the caller has made it before.
     """
     yield from find(text)
     if not layers:
         return
-    if ("\\" in text or "%" in text or "&" in text) and _ESCAPE.search(text):
+    has_escapes, runs = parts or encoded_parts(text)
+    if has_escapes:
         unescaped = _Unescaped(text)
-        for start, stop, kind in find_in_any_encoding(unescaped.text, find, layers - 1):
+        for start, stop, kind in find_in_any_encoding(unescaped.text, find, layers=layers - 1):
             yield Span(unescaped.original(start), unescaped.original(stop), kind)
-    for run in encoded_runs(text):
-        if inner := decoded(run[0]):
-            for span in list(find_in_any_encoding(inner, find, layers - 1))[:1]:
-                yield Span(*run.span(), span.kind)
+    for start, stop in runs:
+        inner = decoded(text[start:stop])
+        for span in list(find_in_any_encoding(inner, find, layers=layers - 1))[:1]:
+            yield Span(start, stop, span.kind)
 
 
 def decoded(run: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from sessions_app.core.entries import Entry, FileEdit, PlanStep, Tool
 from sessions_app.core.text import without_escapes
 from sessions_app.redaction.assignments import ASSIGNED, is_secret_member
 from sessions_app.redaction.detection import find_secrets
-from sessions_app.redaction.encodings import MAX_LAYERS, find_in_any_encoding
+from sessions_app.redaction.encodings import Encoded, Finder, encoded_parts, find_in_any_encoding
 from sessions_app.redaction.homes import HOME, Homes
 from sessions_app.redaction.known_secrets import KnownSecrets
 from sessions_app.redaction.patterns import IMAGE
@@ -47,13 +47,13 @@ class Redaction:
 
 
 class _Scan(NamedTuple):
-    """What was recognised in a text, and how many layers of it can be decoded, at most."""
+    """What was recognised in a text, and where known secrets may be encoded in it."""
 
     spans: tuple[Span, ...]
-    layers: int
+    parts: Encoded
 
 
-_PLAIN = _Scan((), 0)
+_PLAIN = _Scan((), Encoded(False, ()))  # most texts share it
 
 
 class Masker:
@@ -200,9 +200,14 @@ class Masker:
         if hash(text) in self._scans:
             return
         self._homes.learn_text(text)
-        scan = _scan(text, self._known.add)
-        if len(scan.spans) <= _REMEMBERED_SPANS:
+        scan = _scan(text, self._find_and_remember)
+        if len(scan.spans) + len(scan.parts.runs) <= _REMEMBERED_SPANS:
             self._scans[hash(text)] = scan
+
+    def _find_and_remember(self, text: str) -> Iterator[Span]:
+        for span in find_secrets(text):
+            self._known.add(text[span.start : span.stop], span.kind)
+            yield span
 
     def _to_mask(self, text: str) -> tuple[str, list[Span]]:
         # Colour codes can occur in the middle of a secret. Text that holds one loses its colours.
@@ -217,12 +222,12 @@ class Masker:
         return text, spans
 
     def _secrets(self, text: str) -> list[Span]:
-        spans, layers = [], MAX_LAYERS
+        spans, parts = [], None
         if self.redacting:
-            scan = self._scans.get(hash(text)) or _scan(text)
-            spans, layers = list(scan.spans), scan.layers
+            scan = self._scans.get(hash(text)) or _scan(text, find_secrets)
+            spans, parts = list(scan.spans), scan.parts
         if self._literals or self._known:
-            spans += find_in_any_encoding(text, self._find_known, layers)
+            spans += find_in_any_encoding(text, self._find_known, parts)
         return spans
 
     def _find_known(self, text: str) -> Iterator[Span]:
@@ -262,20 +267,10 @@ class Masker:
             listed.session_id, listed.seq = self.location
 
 
-def _scan(text: str, remember: Callable[[str, str], None] | None = None) -> _Scan:
-    """`remember` gets each secret, as decoded, and its kind."""
-    forms = 0
-
-    def find(form: str) -> Iterator[Span]:
-        nonlocal forms
-        forms += 1
-        for span in find_secrets(form):
-            if remember:
-                remember(form[span.start : span.stop], span.kind)
-            yield span
-
-    spans = tuple(find_in_any_encoding(text, find))
-    return _Scan(spans, MAX_LAYERS if forms > 1 else 0) if spans or forms > 1 else _PLAIN
+def _scan(text: str, find: Finder) -> _Scan:
+    parts = encoded_parts(text)
+    scan = _Scan(tuple(find_in_any_encoding(text, find, parts)), parts)
+    return _PLAIN if scan == _PLAIN else scan
 
 
 def _named_members(members: dict[str, Any]) -> list[tuple[str, Any]]:

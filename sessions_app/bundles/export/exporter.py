@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from sessions_app.bundles.export.replay import Replay, describe
 from sessions_app.bundles.export.spool import Spool
 from sessions_app.bundles.export.summary import summarize
 from sessions_app.bundles.export.totals import SessionTotals
+from sessions_app.bundles.export.transcripts import Transcripts
 from sessions_app.bundles.imports.patch import head_commit, read_patch
 from sessions_app.core import check_results
 from sessions_app.models import Session
@@ -27,6 +28,9 @@ from sessions_app.queries import subtree
 from sessions_app.redaction.masker import Masker
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
 from sessions_app.serializers import rfc3339
+
+_CHUNK_BYTES = 2**16
+_CHUNK_PARTS = 32  # empty ones too, so that the caller can still give up
 
 
 class BundleFile(NamedTuple):
@@ -66,7 +70,7 @@ class Export:
         return any(totals.description.snapshot for totals in self.totals.values())
 
     def files(self, signing_key: Path | None = None) -> Files:
-        with closing(Spool()) as spool:
+        with self._workspace() as spool:
             for session in self.tree:
                 yield self._file(session, layout.REPLAY, self._replay(session, spool))
             for session in self.tree:
@@ -87,36 +91,43 @@ class Export:
 
     def top_files(self) -> Files:
         """A bundle of the top session alone: its replay, summary and receipt."""
-        with closing(Spool()) as spool:
+        with self._workspace() as spool:
             yield self._file(self._top, layout.REPLAY, self._replay(self._top, spool))
-        self._compute_totals(self.tree[1:])
+            self._compute_totals(self.tree[1:])
         yield self._file(self._top, layout.SUMMARY, [self._summary(self._top)])
         yield self._file(self._top, layout.RECEIPT, [self._receipt(self._top, [])])
 
     def preview(self) -> Generator[bytes, None, None]:
         """The transcripts and patches, which hold all that is masked."""
-        with closing(Spool()) as spool:
+        with self._workspace() as spool:
             for session in self.tree:
                 yield from self._replay(session, spool)
                 for file in self._patch(session, spool):
                     yield from file.chunks
 
     def summary(self) -> str:
-        deque(self._prepare(), maxlen=0)
-        self._compute_totals(self.tree)
+        with self._workspace():
+            deque(self._prepare(), maxlen=0)
+            self._compute_totals(self.tree)
         return self._summary(self._top)
 
     def markdown(self) -> Generator[bytes, None, None]:
-        with closing(Spool()) as spool:
+        with self._workspace() as spool:
             for session in self.tree:
                 yield from (b"" for _ in self._replay(session, spool))  # lets the caller cancel
                 yield from map(_encoded, document(self.totals[session.id], spool))
 
     def html(self) -> Generator[bytes, None, None]:
-        with closing(Spool()) as spool:
+        with self._workspace() as spool:
             for session in self.tree:
                 yield from (b"" for _ in self._replay(session, spool))
             yield from map(_encoded, page(list(self.totals.values()), spool))
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Spool]:
+        """The temporary files, which last as long as transcripts are read."""
+        with closing(Transcripts()) as self._transcripts, closing(Spool()) as spool:
+            yield spool
 
     def _prepare(self) -> Iterator[bytes]:
         """The masker's first pass, over the root's whole tree even if a part is exported.
@@ -126,11 +137,13 @@ class Export:
         if self.totals:
             return
         root = Session.objects.with_id(self._top.root_id) or self._top
+        exported = {session.id: session for session in self.tree}
         for session in subtree(root) if self.masker.redacting else ():
             self.masker.learn_folder(session.cwd)
             self.masker.learn(session.title)
-            for loaded in transcript.stream(session):
-                self.masker.learn_entry(loaded.entry)
+            own = exported.get(session.id)
+            for each in self._transcripts.keep(own) if own else transcript.stream(session):
+                self.masker.learn_entry(each.entry)
                 yield b""
         for session in self.tree:
             worktree = WorktreePatch.of(session)
@@ -144,7 +157,8 @@ class Export:
             self.totals[session.id] = SessionTotals(session.id, description, self.privacy)
 
     def _events(self, session: Session) -> Replay:
-        return Replay(session, self._children[session.id], self.totals[session.id], self.masker)
+        entries, children = self._transcripts.read(session), self._children[session.id]
+        return Replay(session, entries, children, self.totals[session.id], self.masker)
 
     def _replay(self, session: Session, spool: Spool) -> Iterator[bytes]:
         yield from self._prepare()
@@ -228,12 +242,25 @@ class Export:
     def _file(self, session: Session, name: str, parts: Iterable[str | bytes]) -> BundleFile:
         def chunks() -> Iterator[bytes]:
             running = RunningHash()
-            for chunk in map(_encoded, parts):
+            for chunk in _joined(parts):
                 running.add(chunk)
                 yield chunk
             self._hashes[session.id][name] = str(running)
 
         return BundleFile(session.id, name, chunks())
+
+
+def _joined(parts: Iterable[str | bytes]) -> Iterator[bytes]:
+    """In larger chunks, since each has a cost of its own to hash, to pack and to write."""
+    held: list[bytes] = []
+    size = 0
+    for part in map(_encoded, parts):
+        held.append(part)
+        size += len(part)
+        if size >= _CHUNK_BYTES or len(held) >= _CHUNK_PARTS:
+            yield b"".join(held)
+            held, size = [], 0
+    yield b"".join(held)
 
 
 def _encoded(part: str | bytes) -> bytes:

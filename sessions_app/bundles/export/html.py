@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from django.contrib.staticfiles import finders
@@ -96,22 +95,20 @@ def _section(totals: SessionTotals, sessions: dict[str, Session], spool: Spool) 
     }
     yield render_to_string("bundles/page/session.html", context)
     prefix = f"s-{session.id}-"
-    entries = (each for each in spool.replay(session.id) if isinstance(each, events.EntryEvent))
+    rest = slice(None)
     if (left_out := totals.entry_count - MAX_ENTRIES) > 0:
-        opening = _loaded(session.id, islice(entries, MAX_ENTRIES // 2), spool)
+        opening = _loaded(session.id, slice(MAX_ENTRIES // 2), spool)
         yield from render_entries(session, opening, children, prefix)
         notice = '<p class="notice warn">{} entries are left out here. REPLAY.jsonl holds them.</p>'
         yield format_html(notice, f"{left_out:,}")
-        entries = (each for each in islice(entries, left_out, None))
-    yield from render_entries(session, _loaded(session.id, entries, spool), children, prefix)
+        rest = slice(MAX_ENTRIES // 2 + left_out, None)
+    yield from render_entries(session, _loaded(session.id, rest, spool), children, prefix)
     yield "</div></section>\n"
 
 
-def _loaded(
-    session_id: str, entries: Iterator[events.EntryEvent], spool: Spool
-) -> Iterator[LoadedEntry]:
+def _loaded(session_id: str, part: slice, spool: Spool) -> Iterator[LoadedEntry]:
     """Each result comes directly after its call, however long it took."""
-    for event in entries:
+    for event in spool.entries(session_id, part):
         if isinstance(event, events.ToolCallEvent) and (answer := spool.answer(session_id, event)):
             yield _row_and_entry(event, answer.seq)
             yield _row_and_entry(answer, event.seq)

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sessions_app.bundle_format import events
 from sessions_app.bundles.export.spool import Spool
 from sessions_app.bundles.export.totals import SessionTotals, applied, relative_path
 from sessions_app.core import paths
@@ -28,8 +27,8 @@ _RECORDED = (
 
 def recorded_patch(totals: SessionTotals, spool: Spool) -> Iterator[str]:
     yield _RECORDED
-    for event in spool.replay(totals.session_id):
-        if isinstance(event, events.ToolCallEvent) and not event.copied:
+    for event in spool.editing_calls(totals.session_id):
+        if not event.copied:
             answer = spool.answer(totals.session_id, event)
             for change in applied(event, answer):
                 path = relative_path(change.path, totals.description.cwd)

@@ -1,21 +1,38 @@
 """Turn an indexed session into replay events. All masking happens here, on the way in."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessions_app import transcript
 from sessions_app.bundle_format import events
 from sessions_app.bundle_format.hashing import value_hash
 from sessions_app.bundle_format.layout import FORMAT_VERSION, POLICY_BUNDLE_ID, PRODUCER
 from sessions_app.bundles.export.totals import SessionTotals
+from sessions_app.bundles.export.transcripts import PlacedEntry
 from sessions_app.core.entries import Entry, Json, Kind, Tool
 from sessions_app.core.status import Activity, Reason, Status
-from sessions_app.models import EntryRow, ModelCall, Session
+from sessions_app.models import EntryRow, Session
 from sessions_app.redaction.masker import Masker
 from sessions_app.redaction.privacy import Privacy
 from sessions_app.serializers import rfc3339
+
+
+class _ModelCall(NamedTuple):
+    """The columns that a replay needs. A session's are held at once, and models are large."""
+
+    position: int
+    time: int
+    model: str
+    input_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cache_write_hour_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    copied: bool
 
 
 def describe(session: Session, masker: Masker, privacy: Privacy) -> events.Description:
@@ -53,8 +70,14 @@ class Replay:
     """One session's events, in order. Iterating adds them to its totals."""
 
     def __init__(
-        self, session: Session, children: Sequence[Session], totals: SessionTotals, masker: Masker
+        self,
+        session: Session,
+        entries: Iterable[PlacedEntry],
+        children: Sequence[Session],
+        totals: SessionTotals,
+        masker: Masker,
     ) -> None:
+        self._entries = entries
         self._session, self._totals, self._masker = session, totals, masker
         self._unlinked = list(children)
         self._unanswered: dict[int, int | None] = {}  # the times of unanswered calls, by seq
@@ -82,20 +105,21 @@ class Replay:
             session=described,
         )
         own_calls = session.model_calls.filter(position__lte=session.entry_count)
-        model_calls = deque(own_calls.order_by("position", "time", "key"))
-        for loaded in transcript.stream_whole(session):
-            while model_calls and model_calls[0].position <= loaded.row.seq:
+        ordered = own_calls.order_by("position", "time", "key")
+        model_calls = deque(starmap(_ModelCall, ordered.values_list(*_ModelCall._fields)))
+        for row in self._entries:
+            while model_calls and model_calls[0].position <= row.seq:
                 yield self._model_call(model_calls.popleft())
-            self._masker.location = (session.id, loaded.row.seq)
-            yield from self._entry_events(loaded.row, loaded.entry)
+            self._masker.location = (session.id, row.seq)
+            yield from self._entry_events(row)
         yield from map(self._model_call, model_calls)
         for child in self._unlinked:
             yield self._link(child, None)
         self._totals.close()
         yield from _ending(self._totals)
 
-    def _entry_events(self, row: EntryRow, recorded: Entry) -> Iterator[events.ReplayEvent]:
-        entry = self._masker.entry(recorded)
+    def _entry_events(self, row: PlacedEntry) -> Iterator[events.ReplayEvent]:
+        entry = self._masker.entry(row.entry)
         self._time = row.time or self._time
         common: Json = {
             "t": rfc3339(self._time),
@@ -110,7 +134,7 @@ class Replay:
             "copied": row.seq < self._session.copied_count,
             "changes": entry.changes,
             "images": entry.images,
-            "images_omitted": len(recorded.images) - len(entry.images),
+            "images_omitted": len(row.entry.images) - len(entry.images),
         }
         if entry.kind is Kind.CALL:
             yield from self._call(row, entry, common)
@@ -126,7 +150,7 @@ class Replay:
                 **common,
             )
 
-    def _call(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
+    def _call(self, row: PlacedEntry, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
         tool = entry.tool or Tool("")
         self._unanswered[row.seq] = row.time
         yield (events.CopiedCall if common["copied"] else events.ToolCallEvent)(
@@ -146,7 +170,7 @@ class Replay:
             self._unlinked.remove(child)
             yield self._link(child, _call_id(row.seq))
 
-    def _result(self, row: EntryRow, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
+    def _result(self, row: PlacedEntry, entry: Entry, common: Json) -> Iterator[events.ReplayEvent]:
         output = events.Output(entry.text, None, not row.failed)
         output_hash = value_hash(output)
         call = row.pair if row.pair in self._unanswered else None
@@ -169,7 +193,7 @@ class Replay:
             **common,
         )
 
-    def _model_call(self, call: ModelCall) -> events.ModelCallEvent:
+    def _model_call(self, call: _ModelCall) -> events.ModelCallEvent:
         return events.ModelCallEvent(
             t=rfc3339(call.time),
             model=self._masker.text(call.model),

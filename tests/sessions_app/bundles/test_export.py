@@ -1,12 +1,20 @@
 import json
 import shutil
 import zipfile
+import zlib
+from unittest.mock import Mock
 
 import pytest
 from atif import Trajectory
 from django.db import connection
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from sessions_app import transcript
+from sessions_app.bundle_format import hashing
 from sessions_app.bundle_format.hashing import value_hash
+from sessions_app.bundles.export.exporter import Export
+from sessions_app.bundles.export.packing import write_zip
 from sessions_app.bundles.lazy_export import save_bundle
 from sessions_app.core import paths
 from sessions_app.core.records import TOO_DEEP
@@ -32,6 +40,25 @@ def test_hashes_match_the_openagents_vectors():
     path = CHECKOUT / "tests/fixtures/samples/loose/openagents-hash-vectors.json"
     for vector in json.loads(path.read_bytes()):
         assert value_hash(vector["value"]).endswith(vector["hash"]), vector["label"]
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+@given(JSON_VALUES)
+@example({"😀": "".join(map(chr, range(256))), "\uffff": [-0.0, 1e-4, 9999999999999998.0, 2**70]})
+@example([{"small": 9e-5}])
+@example([{"large": 1e16}])
+def test_canonical_json_is_that_of_the_standard_library(value):
+    assert hashing.canonical(value) == canonical(value)
+
+
+def test_half_a_character_becomes_a_question_mark():
+    assert hashing.canonical({"text": "a\ud83d"}) == b'{"text":"a?"}'
 
 
 def test_each_session_has_a_folder_and_the_top_has_the_files_of_the_tree(top, out):
@@ -194,6 +221,32 @@ def test_arguments_nested_past_the_limit_are_cut_off(yard, indexed, out):
 
     assert TOO_DEEP in (export(session, out) / "REPLAY.jsonl").read_text()
     assert problems(out) == []
+
+
+def test_an_integer_of_any_size_is_exported(yard, indexed, out):
+    session = Transcript(yard.home, start=START).prompt("Go").call("Add", {"n": 2**70}).result("ok")
+    indexed()
+
+    assert replay(export(session, out), "ToolCall")[0]["params"] == {"n": 2**70}
+    assert problems(out) == []
+
+
+def test_each_transcript_is_loaded_once(shop, top, out, monkeypatch):
+    stream = Mock(wraps=transcript.stream)
+    monkeypatch.setattr(transcript, "stream", stream)
+
+    export(shop, out)
+
+    loaded = [call.args[0].id for call in stream.call_args_list]
+    assert sorted(loaded) == sorted(folder.name for folder in out.iterdir())
+
+
+def test_a_zip_is_not_packed_by_the_slow_deflater(shop, top, tmp_path, monkeypatch):
+    monkeypatch.setattr(zlib, "compressobj", lambda *_: object())  # it fails if it is used
+
+    write_zip(Export(find_session(shop.id)).files(), tmp_path / "bundle.zip")
+
+    assert problems(tmp_path / "bundle.zip") == []
 
 
 def test_the_page_leaves_out_the_middle_of_a_huge_session(yard, indexed, out, monkeypatch):
