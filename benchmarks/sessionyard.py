@@ -107,6 +107,7 @@ class _OpenPage:
     def take_updates(self, socket: ClientConnection, watcher: Watcher) -> None:
         try:
             with suppress(ConnectionClosedOK):
+                socket.send("hidden" if self._is_hidden else "shown")
                 while True:
                     line = ""
                     while not line.endswith("\n"):

@@ -38,8 +38,8 @@ _subscriptions: set[Subscription] = set()
 
 
 @contextmanager
-def subscribe() -> Iterator[Subscription]:
-    subscription = Subscription()
+def subscribe(subscription: Subscription | None = None) -> Iterator[Subscription]:
+    subscription = subscription or Subscription()
     _subscriptions.add(subscription)
     try:
         yield subscription
@@ -57,6 +57,13 @@ def publish_streamed(session_id: str) -> None:
 def publish(session_ids: Iterable[str]) -> None:
     """Call from any thread, after the commit. No ids means that only the progress moved."""
     changed = frozenset(session_ids)
+    for loop in {subscription.loop for subscription in list(_subscriptions)}:
+        with suppress(RuntimeError):  # it has closed
+            loop.call_soon_threadsafe(_deliver, changed)
+
+
+def _deliver(changed: frozenset[str]) -> None:
+    loop = asyncio.get_running_loop()
     for subscription in list(_subscriptions):
-        with suppress(RuntimeError):  # its loop has closed
-            subscription.loop.call_soon_threadsafe(subscription.add, changed)
+        if subscription.loop is loop:
+            subscription.add(changed)

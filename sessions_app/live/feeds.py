@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from operator import attrgetter
 from typing import Any, Literal
 
 from django.http import QueryDict
@@ -11,21 +12,27 @@ from sessions_app import transcript
 from sessions_app.core import clock
 from sessions_app.core.entries import Json, Kind
 from sessions_app.core.event_types import EventType
-from sessions_app.indexing.service import indexer
 from sessions_app.live.event_consumer import event_json
+from sessions_app.live.frames import Frame
 from sessions_app.models import EntryRow, Event, Session
 from sessions_app.queries import newest_event_seq
 from sessions_app.render import trees
 from sessions_app.render.blocks import RECENT_ENTRIES
 from sessions_app.render.windows import TranscriptPages
 from sessions_app.views.history import Filters, history_context
-from sessions_app.views.inbox import live_summary, pinned_context, rail_context
-from sessions_app.views.now import needing_you, now_context
+from sessions_app.views.inbox import pinned_context, rail_context
+from sessions_app.views.now import now_context
 from sessions_app.views.parameters import Parameters, Position
 from sessions_app.views.session import SessionParameters, children_by_call, tree_context, windows
 
 MAX_CHANGED_ROWS = 900  # past this the page loads its transcript again, with a gap
 _FRESH_MS = 10_000  # an older switch no longer moves a page
+# Of a session: what a page shows at once, and what changes all the while as the session works.
+_state = attrgetter(
+    *("id", "parent_id", "title", "starred", "status", "activity", "reason"),
+    *("pending_permissions", "process", "plan"),
+)
+_progress = attrgetter("revision", "read_through", "driven")
 
 
 class Cursor(Parameters):
@@ -42,6 +49,7 @@ class Scope(Enum):
 
     FRAME = auto()
     STREAMED_TEXT = auto()
+    NEWS = auto()  # all but the summaries of a session that has only gone on working
     PAGE = auto()
 
 
@@ -49,6 +57,7 @@ class Feed:
     """Updates the header, which every page has. Subclasses add their page's content."""
 
     pause = 0.25  # seconds between updates, at the least
+    takes_turns = False  # whether it leaves anything out of NEWS
 
     def __init__(self) -> None:
         self._sent: dict[str, object] = {}
@@ -57,24 +66,23 @@ class Feed:
     def concerns(self, changed: set[str]) -> bool:
         return False
 
-    def update(self, scope: Scope) -> Json:
+    def update(self, scope: Scope, frame: Frame) -> Json:
         """Empty if there is nothing new. `parts` maps elements' ids to their new content."""
         update: Json = {"parts": {}}
+        self._add_frame(update, frame)
         if scope is Scope.STREAMED_TEXT:
             self._add_streamed_text(update)
-        else:
-            self._add_frame(update)
-        if scope is Scope.PAGE:
-            self._add_content(update)
+        elif scope is not Scope.FRAME:
+            self._add_content(update, scope, frame)
         return {name: value for name, value in update.items() if value != {}}
 
-    def _add_frame(self, update: Json) -> None:
-        waiting = list(needing_you().order_by("row").values("id", "title", "doing"))
-        if self._is_new("needs_you", waiting):
-            update["needs_you"] = waiting
-        self._render(update, "index-state", "pages/index_state.html", progress=indexer.progress())
+    def _add_frame(self, update: Json, frame: Frame) -> None:
+        if self._is_new("needs_you", frame.needs_you):
+            update["needs_you"] = frame.needs_you
+        if self._is_new("progress", frame.progress):
+            self._render(update, "index-state", "pages/index_state.html", progress=frame.progress)
 
-    def _add_content(self, update: Json) -> None:
+    def _add_content(self, update: Json, scope: Scope, frame: Frame) -> None:
         pass
 
     def _add_streamed_text(self, update: Json) -> None:
@@ -97,7 +105,7 @@ class NowFeed(Feed):
     def concerns(self, changed: set[str]) -> bool:
         return bool(changed) or not self._sent.get("has_rows")
 
-    def _add_content(self, update: Json) -> None:
+    def _add_content(self, update: Json, scope: Scope, frame: Frame) -> None:
         context = now_context()
         self._sent["has_rows"] = "groups" in context
         self._render(update, "sessions", "pages/lists/now.html", **context)
@@ -111,13 +119,14 @@ class HistoryFeed(Feed):
     def concerns(self, changed: set[str]) -> bool:
         return bool(changed)
 
-    def _add_content(self, update: Json) -> None:
+    def _add_content(self, update: Json, scope: Scope, frame: Frame) -> None:
         context = history_context(self.filters)
         self._render(update, "sessions", "pages/lists/history.html", **context)
 
 
 class SessionFeed(Feed):
     pause = 0.03
+    takes_turns = True
 
     def __init__(self, cursor: Cursor, reading: SessionParameters) -> None:
         super().__init__()
@@ -130,49 +139,45 @@ class SessionFeed(Feed):
     def concerns(self, changed: set[str]) -> bool:
         return not self.tree_ids.isdisjoint(changed)
 
-    def _add_frame(self, update: Json) -> None:
+    def _add_frame(self, update: Json, frame: Frame) -> None:
         """The rail and the warnings, which other sessions change too."""
-        super()._add_frame(update)
-        if self._is_new("live", live_summary()) and self._session:
-            self._add_rail(update, self._session)
+        super()._add_frame(update, frame)
+        if self._is_new("live", frame.live) and self._session:
+            self._add_rail(update, self._session, frame)
             self._add_pinned(update, self._session)
 
-    def _add_rail(self, update: Json, session: Session) -> None:
-        self._render(update, "session-rail", "pages/session/rail.html", **rail_context(session))
+    def _add_rail(self, update: Json, session: Session, frame: Frame) -> None:
+        context = rail_context(session, frame.rail)
+        self._render(update, "session-rail", "pages/session/rail.html", **context)
 
     def _add_pinned(self, update: Json, session: Session) -> None:
         context = pinned_context(session)
         self._render(update, "session-pinned", "pages/session/pinned.html", **context)
 
-    def _add_content(self, update: Json) -> None:
-        session = self._session = Session.objects.listed().with_id(self.session_id)
-        if self._is_new("gone", session is None):
-            update["gone"] = session is None
-        if session is None:
+    def _add_content(self, update: Json, scope: Scope, frame: Frame) -> None:
+        node = trees.find(self.session_id)
+        self._session = node.session if node else None
+        if self._is_new("gone", node is None):
+            update["gone"] = node is None
+        if node is None:
             return
+        session = node.session
         if "session-rail" not in self._sent:
-            self._add_rail(update, session)
-        self._add_pinned(update, session)
-        node = trees.locate(session)
-        context = tree_context(node)
-        tree = [each.session for each in context["top"].walk()]
+            self._add_rail(update, session, frame)
+        tree = [each.session for each in node.top.walk()]
         self.tree_ids = {each.id for each in tree}
-        for part in ("heading", "tree", "facts"):
-            self._render(update, f"session-{part}", f"pages/session/{part}.html", **context)
         # A native subagent's text is streamed by the driven session above it.
-        above = [] if session.driven else node.ancestors()
-        self.streams = {session.id, *(each.session.id for each in above)}
-        self._add_streamed_text(update)
-        if self._is_new("timeline", [(each.id, each.title, each.revision) for each in tree]):
-            update["tree_entries"] = sum(each.entry_count for each in tree)
+        hosts = [session, *(each.session for each in node.ancestors() if not session.driven)]
+        self.streams = {each.id for each in hosts}
+        has_summaries = not self._has_only_gone_on(tree) or scope is Scope.PAGE
+        if has_summaries:
+            self._add_summaries(update, node, tree)
+        if has_summaries or any(each.driven for each in hosts):
+            self._add_streamed_text(update)
         if self.reading.view in ("", "talk"):
             self._add_entries(update, node)
-            for call, children in children_by_call(node).items():
-                if call is not None and self._is_new(
-                    f"children-{call}", list(map(_card_state, children))
-                ):
-                    template = "pages/transcript/cards.html"
-                    self._render(update, f"call-{call}", template, children=children)
+            if has_summaries:
+                self._add_cards(update, node)
         if switches := self._switches():
             update["events"] = switches
         if update["parts"] or len(update) > 1:
@@ -182,6 +187,26 @@ class SessionFeed(Feed):
                 "copied": self.copied,
                 "events": self.events,
             }
+
+    def _has_only_gone_on(self, tree: list[Session]) -> bool:
+        """False also if no row has changed: the news is then of something else, such as a check."""
+        has_new_state = self._is_new("state", list(map(_state, tree)))
+        return self._is_new("work", list(map(_progress, tree))) and not has_new_state
+
+    def _add_summaries(self, update: Json, node: trees.Node, tree: list[Session]) -> None:
+        self._add_pinned(update, node.session)
+        context = tree_context(node)
+        for part in ("heading", "tree", "facts"):
+            self._render(update, f"session-{part}", f"pages/session/{part}.html", **context)
+        if self._is_new("timeline", [(each.id, each.title, each.revision) for each in tree]):
+            update["tree_entries"] = sum(each.entry_count for each in tree)
+
+    def _add_cards(self, update: Json, node: trees.Node) -> None:
+        for call, children in children_by_call(node).items():
+            states = list(map(_card_state, children))
+            if call is not None and self._is_new(f"children-{call}", states):
+                template = "pages/transcript/cards.html"
+                self._render(update, f"call-{call}", template, children=children)
 
     def _add_streamed_text(self, update: Json) -> None:
         if self._session:
@@ -196,7 +221,8 @@ class SessionFeed(Feed):
             update["reset"] = True
         elif rows or self._has_new_cards(node):
             pages = windows(node, self.reading)
-            rows += transcript.rows(session).filter(seq__in=self._changed_card_places(pages))
+            if places := self._changed_card_places(pages):
+                rows += transcript.rows(session).filter(seq__in=places)
             blocks = pages.changed(rows)
             if blocks:
                 update["entries"] = [(each.row.seq, pages.renderer.block(each)) for each in blocks]
@@ -217,10 +243,13 @@ class SessionFeed(Feed):
         return [seq for seq in places if before.get(seq) != self._cards_after.get(seq)]
 
     def _changed_rows(self, session: Session) -> Iterator[EntryRow]:
-        rows = transcript.rows(session).order_by()
         if session.revision != self.revision:
-            yield from rows.filter(revision__gt=self.revision)[: MAX_CHANGED_ROWS + 1]
+            yield from EntryRow.objects.raw(
+                "SELECT * FROM entry WHERE session_id = %s AND revision > %s LIMIT %s",
+                [session.row, self.revision, MAX_CHANGED_ROWS + 1],
+            )
         if self._is_new("activity", session.activity):
+            rows = transcript.rows(session).order_by()
             recent = rows.filter(seq__gte=session.entry_count - RECENT_ENTRIES, abandoned=False)
             yield from recent.filter(kind=Kind.CALL, pair=None)
 

@@ -42,6 +42,10 @@ class Node:
     def descendants(self) -> int:
         return self.size - 1
 
+    @property
+    def top(self) -> "Node":
+        return [*self.ancestors(), self][0]
+
     def walk(self) -> Iterator["Node"]:
         """Each parent before its children."""
         pending = [self]
@@ -83,20 +87,41 @@ def build_trees(tops: Iterable[Session]) -> list[Node]:
     """The subtree of each session, from one query."""
     tops = list(tops)
     relatives = Session.objects.filter(root__id__in={top.root_id for top in tops})
-    by_parent = defaultdict(list)
-    for relative in relatives.filter(visible=True, parent__isnull=False):
-        by_parent[relative.parent_id].append(relative)
+    by_parent = _by_parent(relatives.filter(visible=True, parent__isnull=False))
     return [_subtree(top, by_parent) for top in tops]
 
 
 def locate(session: Session) -> Node:
     """The session's node, within the whole tree that it belongs to."""
-    root = Session.objects.with_id(session.root_id) if session.parent_id else session
-    for node in build_trees([root or session])[0].walk():
-        if node.session.id == session.id:
-            node.session = session
-            return node
-    return build_trees([session])[0]  # a session above it is hidden
+    return _locate(session, _whole_tree(session.id))
+
+
+def find(session_id: str) -> Node | None:
+    """Like `locate`, and reads the session in the same query. None if it is not listed."""
+    tree = _whole_tree(session_id)
+    session = next((each for each in tree if each.id == session_id and each.visible), None)
+    return _locate(session, tree) if session else None
+
+
+def _whole_tree(session_id: str) -> list[Session]:
+    # Every update of a page asks this, and the ORM takes longer to write it than all the rest.
+    sql = "SELECT * FROM session WHERE root_id = (SELECT root_id FROM session WHERE id = %s)"
+    return list(Session.objects.raw(sql, [session_id]))
+
+
+def _locate(session: Session, tree: list[Session]) -> Node:
+    tree = [session, *(each for each in tree if each.id != session.id)]
+    by_parent = _by_parent(each for each in tree if each.visible)
+    root = next((each for each in tree if each.id == session.root_id), session)
+    found = (node for node in _subtree(root, by_parent).walk() if node.session is session)
+    return next(found, None) or _subtree(session, by_parent)  # a session above it is hidden
+
+
+def _by_parent(sessions: Iterable[Session]) -> dict[str | None, list[Session]]:
+    by_parent = defaultdict(list)
+    for session in sessions:
+        by_parent[session.parent_id].append(session)
+    return by_parent
 
 
 def _subtree(top: Session, by_parent: dict[str | None, list[Session]]) -> Node:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 
 from django.db.models import QuerySet
 from django.template.loader import get_template
@@ -48,12 +49,15 @@ class TranscriptPages:
 
     def changed(self, rows: Sequence[EntryRow]) -> list[Block]:
         """The blocks that hold these rows."""
-        seqs = {_block_seq(row) for row in rows}
-        return self.blocks(list(self._rows().filter(seq__in=seqs)))
+        heads = {row.seq: row for row in rows if _block_seq(row) == row.seq}
+        if missing := {_block_seq(row) for row in rows} - heads.keys():
+            heads |= {row.seq: row for row in self._rows().filter(seq__in=missing)}
+        shown = (row for row in heads.values() if row.kind in _TALK or not self.talk_only)
+        return self.blocks(sorted(shown, key=attrgetter("seq")))
 
     def blocks(self, rows: Sequence[EntryRow]) -> list[Block]:
         answers = [row.pair for row in rows if row.kind == Kind.CALL and row.pair is not None]
-        results = transcript.rows(self.session).filter(seq__in=answers)
+        results = transcript.rows(self.session).filter(seq__in=answers) if answers else ()
         by_seq = {each.row.seq: each for each in transcript.load([*rows, *results])}
         return [
             Block(

@@ -77,8 +77,8 @@ def pinned_context(session: Session) -> dict[str, Any]:
     return {"session": session, "troubles": troubles_of([session])[session.id]}
 
 
-def rail_context(session: Session) -> dict[str, Any]:
-    rows = [row for row in _live_rows() if row.top.id != session.root_id]
+def rail_context(session: Session, live: list[RailRow]) -> dict[str, Any]:
+    rows = [row for row in live if row.top.id != session.root_id]
     rows.sort(key=lambda row: not row.urgent.is_busy)
     return {"rail": rows[:_RAIL_ROWS], "rail_left_out": max(len(rows) - _RAIL_ROWS, 0)}
 
@@ -90,7 +90,7 @@ def live_summary() -> list[tuple[object, ...]]:
     return list(is_open.union(Session.objects.filter(to_review=True).values_list(*shown)))
 
 
-def _live_rows() -> list[RailRow]:
+def live_rows() -> list[RailRow]:
     rows = []
     for top in (top for members in live_groups().values() for top in members):
         tree = [node.session for node in top.walk()]
@@ -107,7 +107,7 @@ def palette_part(request: HttpRequest) -> HttpResponse:
         names = (Q((f"{f}__icontains", word)) for f in ("title", "project", "branch", "agent"))
         ids = (Q(id__startswith=word), Q(native_id__startswith=word)) if len(word) > 3 else ()
         matching = matching.filter(Q(*names, *ids, _connector=Q.OR))
-    live = [row.top for row in _live_rows()]
+    live = [row.top for row in live_rows()]
     live_matches = set(matching.filter(row__in=[each.row for each in live]))
     found = dict.fromkeys([*(s for s in live if s in live_matches), *matching[:_PALETTE_ROWS]])
     return render(request, "pages/palette_sessions.html", {"sessions": list(found)[:_PALETTE_ROWS]})

@@ -20,7 +20,7 @@ from sessions_app.render.timeline import timeline
 from sessions_app.render.windows import TranscriptPages
 from sessions_app.search.commits import products_of
 from sessions_app.views.changed_files import changed_files
-from sessions_app.views.inbox import first_unread, pinned_context, rail_context
+from sessions_app.views.inbox import first_unread, live_rows, pinned_context, rail_context
 from sessions_app.views.parameters import Parameters, Position
 
 _TREE_ROWS = 150
@@ -50,7 +50,7 @@ def session_page(request: HtmxRequest, reference: str) -> HttpResponse:
     elif reading.view != "find":
         context["entries"] = windows(node, reading).opening()
     context["first_unread"] = None if reading.view else first_unread(session)
-    context |= pinned_context(session) | rail_context(session)
+    context |= pinned_context(session) | rail_context(session, live_rows())
     context |= tree_context(node) | {"events_seq": newest_event_seq()}
     return render(request, "pages/session.html", context)
 
@@ -60,7 +60,7 @@ def timeline_part(request: HttpRequest, reference: str) -> HttpResponse:
     """Loaded separately, since its cost grows with all entries of the tree."""
     session = find_session(reference)
     node = trees.locate(session)
-    lanes = _top(node).selection(_LANES, kept=node)
+    lanes = node.top.selection(_LANES, kept=node)
     context = {"session": session, "timeline": timeline(lanes)}
     return render(request, "pages/session/timeline.html", context)
 
@@ -90,7 +90,7 @@ def windows(node: trees.Node, reading: SessionParameters) -> TranscriptPages:
 
 
 def tree_context(node: trees.Node) -> dict[str, Any]:
-    top = _top(node)
+    top = node.top
     shown = top.selection(_TREE_ROWS, kept=node)
     _, *below = top.walk()
     return {
@@ -110,7 +110,3 @@ def children_by_call(node: trees.Node) -> dict[int | None, list[Session]]:
     for child in node.children:
         children[child.session.parent_call].append(child.session)
     return children
-
-
-def _top(node: trees.Node) -> trees.Node:
-    return [*node.ancestors(), node][0]

@@ -134,7 +134,7 @@ async def _serve_member(
     watch = asyncio.create_task(close_once_signed_out())
     try:
         with visible_to(user_id):
-            return await sockets(connection.scope, receive, send)
+            return await sockets(connection.scope | {"member_id": user_id}, receive, send)
     finally:
         watch.cancel()
 

@@ -51,6 +51,10 @@ export async function connect(query, apply = applyParts, retryMs = 250) {
   const proof = await sessionyardProof.renew().catch(() => null);
   if (!proof) return retry();
   const socket = new WebSocket(`${location.origin.replace("http", "ws")}/live/?${new URLSearchParams({ ...query(), proof })}`);
+  const tellVisibility = () => socket.readyState === WebSocket.OPEN && socket.send(document.hidden ? "hidden" : "shown");
+  socket.addEventListener("open", tellVisibility);
+  document.addEventListener("visibilitychange", tellVisibility);
+  socket.addEventListener("close", () => document.removeEventListener("visibilitychange", tellVisibility));
   let line = "";
   socket.addEventListener("message", async ({ data }) => {
     line += data;
