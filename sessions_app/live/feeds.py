@@ -1,7 +1,10 @@
-"""What an open page needs to be current. Each feed remembers what its page already has."""
+"""What an open page needs to be current. Each feed remembers what its page already has.
+
+The queries that every update makes are raw, since the ORM takes longer to write than to run them.
+"""
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Flag, auto
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -44,13 +47,15 @@ class Cursor(Parameters):
     events: Position | None = None
 
 
-class Scope(Enum):
-    """How much of a page an update covers."""
+class Scope(Flag):
+    """What an update covers, besides the frame."""
 
-    FRAME = auto()
+    FRAME = 0
     STREAMED_TEXT = auto()
     NEWS = auto()  # all but the summaries of a session that has only gone on working
-    PAGE = auto()
+    SUMMARIES = auto()
+    TIMELINE = auto()  # the word that it is out of date; the page then asks for it
+    PAGE = NEWS | SUMMARIES | TIMELINE
 
 
 class Feed:
@@ -70,10 +75,12 @@ class Feed:
         """Empty if there is nothing new. `parts` maps elements' ids to their new content."""
         update: Json = {"parts": {}}
         self._add_frame(update, frame)
-        if scope is Scope.STREAMED_TEXT:
-            self._add_streamed_text(update)
-        elif scope is not Scope.FRAME:
+        if scope & (Scope.NEWS | Scope.SUMMARIES):
             self._add_content(update, scope, frame)
+        if Scope.STREAMED_TEXT in scope:
+            self._add_streamed_text(update)
+        if Scope.TIMELINE in scope:
+            self._add_timeline(update)
         return {name: value for name, value in update.items() if value != {}}
 
     def _add_frame(self, update: Json, frame: Frame) -> None:
@@ -86,6 +93,9 @@ class Feed:
         pass
 
     def _add_streamed_text(self, update: Json) -> None:
+        pass
+
+    def _add_timeline(self, update: Json) -> None:
         pass
 
     def _render(self, update: Json, element: str, template: str, **context: Any) -> None:
@@ -134,6 +144,7 @@ class SessionFeed(Feed):
         self.epoch, self.revision, self.events = cursor.epoch, cursor.revision, cursor.events
         self.copied, self.tree_ids = cursor.copied, {cursor.session}
         self._session: Session | None = None
+        self._tree: list[Session] = []
         self._cards_after: dict[int, list[tuple[object, ...]]] = {}
 
     def concerns(self, changed: set[str]) -> bool:
@@ -164,14 +175,14 @@ class SessionFeed(Feed):
         session = node.session
         if "session-rail" not in self._sent:
             self._add_rail(update, session, frame)
-        tree = [each.session for each in node.top.walk()]
-        self.tree_ids = {each.id for each in tree}
+        self._tree = [each.session for each in node.top.walk()]
+        self.tree_ids = {each.id for each in self._tree}
         # A native subagent's text is streamed by the driven session above it.
         hosts = [session, *(each.session for each in node.ancestors() if not session.driven)]
         self.streams = {each.id for each in hosts}
-        has_summaries = not self._has_only_gone_on(tree) or scope is Scope.PAGE
+        has_summaries = not self._has_only_gone_on(self._tree) or Scope.SUMMARIES in scope
         if has_summaries:
-            self._add_summaries(update, node, tree)
+            self._add_summaries(update, node)
         if has_summaries or any(each.driven for each in hosts):
             self._add_streamed_text(update)
         if self.reading.view in ("", "talk"):
@@ -193,12 +204,17 @@ class SessionFeed(Feed):
         has_new_state = self._is_new("state", list(map(_state, tree)))
         return self._is_new("work", list(map(_progress, tree))) and not has_new_state
 
-    def _add_summaries(self, update: Json, node: trees.Node, tree: list[Session]) -> None:
+    def _add_summaries(self, update: Json, node: trees.Node) -> None:
         self._add_pinned(update, node.session)
         context = tree_context(node)
         for part in ("heading", "tree", "facts"):
             self._render(update, f"session-{part}", f"pages/session/{part}.html", **context)
-        if self._is_new("timeline", [(each.id, each.title, each.revision) for each in tree]):
+
+    def _add_timeline(self, update: Json) -> None:
+        tree = self._tree
+        if self._session and self._is_new(
+            "timeline", [(each.id, each.title, each.revision) for each in tree]
+        ):
             update["tree_entries"] = sum(each.entry_count for each in tree)
 
     def _add_cards(self, update: Json, node: trees.Node) -> None:
@@ -257,13 +273,12 @@ class SessionFeed(Feed):
         after, self.events = self.events, newest_event_seq()
         if after is None or after >= self.events:
             return []
-        switches = Event.objects.filter(
-            seq__gt=after,
-            seq__lte=self.events,
-            type=EventType.SESSION_SWITCHED,
-            time__gt=clock.now() - _FRESH_MS,
+        switches = Event.objects.raw(
+            "SELECT * FROM event WHERE seq > %s AND seq <= %s AND type = %s AND time > %s"
+            " ORDER BY seq",
+            [after, self.events, EventType.SESSION_SWITCHED.value, clock.now() - _FRESH_MS],
         )
-        return [event_json(event) for event in switches.order_by("seq")]
+        return [event_json(event) for event in switches]
 
 
 def feed_for(query: QueryDict) -> Feed:

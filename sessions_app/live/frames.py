@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any, Self
 from weakref import WeakValueDictionary
 
-from channels.db import database_sync_to_async
-
 from sessions_app.indexing.service import indexer
 from sessions_app.indexing.state import Progress
+from sessions_app.live.threads import in_thread
 from sessions_app.views.inbox import RailRow, live_rows, live_summary
 from sessions_app.views.now import needing_you
 
@@ -41,7 +40,7 @@ class FrameReader:
     async def read_since(self, moment: float) -> Frame:
         async with self._lock:
             if self._latest is None or self._latest.read_at <= moment:
-                self._latest = await database_sync_to_async(Frame.read, thread_sensitive=False)()
+                self._latest = await in_thread(Frame.read)
             return self._latest
 
 

@@ -10,7 +10,6 @@ import json
 import logging
 import time
 
-from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import DatabaseError
 from django.http import QueryDict, parse_cookie
@@ -23,6 +22,7 @@ from sessions_app.core.errors import UserError
 from sessions_app.live.feeds import Feed, Scope, feed_for
 from sessions_app.live.frames import Frame, reader_for
 from sessions_app.live.schedule import Schedule
+from sessions_app.live.threads import in_thread
 from sessions_app.render.time_zone import browser_time_zone
 
 MAX_MESSAGE_BYTES = 512 * 1024  # Daphne closes a socket that is sent more than 1 MiB
@@ -75,15 +75,14 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         await self.close(code=4500)
 
     async def _send_update(self, feed: Feed, scope: Scope, frame: Frame) -> None:
-        make = database_sync_to_async(self._make_update, thread_sensitive=False)
-        update, work = await make(feed, scope, frame)
+        update, work = await in_thread(lambda: self._make_update(feed, scope, frame))
         if update:
             line = json.dumps(update) + "\n"
             self._acknowledged.clear()
             for start in range(0, len(line), MAX_MESSAGE_BYTES):
                 await self.send(line[start : start + MAX_MESSAGE_BYTES])
             await self._acknowledged.wait()
-        if scope is not Scope.FRAME:
+        if scope & ~Scope.TIMELINE:
             await asyncio.sleep(min(max(feed.pause, work * _REST_FACTOR), _MAX_REST))
 
     def _make_update(self, feed: Feed, scope: Scope, frame: Frame) -> tuple[Json, float]:

@@ -15,22 +15,21 @@ from sessions_app.live.feeds import Feed, Scope
 from sessions_app.live.frames import Frame, FrameReader
 
 FRAME_PAUSE = 0.4  # seconds between two readings of the frame
-TURN_SECONDS = 0.4
-LONGEST_WAIT = 10.0  # for a turn
+MOST_TURNS_AHEAD = 25
 
 
 class Turns:
-    def __init__(self) -> None:
-        self._free_at = -math.inf
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._free_at = seconds, -math.inf
 
     def take(self, now: float) -> float:
         """The moment of the next free turn."""
-        turn = min(max(now, self._free_at), now + LONGEST_WAIT)
-        self._free_at = turn + TURN_SECONDS
+        turn = min(max(now, self._free_at), now + MOST_TURNS_AHEAD * self._seconds)
+        self._free_at = turn + self._seconds
         return turn
 
 
-_turns = Turns()
+_turns = {Scope.SUMMARIES: Turns(0.4), Scope.TIMELINE: Turns(1.0)}
 
 
 class Schedule:
@@ -38,7 +37,7 @@ class Schedule:
         self._feed, self._frames = feed, frames
         self.subscription = hub.Subscription()
         self._news_at = -math.inf  # of any session
-        self._turn_at = math.inf
+        self._turn_at: dict[Scope, float] = {}
         self._is_hidden = False
 
     def hide(self) -> None:
@@ -46,7 +45,7 @@ class Schedule:
 
     def show(self) -> None:
         if self._is_hidden:
-            self._is_hidden, self._turn_at = False, time.monotonic()
+            self._is_hidden, self._turn_at = False, dict.fromkeys(_turns, time.monotonic())
             self.subscription.wake()
 
     async def first(self) -> tuple[Scope, Frame]:
@@ -60,11 +59,12 @@ class Schedule:
         while scope is Scope.FRAME and self._frame == before:
             scope = await self._wait()
             now = time.monotonic()
-            takes_turns = self._feed.takes_turns and not self._is_hidden
-            if scope is Scope.NEWS and takes_turns and self._turn_at == math.inf:
-                self._turn_at = _turns.take(now)
-            if now >= self._turn_at:
-                scope, self._turn_at = Scope.PAGE, math.inf
+            if scope is Scope.NEWS and self._feed.takes_turns and not self._is_hidden:
+                for part in _turns.keys() - self._turn_at.keys():
+                    self._turn_at[part] = _turns[part].take(now)
+            for part in [part for part, turn in self._turn_at.items() if turn <= now]:
+                scope |= part
+                del self._turn_at[part]
             if now >= self._frame_due_at():
                 self._frame = await self._frames.read_since(now - FRAME_PAUSE)
         return scope, self._frame
@@ -87,5 +87,5 @@ class Schedule:
         return read_at + FRAME_PAUSE if self._news_at >= read_at else math.inf
 
     def _time_left(self) -> float | None:
-        due_at = min(self._turn_at, self._frame_due_at())
+        due_at = min([self._frame_due_at(), *self._turn_at.values()])
         return None if due_at == math.inf else due_at - time.monotonic()

@@ -2,13 +2,16 @@ import asyncio
 import json
 import os
 import re
+import shutil
 import time
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import pytest
 from django.db import connection
 from django.http import QueryDict
 from django.test.utils import CaptureQueriesContext
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from sessions_app.indexing.state import Progress
@@ -81,7 +84,8 @@ def frames_read(monkeypatch):
         return frames[-1]
 
     monkeypatch.setattr(Frame, "read", read)
-    monkeypatch.setattr(schedule, "_turns", schedule.Turns())
+    turns = {Scope.SUMMARIES: schedule.Turns(0.5), Scope.TIMELINE: schedule.Turns(1000)}
+    monkeypatch.setattr(schedule, "_turns", turns)
     return frames
 
 
@@ -97,12 +101,14 @@ def test_busy_pages_take_turns_and_a_hidden_one_waits_until_it_is_shown(frames_r
         hidden.show()
         return [*found, (await hidden.next())[0]]
 
-    assert asyncio.run(scopes()) == [Scope.NEWS, Scope.PAGE, Scope.NEWS, Scope.PAGE, Scope.PAGE]
+    *found, shown = asyncio.run(scopes())
+    assert found == [Scope.NEWS, Scope.PAGE, Scope.NEWS, Scope.SUMMARIES]
+    assert Scope.SUMMARIES | Scope.TIMELINE in shown
 
 
 def test_no_page_waits_for_its_turn_without_end():
-    turns = schedule.Turns()
-    assert max(turns.take(now=0) for _ in range(1000)) == schedule.LONGEST_WAIT
+    turns = schedule.Turns(1)
+    assert max(turns.take(now=0) for _ in range(1000)) == schedule.MOST_TURNS_AHEAD
 
 
 def test_the_frame_is_read_once_for_all_of_a_viewers_pages(frames_read):
@@ -156,3 +162,23 @@ def test_a_stalled_page_is_sent_nothing_and_then_misses_nothing(yard):
             line += socket.recv(30)
     assert len(line) > 2**20
     assert [seq for seq, _ in json.loads(line)["entries"]] == list(range(1, 41))
+
+
+def test_an_open_page_follows_an_index_that_was_built_again(yard):
+    Transcript(yard.home).prompt("Plant")
+    server = yard.serve()
+    until(server.sessions)
+    headers = {"Authorization": f"Bearer {server.token}"}
+    address = f"{server.url.replace('http', 'ws')}/live/?page=history"
+
+    def is_listed(title):
+        with (
+            suppress(ConnectionClosed),
+            connect(address, additional_headers=headers, proxy=None) as socket,
+        ):
+            return title in socket.recv(30)
+
+    until(lambda: is_listed("Plant"))
+    shutil.rmtree(yard.own / "cache")
+    Transcript(yard.home).prompt("Prune")
+    until(lambda: is_listed("Prune"))
