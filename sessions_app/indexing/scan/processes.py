@@ -48,13 +48,16 @@ class ProcessMonitor:
                 stated = found[store_id].activity if store_id in found else None
                 found[store_id] = structs.replace(report, activity=report.activity or stated)
         before = updater.processes
-        for store_id, process in before.items():
-            if process.alive and processes.has_exited(process.pid):
-                self._left_at[store_id] = clock.now()
+        exited = {
+            store_id
+            for store_id, process in before.items()
+            if process.alive and processes.has_exited(process.pid)
+        }
+        self._left_at |= dict.fromkeys(exited, clock.now())
         found.update(self._guessed_owners(found))
         for store_id, process in before.items():
             # The process is known to have left, so an unfinished turn ends without a timeout.
-            if not process.guessed or processes.has_exited(process.pid):
+            if not process.guessed or store_id in exited:
                 found.setdefault(store_id, _exited(process) if process.alive else process)
         updater.processes = found
         changed_ids = [each for each in before | found if before.get(each) != found.get(each)]
