@@ -48,6 +48,7 @@ def measure(program: type[Server], workload: Workload, names: list[str], effort:
         with program(home) as server:
             figures = measures.cold_index(server, workload)
         figures["disk"] = server.disk_mb()
+        server.set_up_for_daily_use()
         with program(home) as server:
             server.wait_until(lambda: server.has_indexed(workload))
             for name, take in AFTER_RESTART.items():

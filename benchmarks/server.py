@@ -68,13 +68,19 @@ class Server(ABC):
     def following(self, session: Json, watcher: Watcher) -> AbstractContextManager[None]:
         """Keep up with a session as its open page does."""
 
+    def set_up_for_daily_use(self) -> None:  # noqa: B027 (most programs need nothing)
+        """What its manual tells a user to do once. Done before the server is started again."""
+
+    def variables(self) -> dict[str, str]:
+        basics = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        return basics | self.environment
+
     def __enter__(self) -> Self:
-        environment = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
         command = self.command()
         self.started = time.monotonic()
         with (self.home / "server.log").open("wb") as log:
             self.process = subprocess.Popen(
-                command, cwd=self.home, env=environment | self.environment, stdout=log, stderr=log
+                command, cwd=self.home, env=self.variables(), stdout=log, stderr=log
             )
         return self
 

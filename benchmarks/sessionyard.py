@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import subprocess
 import sys
 import threading
 import time
@@ -19,6 +20,7 @@ from benchmarks.server import Server, Watcher
 from benchmarks.store.calls import Json
 from benchmarks.workload import Workload
 
+_PROGRAM = str(Path(sys.executable).with_name("sessionyard"))
 _TOKEN = secrets.token_urlsafe()
 _TIMELINE_PAUSE_SECONDS = 2.5  # as in static/js/session.js
 _HIDDEN_PAUSE_SECONDS = 2  # as in static/js/live.js
@@ -45,8 +47,12 @@ class Sessionyard(Server):
         self.hidden_tabs: list[Json] = []  # the sessions whose pages are in the background
 
     def command(self) -> list[str]:
-        program = Path(sys.executable).with_name("sessionyard")
-        return [str(program), "serve", "--no-browser", "--port", str(self.port)]
+        return [_PROGRAM, "serve", "--no-browser", "--port", str(self.port)]
+
+    def set_up_for_daily_use(self) -> None:
+        """The agents are named, since none is installed in the scratch home."""
+        command = [_PROGRAM, "connect", "--yes", "claude", "codex", "opencode"]
+        subprocess.run(command, env=self.variables(), check=True, stdout=subprocess.DEVNULL)
 
     def is_current(self) -> bool:
         return not self.json("/api/index")["busy"]

@@ -1,4 +1,4 @@
-"""Daphne, with backpressure and an orderly stop. Importing this installs Twisted's reactor."""
+"""The local server, from its start to an orderly stop. This installs Twisted's reactor."""
 
 import asyncio
 import json
@@ -6,19 +6,18 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from typing import Any
 
 from daphne import http_protocol
-from daphne.server import Server, twisted_loop
+from daphne.server import twisted_loop
 
 from agents_app import background, lifespan
 from sessions_app.bundle_format.layout import MAX_UPLOAD_BYTES
 from sessionyard.access.connection import Application
+from sessionyard.daphne_server import PacedServer
 from team_app.machine.watch import follow_membership
 
 logger = logging.getLogger(__name__)
 
-_MAX_UNSENT_BYTES = 2 * 2**20
 _MAX_BODY_BYTES = MAX_UPLOAD_BYTES + 2**20  # with room for a form's other fields
 _STOP_SECONDS = 20
 
@@ -41,25 +40,6 @@ class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
             answer = f"{head}Connection: close\r\n\r\n{json.dumps({'error': error})}"
             self.transport.write(answer.encode())
             self.transport.loseConnection()
-
-
-class PacedServer(Server):  # type: ignore[misc]
-    """Daphne buffers whatever a slow client does not take; this makes the sender wait instead."""
-
-    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
-        if message["type"] in ("http.response.body", "websocket.send"):
-            pause = 0.005
-            while _unsent_bytes(protocol) > _MAX_UNSENT_BYTES:
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 0.5)
-        await super().handle_reply(protocol, message)
-
-
-def _unsent_bytes(protocol: Any) -> int:
-    transport = protocol.transport
-    if transport is None or not transport.connected:
-        return 0
-    return int(len(transport.dataBuffer) - transport.offset + transport._tempDataLen)
 
 
 def run(

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
+from sessions_app.core import paths
 from sessions_app.core.status import Activity
 from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.scan.discovery import Store
@@ -17,7 +18,8 @@ from sessions_app.readers import registry
 from sessions_app.readers.files import walk
 
 TICK_SECONDS = 1.0
-QUIET_TICK_SECONDS, QUIET_AFTER_SECONDS = 5.0, 30.0  # with no file event, request or busy agent
+# With no file event, request or busy agent, the pause between ticks grows with the quiet time.
+_QUIET_SHARE, LONGEST_TICK_SECONDS = 0.2, 10.0
 IDLE_CHECK_SECONDS = 5.0  # how soon the exit of an idle agent is noticed
 EVENTS_MISS_APPENDS = sys.platform == "darwin"  # to a file that its writer keeps open
 RESCAN_SECONDS = 60.0
@@ -35,7 +37,7 @@ class ScanScheduler:
         self.engine, self._post = engine, post
         self.next_tick = 0.0
         self._watcher: Watcher | None = None
-        self._quiet_from = time.monotonic() + QUIET_AFTER_SECONDS
+        self._quiet_since = time.monotonic()
         self._watched: Watches = {}
         self._folders: dict[Store, list[tuple[Path, bool]]] = {}
         self._to_scan: set[str] = set()
@@ -49,12 +51,13 @@ class ScanScheduler:
 
     def wake(self) -> None:
         now = time.monotonic()
-        self._quiet_from = now + QUIET_AFTER_SECONDS
+        self._quiet_since = now
         self.next_tick = min(self.next_tick, now + TICK_SECONDS)
 
     def tick(self) -> None:
         now = time.monotonic()
-        self.next_tick = now + (TICK_SECONDS if now < self._quiet_from else QUIET_TICK_SECONDS)
+        pause = max((now - self._quiet_since) * _QUIET_SHARE, TICK_SECONDS)
+        self.next_tick = now + min(pause, LONGEST_TICK_SECONDS)
         if readers := self.engine.catalog.readers_with_new_stores():
             self.engine.scan(*readers)
         self._watch()
@@ -80,6 +83,8 @@ class ScanScheduler:
         ):
             self._checked_at = now
             self.engine.recheck_statuses()
+        if activities:
+            self.next_tick = min(self.next_tick, self._checked_at + IDLE_CHECK_SECONDS)
 
     def scan(self) -> None:
         started = time.thread_time()
@@ -96,6 +101,8 @@ class ScanScheduler:
     def _watch(self) -> None:
         """Watch each folder that exists. A new or recreated folder needs a new watch."""
         present: Watches = {}
+        with suppress(OSError):  # it has no store, but an event brings the next tick forward
+            present[paths.config().parent, False] = paths.config().parent.stat().st_ino, set()
         for store in self.engine.catalog.stores:
             if store not in self._folders:
                 self._folders[store] = self.engine.catalog.watched_folders(store)

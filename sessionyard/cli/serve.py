@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from sessions_app.core import paths
 from sessions_app.core.config import DEFAULT_PORT
 from sessions_app.core.errors import Conflict
+from sessionyard import unused_libraries
 from sessionyard.cli.browser import graphical_browser
 from sessionyard.cli.commands import Commands
 
@@ -70,7 +71,8 @@ def serve(options: Namespace) -> None:
         stack.callback(indexer.stop)
         indexer.start(config.ConfigWatch(*CONFIG_SECTIONS))
 
-        from sessionyard import asgi, server
+        with unused_libraries.left_out():
+            from sessionyard import asgi, server
 
         gc.freeze()
         gc.enable()

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db import connection
 
 from sessions_app.core import paths
-from sessionyard.server import PacedServer
+from sessionyard.daphne_server import PacedServer
 from sessionyard.team.asgi import build_application
 from team_app import protocol
 from team_app.server.upkeep import keep_up

@@ -1,10 +1,14 @@
 import json
+import re
 import signal
 import socket
 import sys
+import time
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.claude_store import Transcript
@@ -70,3 +74,25 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_sent(yard):
         assert response.status == 413
         assert "limit of 1 GB" in json.load(response)["error"]
     assert server.sessions() == []
+
+
+def test_an_idle_servers_event_loop_sleeps(yard):
+    """Its timers once woke it three times a second."""
+    server = yard.serve()
+    server.http.get("/")
+    loop_status = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/status")
+
+    def sleeps():
+        before = re.search(r"\nvoluntary_ctxt_switches.*", loop_status.read_text())[0]
+        time.sleep(3)
+        return before in loop_status.read_text()
+
+    until(sleeps)
+    with server.events():
+        until(sleeps)
+
+
+def test_the_server_does_not_load_twisteds_tls(yard):
+    mapped = psutil.Process(yard.serve().process.pid).memory_maps()
+
+    assert [each.path for each in mapped if "/cryptography/" in each.path] == []

@@ -23,7 +23,7 @@ class Watcher(events.FileSystemEventHandler):
     """Watches a fixed set of folders; the scheduler makes a new one when the set changes.
 
     Each folder comes with whether it is watched recursively. `on_gap` is called when changes may
-    have been missed: before the watches were set up, or when the system has dropped events.
+    have been missed: before the watches were set up or have failed, or when events were dropped.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class Watcher(events.FileSystemEventHandler):
         except OSError as error:
             logger.warning("Stores cannot be watched, so they are polled: %s", error)
             self.failure = str(error)
+            self._on_gap()
 
     def _pass_on_changes(self) -> None:
         while not self._stop.is_set():
