@@ -7,8 +7,11 @@ until they are built again.
 
 import sqlite3
 
+import msgspec
+from msgspec import Struct
+
 from sessions_app.indexing.state import ERASING
-from sessions_app.indexing.write.database import CacheLost, is_out_of_space
+from sessions_app.indexing.write.database import CacheLost, Database, is_out_of_space
 from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, STALE_ROWS, TITLES, FullText
 
 _MERGED_PAGES, _REWRITTEN_PAGES = 200, 2000  # in one step
@@ -17,13 +20,59 @@ _TABLES_WITH_TEXT = (
     *("session", "source", "file_touch", "child_link", "external_title", "event", "setting"),
     *(f"{TITLES}_content", *(f"{table}_idx" for table in _SEARCH_TABLES)),
 )
-# An action, its table, and the id from which it goes on.
-Step = tuple[str, str, int]
-_STEPS: list[Step] = [
-    *((action, table, 0) for table in _SEARCH_TABLES for action in ("start merge", "merge")),
-    *(("rewrite segments", f"{table}_data", 0) for table in _SEARCH_TABLES),
-    *(("rewrite", table, 0) for table in _TABLES_WITH_TEXT),
-    ("empty log", "", 0),
+
+
+class _Merge(Struct, tag="merge"):
+    """Merge all segments of a search table into one, which drops the deleted rows."""
+
+    table: str
+    has_begun: bool = False
+
+    def perform(self, database: Database) -> "_Step | None":
+        database.begin()
+        before = database.value("SELECT total_changes()")
+        # A negative number begins a merge of all segments, and a positive one goes on with it.
+        database.run(
+            f"INSERT INTO {self.table} ({self.table}, rank) VALUES ('merge', ?)",
+            _MERGED_PAGES if self.has_begun else -_MERGED_PAGES,
+        )
+        has_merged = database.value("SELECT total_changes()") - before >= 2
+        return _Merge(self.table, has_begun=True) if has_merged or not self.has_begun else None
+
+
+class _RewriteSegments(Struct, tag="rewrite segments"):
+    table: str
+    first_id: int = 0
+
+    def perform(self, database: Database) -> "_Step | None":
+        after = f"SELECT id FROM {self.table} WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?"
+        end = database.value(after, self.first_id, _REWRITTEN_PAGES)
+        where = f"WHERE id >= {self.first_id}" + (f" AND id < {end}" if end else "")
+        _rewrite(database, self.table, where)
+        return _RewriteSegments(self.table, end) if end else None
+
+
+class _RewriteTable(Struct, tag="rewrite table"):
+    table: str
+
+    def perform(self, database: Database) -> "_Step | None":
+        _rewrite(database, self.table)
+        return None
+
+
+class _EmptyLog(Struct, tag="empty log"):
+    def perform(self, database: Database) -> "_Step | None":
+        is_being_read = database.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        return self if is_being_read else None
+
+
+# Each does a little of its work in `perform`, and returns what is left of it.
+_Step = _Merge | _RewriteSegments | _RewriteTable | _EmptyLog
+_STEPS: list[_Step] = [
+    *map(_Merge, _SEARCH_TABLES),
+    *(_RewriteSegments(f"{table}_data") for table in _SEARCH_TABLES),
+    *map(_RewriteTable, _TABLES_WITH_TEXT),
+    _EmptyLog(),
 ]
 
 
@@ -51,10 +100,11 @@ class Eraser:
         if self._shards.is_erasing():
             self.is_due = False
             return
-        current, *later = database.setting(ERASING)
+        current, *later = msgspec.convert(database.setting(ERASING), list[_Step])
         try:
-            left = [*self._perform(*current), *later]
-            if left[:1] != [tuple(current)]:
+            rest = current.perform(database)
+            left = [rest, *later] if rest else later
+            if rest != current:
                 database.set_setting(ERASING, left)
             self.is_due = bool(left)
             database.commit()
@@ -64,30 +114,11 @@ class Eraser:
             database.rollback()
             self.is_due = False
 
-    def _perform(self, action: str, table: str, start: int) -> list[Step]:
-        """Return what is left of the step."""
-        database, again = self._database, [(action, table, start)]
-        if action == "empty log":
-            return again if database.value("PRAGMA wal_checkpoint(TRUNCATE)") else []
-        database.begin()
-        if action == "rewrite":
-            self._rewrite(table)
-            return []
-        if action == "rewrite segments":
-            after = f"SELECT id FROM {table} WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?"
-            end = database.value(after, start, _REWRITTEN_PAGES)
-            self._rewrite(table, f"WHERE id >= {start}" + (f" AND id < {end}" if end else ""))
-            return [(action, table, end)] if end else []
-        # A negative number begins a merge of all segments, and a positive one goes on with it.
-        pages, before = _MERGED_PAGES, database.value("SELECT total_changes()")
-        merge = f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)"
-        database.run(merge, pages if action == "merge" else -pages)
-        has_merged = database.value("SELECT total_changes()") - before >= 2
-        return again if action == "merge" and has_merged else []
 
-    def _rewrite(self, table: str, where: str = "") -> None:
-        """Free, and so zero, the pages of these rows."""
-        self._database.run(f"CREATE TEMP TABLE copy AS SELECT * FROM {table} {where}")
-        self._database.run(f"DELETE FROM {table} {where}")
-        self._database.run(f"INSERT INTO {table} SELECT * FROM copy")
-        self._database.run("DROP TABLE copy")
+def _rewrite(database: Database, table: str, where: str = "") -> None:
+    """Free, and so zero, the pages of these rows."""
+    database.begin()
+    database.run(f"CREATE TEMP TABLE copy AS SELECT * FROM {table} {where}")
+    database.run(f"DELETE FROM {table} {where}")
+    database.run(f"INSERT INTO {table} SELECT * FROM copy")
+    database.run("DROP TABLE copy")
