@@ -129,12 +129,11 @@ class Indexer:
     def delete(self, session_id: str) -> Future[None]:
         return self._submit(lambda engine: user_edits.delete(engine, session_id))
 
-    def check_sources(self, readers: set[str], source_ids: set[str]) -> Future[None]:
+    def check_sources(self, source_ids: set[str]) -> Future[None]:
         """Done once it is known which of these sources still exist and are complete."""
 
         def action(engine: Engine) -> Callable[[], bool]:
-            if readers:
-                engine.scan(*readers)
+            user_edits.check_sources(engine, source_ids)
             return lambda: engine.has_read(source_ids)
 
         return self._submit(action)

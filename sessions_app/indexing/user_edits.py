@@ -1,6 +1,7 @@
 """Rename, star, mark as read and delete: first in the marks file, then in the index."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from sessions_app.core import marks
 from sessions_app.core.errors import Conflict, NotFound, UserError
@@ -8,7 +9,9 @@ from sessions_app.core.event_types import EventType
 from sessions_app.core.status import OPEN_STATUSES
 from sessions_app.core.text import LINE_LENGTH, one_line
 from sessions_app.indexing.engine import Engine
-from sessions_app.models import Session
+from sessions_app.indexing.scan.discovery import Store
+from sessions_app.indexing.write.database import json_array
+from sessions_app.models import Session, SourceRow
 
 
 def rename(engine: Engine, session_id: str, name: str) -> None:
@@ -34,6 +37,29 @@ def mark_read(engine: Engine, through: Mapping[str, int], dismiss: bool) -> None
         for table in [edited.read_through, *([edited.dismissed_through] if dismiss else [])]:
             table |= {each: max(time, table.get(each, 0)) for each, time in through.items()}
     engine.updater.apply_marks()
+
+
+def check_sources(engine: Engine, source_ids: set[str]) -> None:
+    """Before a deletion, find out whether the agents still hold the sources that they did.
+
+    A store is scanned only if one of their files is not as it was read, since it may have moved.
+    """
+    held = "NOT missing AND id IN (SELECT value FROM json_each(?))"
+    readers: set[str] = set()
+    for source in engine.database.find(SourceRow, held, json_array(source_ids)):
+        if source.reader not in readers and not _is_unchanged(engine, source):
+            readers.add(source.reader)
+    if readers:
+        engine.scan(*readers)
+
+
+def _is_unchanged(engine: Engine, source: SourceRow) -> bool:
+    store = Store(source.reader, Path(source.root), source.label)
+    return (
+        store in engine.catalog.problems
+        and source.id in engine.catalog.locate(store, Path(source.path))
+        and not engine.sources.needs_reading(source.id)
+    )
 
 
 def delete(engine: Engine, session_id: str) -> None:

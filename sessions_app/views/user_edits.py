@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
@@ -41,15 +42,16 @@ def delete(request: HtmxRequest, reference: str) -> HttpResponse:
     if request.method != "POST":
         with suppress(Unavailable):  # the deletion itself looks again
             _check_sources(session)
+        tree = subtree(session)
         context = {
             "session": session,
-            "descendants": len(subtree(session)) - 1,
-            "last_copies": _last_copies(session),
+            "descendants": len(tree) - 1,
+            "last_copies": _last_copies(tree),
         }
         return render(request, "pages/session/delete.html", context)
     named = DeleteForm.read(request).cleaned_data["last_copies"]
     _check_sources(session)
-    if named is not None and len(_last_copies(session)) > named:
+    if named is not None and len(_last_copies(subtree(session))) > named:
         raise Conflict(
             "Nothing was deleted: an agent has removed its own copy since you were asked. "
             "Open Delete again to see what would be lost."
@@ -60,15 +62,17 @@ def delete(request: HtmxRequest, reference: str) -> HttpResponse:
 
 
 def _check_sources(session: Session) -> None:
-    found = list(SourceRow.objects.filter(session__in=subtree(session)).values_list("reader", "id"))
-    indexer.check_sources({reader for reader, _ in found}, {each for _, each in found}).result()
+    indexer.check_sources(set(_sources(subtree(session)).values_list("id", flat=True))).result()
 
 
-def _last_copies(session: Session) -> list[Session]:
-    """The sessions of a subtree that no agent's store holds whole."""
-    sources = SourceRow.objects.filter(session__in=subtree(session))
-    held = set(sources.filter(missing=False, partial=False).values_list("row", flat=True))
-    return [each for each in subtree(session) if each.source_id not in held]
+def _last_copies(tree: list[Session]) -> list[Session]:
+    """The sessions that no agent's store holds whole."""
+    held = set(_sources(tree).filter(missing=False, partial=False).values_list("row", flat=True))
+    return [each for each in tree if each.source_id not in held]
+
+
+def _sources(tree: list[Session]) -> QuerySet[SourceRow]:
+    return SourceRow.objects.filter(row__in=[each.source_id for each in tree if each.source_id])
 
 
 def _done(request: HtmxRequest, session: Session) -> HttpResponse:

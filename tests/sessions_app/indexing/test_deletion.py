@@ -15,8 +15,11 @@ from django.db.models import Sum
 
 from sessions_app.core import marks, paths
 from sessions_app.core.errors import Unavailable
+from sessions_app.indexing import user_edits
+from sessions_app.indexing.engine import Engine
 from sessions_app.indexing.write.database import Database
 from sessions_app.models import UsageSum
+from sessions_app.readers import registry
 from sessions_app.reports.stores import report_stores
 from tests.sessions_app.indexing.deleting import delete, held_bytes
 from tests.support import opencode_store, stores
@@ -71,6 +74,55 @@ def test_the_dialog_names_each_last_copy_even_if_it_only_just_became_one(yard):
     assert "<li>Bake bread</li>" in dialog(server, baking)
     stale = server.http.post(f"/sessions/{root.id}/delete/", data={"last_copies": 0})
     assert (stale.status_code, len(server.sessions())) == (409, 3)
+
+
+def test_only_its_own_files_are_looked_at_before_a_delete(yard, indexed, monkeypatch):
+    root, *_ = (Transcript(yard.home).prompt("Prune") for _ in range(5))
+    child = root.subagent("Look")
+    indexed()
+    source_ids = {stores.session(each.id).source.id for each in (root, child)}
+    reader, located = registry.reader("claude-code"), []
+    locate = reader.locate
+
+    with closing(Engine(serving=False, since=0)) as engine:
+        engine.prepare()
+        engine.scan()
+        monkeypatch.setattr(
+            reader, "locate", lambda store, path: located.append(path) or locate(store, path)
+        )
+        user_edits.check_sources(engine, source_ids)
+
+    assert sorted(located) == sorted([root.path, child.path])
+
+
+@pytest.mark.parametrize(
+    ("change", "is_held"), [("remove", False), ("cut", False), ("move", True), ("append", True)]
+)
+def test_the_check_before_a_delete_needs_no_file_event(yard, indexed, change, is_held):
+    session = Transcript(yard.home).prompt("Prune")
+    beginning = session.path.read_text()
+    session.reply("Done")
+    indexed()
+    source = stores.session(session.id).source
+    elsewhere = session.path.parent.with_name("-elsewhere") / session.path.name
+    changes = {
+        "remove": session.path.unlink,
+        "cut": lambda: session.path.write_text(beginning),
+        "move": lambda: os.renames(session.path, elsewhere),
+        "append": lambda: session.prompt("More"),
+    }
+
+    with closing(Engine(serving=False, since=0)) as engine:
+        engine.prepare()
+        engine.scan()
+        changes[change]()
+        user_edits.check_sources(engine, {source.id})
+        while not engine.has_read({source.id}):
+            engine.step()
+        engine.commit()
+
+    source.refresh_from_db()
+    assert (not source.missing and not source.partial) == is_held
 
 
 def test_a_deleted_session_comes_back_only_with_a_new_prompt(yard, indexed):
