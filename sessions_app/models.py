@@ -7,6 +7,7 @@ Times are milliseconds since the epoch. Keys are 64-bit hashes, which keeps the 
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Length
 
 from sessions_app.core.status import MID_TURN_ACTIVITIES, OPEN_STATUSES, Activity, Status
 
@@ -303,7 +304,7 @@ class FileTouch(models.Model):
     session = models.ForeignKey(Session, models.DO_NOTHING, "file_touches", **Unchecked)
     seq = models.IntegerField()  # of the call
     path = models.TextField()  # absolute wherever the session's directory is known
-    name_key = models.IntegerField(db_index=True)  # indexing.parse.batch.file_name_key
+    name_key = models.IntegerField()  # indexing.parse.batch.file_name_key
     time = models.BigIntegerField(null=True)
     changed = models.BooleanField()
     added = models.IntegerField()
@@ -315,6 +316,8 @@ class FileTouch(models.Model):
         db_table = "file_touch"
         indexes = [
             models.Index(fields=["session", "seq"], name="file_touch_by_seq"),
+            # For a byte or two, the length tells apart most of the many files of one name.
+            models.Index("name_key", Length("path"), name="file_touch_by_name"),
             models.Index(fields=["time"], condition=models.Q(changed=True), name="edit_by_time"),
         ]
 

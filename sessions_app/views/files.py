@@ -1,10 +1,12 @@
 """Find a file by part of its path, and from a file every session that touched it."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -53,8 +55,7 @@ def files_page(request: HttpRequest) -> HttpResponse:
         raise TooLarge(f"A path has at most {LONGEST_PATH:,} characters")
     window = requested_range(request, ROWS_PER_PAGE)
     context: Json = {"text": text, "window": window}
-    path = text if _touches().filter(name_key=file_name_key(text), path=text).exists() else ""
-    path = path or (text if _can_be_blamed(text) else "")
+    path = text if text and (_touches_of([text]).exists() or _can_be_blamed(text)) else ""
     if not path:
         files = _matching_files(text, window)
         context["files"] = files[: window.size]
@@ -86,11 +87,22 @@ def _touches() -> QuerySet[FileTouch]:
     return FileTouch.objects.filter(session__visible=True, seq__gte=F("session__copied_count"))
 
 
+def _touches_of(paths: Collection[str]) -> QuerySet[FileTouch]:
+    """Each path is looked up by itself, so that both parts of file_touch_by_name narrow it down."""
+    wanted = ", ".join(["(%s, %s)"] * len(paths))
+    ids = (
+        f"SELECT id FROM (VALUES {wanted}) CROSS JOIN file_touch"
+        " WHERE name_key = column1 AND length(path) = length(column2) AND path = column2"
+    )
+    values = [value for path in paths for value in (file_name_key(path), path)]
+    return _touches().filter(pk__in=RawSQL(ids, values))
+
+
 def _matching_files(text: str, window: PageRange) -> list[Json]:
     """One row more than the window holds, if there are more."""
     touches = _touches().filter(path__icontains=text.removeprefix("~").removeprefix("./"))
     if not text and (latest := _last_edited(window.end + 1)):
-        touches = _touches().filter(name_key__in=set(map(file_name_key, latest)), path__in=latest)
+        touches = _touches_of(latest)
     files = touches.values("path").annotate(
         sessions=Count("session", distinct=True),
         edits=Count("pk", filter=_EDIT),
@@ -104,16 +116,20 @@ def _matching_files(text: str, window: PageRange) -> list[Json]:
 
 def _last_edited(count: int) -> set[str]:
     """That many paths, found without adding up every file. Empty if there are not so many."""
+    if count > 10 * ROWS_PER_PAGE:
+        return set()
     edits = _touches().filter(changed=True, time__isnull=False).order_by("-time", "path")
-    paths = edits.values_list("path", flat=True)[: min(40 * count, 20_000)]
-    latest = list(dict.fromkeys(paths))[:count]
-    return set(latest) if len(latest) == count <= 10 * ROWS_PER_PAGE else set()
+    latest = set()
+    for path in edits.values_list("path", flat=True)[:20_000].iterator(chunk_size=count):
+        latest.add(path)
+        if len(latest) == count:
+            return latest
+    return set()
 
 
 def _visits(path: str) -> list[FileActivity]:
     """The last editor first; then the sessions that only read it."""
-    named = _touches().filter(name_key=file_name_key(path))
-    touches = list(named.filter(path__in=_in_every_checkout(path)).order_by("-time", "-seq"))
+    touches = list(_touches_of(_in_every_checkout(path)).order_by("-time", "-seq"))
     sessions = Session.objects.select_related("root").in_bulk({each.session_id for each in touches})
     visits: dict[int, FileActivity] = {}
     for touch in sorted(touches, key=lambda touch: not touch.changed):
@@ -125,8 +141,7 @@ def _visits(path: str) -> list[FileActivity]:
 def _in_every_checkout(path: str) -> set[str]:
     """The path, and the same file's in its repository and in each of that one's worktrees."""
     file = PurePosixPath(path)
-    touches = _touches().filter(name_key=file_name_key(path), path=path)
-    places = touches.values_list("session__cwd", "session__project_path")
+    places = _touches_of([path]).values_list("session__cwd", "session__project_path")
     for cwd, project in places.distinct():
         checkout = checkout_of(cwd, project)
         if project and file.is_relative_to(checkout):

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime
 
+from django.db import connection
+
 from sessions_app.queries import find_session
 from sessions_app.transcript import load, rows
 from tests.support.claude_store import Transcript
@@ -66,6 +68,30 @@ def test_a_long_list_has_pages(yard, page, links):
 
     assert 'href="?offset=50"' in page("/files/")
     assert links(page("/files/", offset=50)) == [f"/files/?path={SHOP}/0.txt"]
+
+
+def test_the_list_takes_no_more_work_for_older_files_of_the_same_names(yard, indexed, client):
+    def create_files(day, folder):
+        session = session_on(yard, day)
+        for number in range(51):
+            session.create(f"{folder}/{number}.txt", "text")
+
+    def steps():
+        indexed()
+        counted = []
+        connection.ensure_connection()
+        connection.connection.set_progress_handler(lambda: counted.append(1), 10)
+        assert client.get("/files/").text.count("<a data-row") == 50
+        connection.connection.set_progress_handler(None, 0)
+        return len(counted)
+
+    create_files(2, SHOP)
+    create_files(1, f"{SHOP}/old")
+    before = steps()
+    for number in range(10):
+        create_files(1, f"{SHOP}/old/{number}")
+
+    assert 0 < steps() < 1.1 * before
 
 
 def test_markup_in_a_path_stays_text(yard, page):
