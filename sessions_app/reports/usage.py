@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
+from functools import reduce
+from operator import add, attrgetter
 from typing import TypeVar
 
-from django.db.models import F, Min, Q, Value
-from django.utils import timezone
+from django.db.models import Count, F, Min, Q, QuerySet, Sum, Window
 
 from sessions_app import backend
 from sessions_app.models import TOKEN_FIELDS, Session, UsageSum
+from sessions_app.reports.local_days import local_day
 from sessions_app.reports.periods import Period
 
 DIMENSIONS = ("project", "agent", "model", *(["person"] if backend.team else []))
+
+_FIGURES = ("calls", "unpriced_calls", *TOKEN_FIELDS, "priced_usd")  # as in UsageTotals
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -50,14 +54,13 @@ class UsageTotals:
 
 @dataclass(slots=True)
 class UsageLine:
-    """What one tree of sessions spent with one agent and model within a quarter of an hour."""
+    """What was spent on one project with one agent and model in a day."""
 
     day: date
     agent: str
     model: str
     project: str  # its path, since two projects may share a name
     project_name: str
-    root_id: str
     spend: UsageTotals
     person: str = ""  # only on a team server
 
@@ -71,6 +74,34 @@ MEASURES: dict[str, Measure] = {
 
 def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     """`only` holds dimensions and the value that each must have. A project may go by its name."""
+    names = ["session__agent", "model", "session__project_path", "session__project"]
+    names += ["session__owner"] if backend.team else []
+    groups = _sums(period, only).values_list(local_day(period), *names).annotate(**_totals())
+    lines = []
+    for row in groups:
+        day, agent, model, path, name, *person = row[: -len(_FIGURES)]
+        spend = UsageTotals(*row[-len(_FIGURES) :])
+        lines.append(UsageLine(date.fromordinal(day), agent, model, path, name, spend, *person))
+    return lines
+
+
+def largest_trees(
+    period: Period, only: Mapping[str, str], measure: str, count: int
+) -> tuple[dict[str, UsageTotals], int]:
+    """The trees of sessions that spent the most, by their roots; and how many there are in all."""
+    tokens = reduce(add, (F(f"total_{name}") for name in TOKEN_FIELDS)).desc()
+    order = {"cost": [F("total_priced_usd").desc(), tokens], "tokens": [tokens]}[measure]
+    trees = _sums(period, only).values_list("session__root__id").annotate(**_totals())
+    rows = trees.annotate(trees=Window(Count("*"))).order_by(*order, "session__root__id")[:count]
+    largest = {root: UsageTotals(*figures) for root, *figures, _ in rows}
+    return largest, rows[0][-1] if rows else 0
+
+
+def _totals() -> dict[str, Sum]:
+    return {f"total_{name}": Sum(name) for name in _FIGURES}
+
+
+def _sums(period: Period, only: Mapping[str, str]) -> QuerySet[UsageSum]:
     sums = UsageSum.objects.filter(time__range=period.milliseconds())
     if "person" in only:
         sums = sums.filter(Q(("session__owner", only["person"])))
@@ -81,24 +112,27 @@ def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     if "project" in only:
         project = only["project"]
         sums = sums.filter(Q(session__project_path=project) | Q(session__project=project))
-    rows = sums.values_list(
-        *("time", "model", "session__agent", "session__project_path", "session__project"),
-        *("session__root__id", F("session__owner") if backend.team else Value("")),
-        *("calls", "unpriced_calls", *TOKEN_FIELDS, "priced_usd"),
-    )
-    zone, lines = timezone.get_current_timezone(), []
-    for time, model, agent, path, name, root_id, person, *figures in rows:
-        day, spend = datetime.fromtimestamp(time / 1000, zone).date(), UsageTotals(*figures)
-        lines.append(UsageLine(day, agent, model, path, name, root_id, spend, person))
-    return lines
+    return sums
 
 
 def by_first_use(dimension: str) -> list[str]:
     """All the agents, models or projects that there ever were, oldest first."""
     field = {"project": "project_path", "person": "owner"}.get(dimension, dimension)
-    table, start = (UsageSum, "time") if dimension == "model" else (Session, "started_at")
-    uses = table._default_manager.values_list(field).annotate(first=Min(start))
-    return [value for value, _ in uses.order_by("first", field)]
+    if dimension == "model":
+        uses = UsageSum.objects.values(field).annotate(first=Min("time"))
+    else:  # grouped in the order of an index, so that the sessions need no sorting
+        groups = Session.objects.values("project", "project_path", field)
+        uses = groups.annotate(first=Min("started_at"))
+    return list(dict.fromkeys(use[field] for use in uses.order_by("first", field)))
+
+
+def over_all_days(lines: Iterable[UsageLine]) -> list[UsageLine]:
+    """The same usage in far fewer lines, for sums in which the day plays no part."""
+    totals = totals_by(lines, attrgetter("agent", "model", "project", "project_name", "person"))
+    return [
+        UsageLine(date.min, agent, model, path, name, spend, person)
+        for (agent, model, path, name, person), spend in totals.items()
+    ]
 
 
 def total(lines: Iterable[UsageLine]) -> UsageTotals:

@@ -2,10 +2,10 @@
 
 from django import template
 from django.template.defaultfilters import date
-from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
-from sessions_app.reports.chart import Bar, BarSegment
-from sessions_app.templatetags.display import cost, percent, tokens
+from sessions_app.reports.chart import Bar
+from sessions_app.templatetags.display import cost, tokens
 
 register = template.Library()
 
@@ -23,7 +23,13 @@ def bar_tooltip(bar: Bar, measure: str) -> str:
 
 
 @register.filter
-def rectangle(bar: Bar, segment: BarSegment) -> str:
-    """The attributes that place one segment of a bar."""
-    box = map(percent, (bar.x, bar.width, segment.y, segment.height))
-    return format_html('x="{}" width="{}" y="{}" height="{}"', *box)
+def rectangles(bar: Bar) -> SafeString:
+    """A bar's segments. Only numbers go into them, so nothing needs escaping."""
+    across = f'x="{bar.x:.2f}%" width="{bar.width:.2f}%"'
+    return mark_safe(
+        "".join(
+            f'<rect class="series-{each.colour:d}" {across}'
+            f' y="{each.y:.2f}%" height="{each.height:.2f}%" />'
+            for each in bar.segments
+        )
+    )

@@ -25,6 +25,8 @@ from sessions_app.reports.usage import (
     UsageLine,
     UsageTotals,
     by_first_use,
+    largest_trees,
+    over_all_days,
     ranked,
     total,
     totals_by,
@@ -53,7 +55,8 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     shown, by = _choice(request, "show", MEASURES), _choice(request, "by", DIMENSIONS)
     measure = MEASURES[shown]
     lines = usage_lines(period, only)
-    labels = _labels(lines)
+    overall = over_all_days(lines)
+    labels = _labels(overall)
     context = {
         "periods": named_periods(today),
         "period": period,
@@ -80,19 +83,20 @@ def usage_page(request: HttpRequest) -> HttpResponse:
         chart = stacked_bars(
             lines, first, last, lambda line: labels[by][getattr(line, by)], measure, first_use_order
         )
+        largest, session_count = largest_trees(period, only, shown, LARGEST_SESSIONS)
         context |= {
             "first": first,
             "last": last,
-            "total": total(lines),
+            "total": total(overall),
             "chart": chart,
             "shares": {
-                each: _shares(request, lines, each, labels[each], measure) for each in DIMENSIONS
+                each: _shares(request, overall, each, labels[each], measure) for each in DIMENSIONS
             },
             "days": days,
-            "session_count": len({line.root_id for line in lines}),
-            "sessions": _largest_sessions(lines, measure),
+            "session_count": session_count,
+            "sessions": _with_roots(largest),
             "unpriced": sorted(
-                {labels["model"][line.model] for line in lines if line.spend.unpriced_calls}
+                {labels["model"][line.model] for line in overall if line.spend.unpriced_calls}
             ),
         }
     return render(request, "reports/usage.html", context)
@@ -157,9 +161,7 @@ def _shares(
     ]
 
 
-def _largest_sessions(
-    lines: list[UsageLine], measure: Measure
-) -> list[tuple[Session, UsageTotals]]:
-    largest = dict(ranked(totals_by(lines, attrgetter("root_id")), measure)[:LARGEST_SESSIONS])
-    roots = Session.objects.listed().in_bulk(largest, field_name="id")
+def _with_roots(largest: dict[str, UsageTotals]) -> list[tuple[Session, UsageTotals]]:
+    shown = Session.objects.filter(visible=True).only("id", "title", "project")
+    roots = shown.in_bulk(largest, field_name="id")
     return [(roots[root], spend) for root, spend in largest.items() if root in roots]

@@ -1,7 +1,9 @@
 import csv
 import io
 import re
+from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -65,6 +67,45 @@ def test_usage_days_use_the_browser_time_zone(yard, page, client):
 
     assert days == [("2026-03-02", "1000000"), ("2026-03-03", "2000000")]
     assert total_cost(page("/usage/", **{"from": "2026-03-03"})) == "$2.00"
+
+
+def test_days_are_exact_where_the_clocks_change(yard, indexed, client):
+    """Santiago's change at midnight and Lord Howe's by half an hour, both around 5 April."""
+    starts = [datetime(2026, *day, tzinfo=UTC) for day in ((4, 4), (4, 5), (7, 1), (9, 6))]
+    times = [start + timedelta(minutes=30 * step + 5) for start in starts for step in range(48)]
+    for start in times:
+        spend(yard, 1, start)
+    indexed()
+
+    for zone in ("America/Santiago", "Australia/Lord_Howe", "Pacific/Kiritimati"):
+        expected = Counter(str(each.astimezone(ZoneInfo(zone)).date()) for each in times)
+        for period in ({}, {"from": "2026-04-01", "to": "2026-09-30"}):
+            days = client.get("/api/usage", {"tz": zone, **period}).json()["rows"]
+            assert {row["day"]: row["calls"] for row in days} == expected
+
+
+@pytest.mark.parametrize("day", ["0001-01-01", "9999-12-31"])
+def test_the_ends_of_the_calendar_can_be_asked_for(yard, page, client, day):
+    spend(yard, 1)
+    for zone in ("America/Santiago", "Pacific/Kiritimati"):
+        client.cookies["tz"] = zone
+        assert "No model calls on these days" in page("/usage/", **{"from": day, "to": day})
+
+
+def test_the_largest_sessions_include_their_subagents(yard, page, monkeypatch):
+    monkeypatch.setattr("sessions_app.views.usage.LARGEST_SESSIONS", 2)
+    spend(yard, 1).title("Small")
+    spend(yard, 3).title("Alone")
+    spend(yard, 9, model="home-grown").title("Unpriced")
+    spend(yard, 2).title("Tree").subagent("Count").reply("Many.", input_tokens=2_000_000)
+
+    def largest(**query):
+        text = page("/usage/", range="all", **query)
+        assert "in 4 sessions" in text
+        return [title for title, _ in table(text, "session")]
+
+    assert largest() == ["Tree", "Alone"]
+    assert largest(show="tokens") == ["Unpriced", "Tree"]
 
 
 def test_an_unknown_model_is_unpriced_until_the_config_prices_it(yard, page):
