@@ -3,6 +3,8 @@
 import os
 import shutil
 import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
 
 from sessions_app.archive import frames
 from sessions_app.bundle_format.layout import INCOMING
@@ -103,10 +105,8 @@ def _remove_files(session_ids: set[str]) -> None:
             vector_cache.forget(vectors, session_ids)
     names = session_ids | set(map(removal.journal_source_id, session_ids))
     for folder in (*paths.archive().glob("*/"), *paths.cached_frames().glob("*/")):
-        for name in os.listdir(folder):  # noqa: PTH208 (a Path for each of 10,000 names is slow)
-            stem = name.rpartition(".")[0]  # a copy that was set aside has a time too
-            if stem in names or (name.endswith(".replaced") and stem.rpartition(".")[0] in names):
-                (folder / name).unlink(missing_ok=True)
+        for name in _files_named(folder, names):
+            (folder / name).unlink(missing_ok=True)
     for session_id in session_ids:
         session_deleted.send(None, session_id=session_id)
         if paths.journal(session_id).exists():
@@ -114,3 +114,13 @@ def _remove_files(session_ids: set[str]) -> None:
         for folder in (paths.imports(), paths.imports() / INCOMING):
             shutil.rmtree(folder / session_id, ignore_errors=True)
         paths.journal(session_id).unlink(missing_ok=True)
+
+
+def _files_named(folder: Path, names: set[str]) -> Iterator[str]:
+    """A copy that was set aside has a time in its name too, so only a listing finds it."""
+    beginnings = {name.partition(".")[0] for name in names}
+    listed = os.listdir(folder)  # noqa: PTH208 (a Path for each of 10,000 names is slow)
+    for name in [each for each in listed if each.partition(".")[0] in beginnings]:
+        stem = name.rpartition(".")[0]
+        if stem in names or (name.endswith(".replaced") and stem.rpartition(".")[0] in names):
+            yield name

@@ -64,12 +64,13 @@ def _is_unchanged(engine: Engine, source: SourceRow) -> bool:
 
 def delete(engine: Engine, session_id: str) -> None:
     engine.finish_running()
+    # The + keeps SQLite from the index of parents, in which it would go through every root.
     sessions = engine.database.find(
         Session,
         "id IN (WITH RECURSIVE below(id) AS (VALUES (?) UNION"
         " SELECT child.id FROM below JOIN session parent USING (id) JOIN session child"
         " ON child.parent_id = parent.id"
-        " OR (child.parent_ref IN (parent.id, parent.store_id) AND child.parent_id IS NULL))"
+        " OR (child.parent_ref IN (parent.id, parent.store_id) AND +child.parent_id IS NULL))"
         " SELECT id FROM below)",
         session_id,
     )

@@ -125,6 +125,22 @@ def test_the_check_before_a_delete_needs_no_file_event(yard, indexed, change, is
     assert (not source.missing and not source.partial) == is_held
 
 
+def test_a_delete_takes_the_same_database_work_among_ten_times_the_sessions(yard, indexed):
+    steps = []
+    for others in (20, 180):
+        root = Transcript(yard.home).prompt("Prune")
+        root.subagent("Look").reply("Seen")
+        for _ in range(others):
+            Transcript(yard.home).prompt("Plant")
+        indexed()
+        steps.append([])
+        with closing(Engine(serving=False, since=0)) as engine:
+            engine.database._connection.set_progress_handler(lambda: steps[-1].append(1), 10)
+            user_edits.delete(engine, stores.session(root.id).id)
+
+    assert 0 < len(steps[1]) < 1.2 * len(steps[0])
+
+
 def test_a_deleted_session_comes_back_only_with_a_new_prompt(yard, indexed):
     session = Transcript(yard.home).prompt("First")
     indexed()
