@@ -74,12 +74,12 @@ MEASURES: dict[str, Measure] = {
 
 def usage_lines(period: Period, only: Mapping[str, str]) -> list[UsageLine]:
     """`only` holds dimensions and the value that each must have. A project may go by its name."""
-    names = ["session__agent", "model", "session__project_path", "session__project"]
+    names = ["session__project_path", "session__project", "model", "session__agent"]
     names += ["session__owner"] if backend.team else []
     groups = _sums(period, only).values_list(local_day(period), *names).annotate(**_totals())
     lines = []
     for row in groups:
-        day, agent, model, path, name, *person = row[: -len(_FIGURES)]
+        day, path, name, model, agent, *person = row[: -len(_FIGURES)]
         spend = UsageTotals(*row[-len(_FIGURES) :])
         lines.append(UsageLine(date.fromordinal(day), agent, model, path, name, spend, *person))
     return lines
