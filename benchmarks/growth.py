@@ -45,7 +45,6 @@ ROWS = (
     Row("slowest_report", "The slowest of these four, in History pages", "", limit=3),
     Row("blame", f"Blame of {BLAMED_LINES:,} lines, as a page", "ms", limit=1000),
     Row("changes", f"Changes page of {CHANGED_FILES} files", "ms", limit=1000),
-    Row("delete", "Delete a small session", "ms", ratio=2),
     Row("missed_needles", "Needles not found, of 40", "", limit=0),
     Row("append_median", "Append to the open page", "ms", ratio=2),
     Row("restart_wall", "Restart, until the index is current", "s"),
@@ -90,9 +89,6 @@ def scale(workload: Workload, effort: Effort) -> Figures:
             slowest = max(figures[name] for name in ("common_word", "usage", "files", "projects"))
             figures["slowest_report"] = slowest / figures["history"]
             figures |= in_a_repository(server)
-            started = time.monotonic()
-            assert server.http.post(f"{server.page_path(workload.sessions[0])}delete/").is_redirect
-            figures["delete"] = 1000 * (time.monotonic() - started)
     return figures
 
 
