@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel, Levenshtein, Opcode
+from rapidfuzz.distance import Indel, LCSseq, Levenshtein, Opcode
 
 _CONTEXT_LINES = 3
 # In pairs of lines compared. The first bounds memory (a bit for each), the second time.
@@ -40,6 +40,22 @@ def unified_diff(old: list[str], new: list[str]) -> list[str]:
     return lines
 
 
+def changed_line_counts(old: list[str], new: list[str]) -> tuple[int, int]:
+    """The lines that `unified_diff` adds and removes, without building it."""
+    if len(old) * len(new) <= _MINIMAL_PAIRS:
+        kept = LCSseq.similarity(*_numbered(old, new))
+    else:
+        steps = _opcodes(old, new)
+        kept = sum(step.src_end - step.src_start for step in steps if step.tag == "equal")
+    return len(new) - kept, len(old) - kept
+
+
+def _numbered(old: list[str], new: list[str]) -> tuple[list[int], list[int]]:
+    """Equal lines get equal numbers."""
+    number_of = dict(zip(old + new, count())).__getitem__
+    return list(map(number_of, old)), list(map(number_of, new))
+
+
 def _changes(old: list[str], new: list[str]) -> list[Opcode]:
     """The runs of lines that differ, each with its removals and additions together."""
     changes: list[Opcode] = []
@@ -59,8 +75,7 @@ def _opcodes(old: list[str], new: list[str]) -> list[Opcode]:
     That is a minimal one for up to 20,000 lines a side. Longer texts get a nearly minimal one if
     few of their lines differ; otherwise all of the old text is shown as replaced.
     """
-    numbers = dict(zip(old + new, count()))
-    source, target = [numbers[line] for line in old], [numbers[line] for line in new]
+    source, target = _numbered(old, new)
     if len(old) * len(new) <= _MINIMAL_PAIRS:
         return list(Indel.opcodes(source, target))
     most = _BANDED_PAIRS // max(len(old), len(new))

@@ -1,12 +1,12 @@
 """What a transcript shows, in one shape for every agent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from sessions_app.core.diffs import unified_diff
+from sessions_app.core.diffs import changed_line_counts, unified_diff
 
 Json = dict[str, Any]
 ToolKind = Literal["command", "read", "edit", "search", "fetch", "plan", "subagent", "other"]
@@ -53,8 +53,8 @@ class FileEdit(Struct, omit_defaults=True):
 
     def line_counts(self) -> tuple[int, int]:
         """Lines added and removed."""
-        if not (self.patch or (self.old and self.new)):
-            return len(self.new.splitlines()), len(self.old.splitlines())
+        if not self.patch:
+            return changed_line_counts(self.old.splitlines(), self.new.splitlines())
         marks = [line[:1] for line in self.diff_lines()]
         return marks.count("+"), marks.count("-")
 
@@ -100,14 +100,15 @@ class Entry(Struct, omit_defaults=True):
     def searchable_text(self) -> str:
         if self.tool is None:
             return self.text
-        return "\n".join((self.tool.name, *_leaves(self.tool.input))) + (
-            "" if self.tool.input else f"\n{self.tool.subject}"
-        )
+        tool = self.tool
+        return "\n".join((tool.name, *_leaves(tool.input.values() or [tool.subject])))
 
 
-def _leaves(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(member)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
+def _leaves(values: Iterable[object]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            yield from _leaves(value.values() if isinstance(value, dict) else value)
+        elif value is not None and not isinstance(value, bool):
+            yield str(value)

@@ -1,10 +1,14 @@
 """The items, besides entries, that a reader yields to the indexer."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from sessions_app.core.entries import Entry, Json
 from sessions_app.core.status import Activity, Reason, Status
 from sessions_app.core.status import Turn as Turn
+
+Count = Annotated[int, Meta(ge=0, le=2**40)]  # sums of such figures still fit SQLite's integers
 
 
 class Quota(Struct):
@@ -63,16 +67,16 @@ class Usage(Struct, omit_defaults=True):
     key: str  # a later Usage of the session with this key replaces this one
     model: str = ""
     time: int | None = None
-    input: int = 0  # without either cache figure
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_hour: int = 0  # the part of cache_write that is kept for an hour
-    output: int = 0  # with reasoning
+    input: Count = 0  # without either cache figure
+    cache_read: Count = 0
+    cache_write: Count = 0
+    cache_write_hour: Count = 0  # the part of cache_write that is kept for an hour
+    output: Count = 0  # with reasoning
     cost: float | None = None  # as recorded; used where the model has no known price
     provider: str = ""  # who served it, where the store says so apart from the model's name
     service_tier: str = ""  # such as fast, priority or flex; empty for the standard one
     us_only: bool = False  # inference was confined to the United States, at a surcharge
-    web_searches: int = 0  # billed by the vendor, each
+    web_searches: Count = 0  # billed by the vendor, each
     origin: str = ""  # the same in every session that holds a copy of this call
     final_cost: bool = False  # use `cost` as it is, even if None, instead of local prices
     copied: bool = False  # the store itself says that it is a copy

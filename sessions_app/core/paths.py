@@ -2,11 +2,18 @@
 
 import os
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 
 def root() -> Path:
-    return Path(os.environ.get("OPENAGENTS_HOME") or "~/.openagents").expanduser().absolute()
+    return _expanded(os.environ.get("OPENAGENTS_HOME"), os.environ.get("HOME")).absolute()
+
+
+@lru_cache
+def _expanded(setting: str | None, home: str | None) -> Path:
+    """Cached, since indexing asks for each source. `home` is only a part of the key."""
+    return Path(setting or "~/.openagents").expanduser()
 
 
 def bundles() -> Path:

@@ -3,8 +3,8 @@
 import json
 import re
 from codecs import BOM_UTF8
-from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 
 import msgspec
@@ -35,9 +35,13 @@ def decode(line: bytes) -> Json | None:
     """
     if _has_too_many_values(line):
         return None
-    with suppress(ValueError, RecursionError, msgspec.DecodeError):
-        if b"\\u0000" not in line:
-            return _decode(line)
+    try:
+        return _decode_repaired(line) if b"\\u0000" in line else _decode(line)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return _decode_repaired(line)
+
+
+def _decode_repaired(line: bytes) -> Json | None:
     text = line.decode("utf-8-sig", errors="replace")
     text = _ESCAPE.sub(lambda found: "\ufffd" if found["unsafe"] else found[0], text)
     try:
@@ -116,11 +120,15 @@ def _split_joined_records(line: bytes) -> list[bytes]:
 def milliseconds(value: object) -> int | None:
     """A store's time, given as ISO 8601 text or epoch milliseconds; None if it is neither."""
     if isinstance(value, str):
-        try:
-            moment = datetime.fromisoformat(value)
-        except ValueError:
-            return None
-        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
-    if isinstance(value, int | float) and 0 < value < LATEST_TIME:
-        return round(value)
-    return None
+        return _parse_time(value)
+    return round(value) if isinstance(value, int | float) and 0 < value < LATEST_TIME else None
+
+
+@lru_cache(maxsize=1)  # a record's time is asked for by its entries, and again by its usage
+def _parse_time(text: str) -> int | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+    return round(value) if 0 < value < LATEST_TIME else None

@@ -5,12 +5,10 @@ A change to the result of `indexed_text` needs a new CACHE_VERSION.
 
 import re
 import string
-from itertools import filterfalse
 
 from sessions_app.core.entries import Entry, Kind
 
 LINE_LENGTH = 200
-TOKENIZER = "unicode61 remove_diacritics 2"
 PROSE_KINDS = frozenset((Kind.PROMPT, Kind.REPLY, Kind.THINKING))
 # Scripts written without spaces (Thai, kana, Han) and Hangul: each character becomes a token.
 UNSPACED = "\u0e01-\u0e30\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
@@ -31,9 +29,11 @@ _CLASSES |= dict.fromkeys(string.digits, "0")
 _TO_CLASSES = "".join(_CLASSES.get(chr(byte), " ") for byte in range(256)).encode()
 _TO_WORDS = bytes(byte if chr(byte) in _CLASSES else ord(" ") for byte in range(256))
 _TO_GAPS = bytes(ord(" ") if byte == ord("!") else 0 for byte in range(256))
-# Longer runs of letters are base64 or the like.
-_CAMEL_NAME = re.compile(
-    rb" (?=[^ ]{1,64}+ )[A-Z0-9]*+(?:[a-z][a-z0-9]*+[A-Z]|(?<=[^ ][A-Z])[a-z])[^ ]*"
+# Each match skips all words up to the next one with a capital, which is far quicker than trying
+# each. It captures that word if it is camelCase. Longer ones are base64 or the like.
+_NEXT_CAMEL_NAME = re.compile(
+    rb"[^A-Z]* (?:(?=[^ ]{1,64}+ )"
+    rb"([A-Z0-9]*+(?:[a-z][a-z0-9]*+[A-Z]|(?<=[^ ][A-Z])[a-z])[^ ]*+)|[^ ]*+)"
 )
 
 
@@ -80,10 +80,9 @@ def searchable(text: str) -> bytes:
     All indexed text passes through here, so no step loops over words in Python.
     """
     encoded = spaced(text).encode(errors="replace")
-    words = encoded.translate(_TO_WORDS).split()
-    mixed = dict.fromkeys(filterfalse(bytes.isdigit, filterfalse(bytes.islower, words)))
-    names = b"".join(_CAMEL_NAME.findall(b" %b " % b" ".join(mixed)))
-    return encoded + _split_names(names) if names else encoded
+    found = _NEXT_CAMEL_NAME.findall(b" %b " % encoded.translate(_TO_WORDS))
+    names = b" ".join(filter(None, dict.fromkeys(found)))
+    return b"%b %b" % (encoded, _split_names(names)) if names else encoded
 
 
 def camel_parts(name: str) -> list[str]:

@@ -140,7 +140,7 @@ def patch_changes(text: str) -> list[FileEdit]:
 
 def _limit_depth(value: Any, depth: int = 0) -> Any:
     """Replace deeply nested values with a note, so that pages and exports can recurse safely."""
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return value
     if depth == _MAX_INPUT_DEPTH:
         return records.TOO_DEEP

@@ -36,9 +36,10 @@ class Prices:
         if not tariffs:
             return None
         moment = usage.time or int(time.time() * 1000)
-        applicable = (tariff for tariff in reversed(tariffs) if tariff.applies_at(moment))
-        factor = supplement.US_ONLY_FACTOR if usage.us_only else 1
-        return next(applicable, tariffs[0]).cost(usage, factor)
+        for tariff in reversed(tariffs):
+            if tariff.applies_at(moment):
+                break
+        return tariff.cost(usage, supplement.US_ONLY_FACTOR if usage.us_only else 1)
 
 
 def _rates(price: PriceConfig) -> Rates:

@@ -47,5 +47,7 @@ class Tariff(Struct, frozen=True, omit_defaults=True):
 
     def cost(self, usage: Usage, token_factor: float = 1) -> float:
         length = usage.input + usage.cache_read + usage.cache_write
-        reached = (rates for rates in reversed(self.tiers) if length > rates.above)
-        return next(reached, self.tiers[0]).cost(usage, token_factor)
+        for rates in reversed(self.tiers):
+            if length > rates.above:
+                break
+        return rates.cost(usage, token_factor)

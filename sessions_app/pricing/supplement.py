@@ -1,6 +1,7 @@
 """What genai-prices does not know: which calls are free, and a few models' rates."""
 
 import re
+from functools import lru_cache
 
 from sessions_app.pricing.rates import Rates, Tariff
 
@@ -28,6 +29,7 @@ _ALIBABA: dict[str, list[tuple[int, float, float, float]]] = {
 _DATE_SUFFIX = re.compile(r"-\d{4}-\d\d-\d\d\Z")
 
 
+@lru_cache(maxsize=1024)
 def is_free(provider: str, model: str) -> bool:
     """Whether the model ran on the user's own machine, or in a vendor's free tier."""
     if _FREE_NAME.fullmatch(model):

@@ -11,6 +11,7 @@ from sessions_app.core.records import decode, decode_value, milliseconds
 
 _MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
 _MAX_DIGITS = len(str(_MAX_COUNT))
+_NUMBERS = (int, float)  # `int | float` would be built again for every field
 _URI = re.compile(r"[\w+.-]+://[^/]*(/[^?#]*).*")
 _DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40});base64,(?=.)")
 
@@ -41,7 +42,9 @@ def json_value(value: object) -> object:
 
 def count(value: object) -> int:
     """Some gateways send their token counts as strings, and agents save them so."""
-    if isinstance(value, int | float):
+    if value is None:
+        return 0
+    if isinstance(value, _NUMBERS):
         return int(value) if 0 < value < _MAX_COUNT else 0
     is_digits = isinstance(value, str) and value.isdecimal() and len(value) < _MAX_DIGITS
     return int(str(value)) if is_digits else 0
@@ -53,7 +56,7 @@ def exit_code(value: object) -> int | None:
 
 def amount(value: object) -> float | None:
     """A recorded cost. Agents write 0 where they know no price."""
-    return float(value) if isinstance(value, int | float) and 0 < value < _MAX_COUNT else None
+    return float(value) if isinstance(value, _NUMBERS) and 0 < value < _MAX_COUNT else None
 
 
 def inline_image(url: object) -> Image | None:

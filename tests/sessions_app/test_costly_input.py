@@ -8,7 +8,7 @@ import resource
 import pytest
 
 from sessions_app.core import records
-from sessions_app.core.diffs import unified_diff
+from sessions_app.core.diffs import changed_line_counts, unified_diff
 from tests.support.claude_store import Transcript
 
 CPU_SECONDS, MEMORY_BYTES = 15, 600 * 2**20
@@ -130,6 +130,14 @@ def test_a_diff_turns_the_old_lines_into_the_new():
             if line[0] != "-":
                 result.append(line[1:])
         assert result + old[position:] == new
+
+
+def test_changed_lines_are_counted_as_the_diff_shows_them():
+    chance, long = random.Random(4), [str(number) for number in range(30_000)]
+    pairs = [[chance.choices("aabc", k=chance.randrange(20)) for _ in range(2)] for _ in range(300)]
+    for old, new in [*pairs, (long, ["x", "y", *long[1:]])]:
+        marks = [line[0] for line in unified_diff(old, new)]
+        assert changed_line_counts(old, new) == (marks.count("+"), marks.count("-"))
 
 
 def test_a_diff_has_the_usual_unified_form():
