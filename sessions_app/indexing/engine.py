@@ -203,7 +203,7 @@ class Engine:
         if not self.database.still_in_place() or (thoroughly and not database.is_intact()):
             raise CacheLost
         if thoroughly:
-            self.updater.fulltext.shards.outdate_damaged(thoroughly=True)
+            self._shard_builder.retry(thoroughly=True)
 
     def look_for_processes(self) -> None:
         self.database.begin()
@@ -450,23 +450,28 @@ class Engine:
             hub.publish(())
 
 
-def index_once(on_progress: Callable[[Progress], object] = lambda _: None) -> None:
-    """Bring the index up to date, rebuilding it if damaged. The caller holds the writer lock."""
+def index_once(
+    on_progress: Callable[[Progress], object] = lambda _: None, with_shards: bool = True
+) -> None:
+    """Bring the index up to date, rebuilding it if damaged. The caller holds the writer lock.
+
+    A caller that does not search may leave the search shards to the next one.
+    """
     try:
-        _index(on_progress)
+        _index(on_progress, with_shards)
     except (sqlite3.DatabaseError, CacheLost) as error:
         if not database.is_corruption(error):
             raise
         database.discard()
-        _index(on_progress)
+        _index(on_progress, with_shards)
 
 
-def _index(on_progress: Callable[[Progress], object]) -> None:
+def _index(on_progress: Callable[[Progress], object], with_shards: bool) -> None:
     with closing(Engine(serving=False, since=clock.now())) as engine:
         engine.prepare()
         engine.scan()
         engine.recheck_after_start()
-        while engine.has_work:
+        while engine.has_work if with_shards else engine.backlog:
             on_progress(engine.progress())
             engine.step()
         while engine.erase_step():

@@ -29,10 +29,10 @@ class ShardBuilder:
         self._pool.stop()
         self._remove_temporary_files()
 
-    def retry(self) -> None:
-        """Take up the shards that failed, or whose files are missing or cut."""
+    def retry(self, thoroughly: bool = False) -> None:
+        """Take up the shards that failed, or whose files are missing, cut or (slow) corrupt."""
         self._failed.clear()
-        self._shards.outdate_damaged()
+        self._shards.outdate_damaged(thoroughly)
 
     @property
     def has_work(self) -> bool:

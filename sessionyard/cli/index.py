@@ -43,7 +43,7 @@ def index(options: Namespace) -> None:
         print(printable(f"Not read: {path}: {message}"), file=sys.stderr)
 
 
-def bring_up_to_date(always_show: bool = False) -> None:
+def bring_up_to_date(always_show: bool = False, searches: bool = True) -> None:
     """Other commands show the bar only on a terminal, and only for a noticeable wait."""
     from sessionyard.startup import start_django
 
@@ -74,7 +74,7 @@ def bring_up_to_date(always_show: bool = False) -> None:
             if (server := running_server()) and _ask(server, show):
                 break
             with suppress(Timeout), FileLock(paths.lock("writer"), timeout=0.2):
-                index_once(show)
+                index_once(show, with_shards=searches)
                 break
         bar.set_description_str("done", refresh=False)
         bar.update(1.0 - bar.n)

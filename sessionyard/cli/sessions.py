@@ -88,7 +88,7 @@ def _filtered(options: Namespace) -> "QuerySet[Session]":
 
 
 def list_sessions(options: Namespace) -> None:
-    bring_up_to_date()
+    bring_up_to_date(searches=False)
     from sessions_app.serializers import sessions_json
 
     rows = _filtered(options).iterator(_BATCH)
@@ -105,7 +105,7 @@ def list_sessions(options: Namespace) -> None:
 
 
 def show_session(options: Namespace) -> None:
-    bring_up_to_date()
+    bring_up_to_date(searches=False)
     from sessions_app import transcript
     from sessions_app.queries import find_session
     from sessions_app.serializers import message_json, session_json

@@ -31,7 +31,7 @@ def _counts() -> Counts:
     except sqlite3.DatabaseError:  # there is no index yet, or one of another version
         from sessionyard.cli.index import bring_up_to_date
 
-        bring_up_to_date()
+        bring_up_to_date(searches=False)
         return read_counts()
 
 

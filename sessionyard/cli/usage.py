@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
 
 
 def usage(options: Namespace) -> None:
-    bring_up_to_date()
+    bring_up_to_date(searches=False)
     from sessions_app.reports.usage import DIMENSIONS, total, usage_lines
     from sessions_app.reports.usage_json import totals_json, usage_rows
 

@@ -1,6 +1,5 @@
 """The jobs that the writer sends to a worker and the batches it gets back, both as msgpack."""
 
-import re
 from enum import Enum, auto
 
 from msgspec import Struct, field
@@ -21,7 +20,8 @@ def hashed(text: str) -> int | None:
 
 def file_name_key(path: str) -> int:
     """Short, since it is indexed. Different names may share one."""
-    return xxh3_64_intdigest(re.split(r"[/\\]", path)[-1].encode(errors="replace")) % 2**23
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return xxh3_64_intdigest(name.encode(errors="replace")) % 2**23
 
 
 class JobKind(Enum):
@@ -103,8 +103,7 @@ class PendingEntry(Struct, array_like=True, tag=0, gc=False):
     call: int | None
     failed: bool
     overwrote: bool
-    text: bytes
-    deferred_bytes: int  # its record's size, if its text is left to a search shard
+    text: bytes | None  # None: it is left to a search shard
     touches: list[PendingFileTouch]
     position: int | None
 
@@ -191,6 +190,7 @@ class SessionDelta(Struct):
     child_links: list[ChildLink] = []
     driven: DrivenSession | None = None
     events: list[JournalEvent] = []
+    deferred_bytes: int = 0  # of the records whose text is left to a search shard
 
 
 class Batch(Struct, kw_only=True):

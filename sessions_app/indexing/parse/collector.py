@@ -26,7 +26,6 @@ from sessions_app.indexing.parse.batch import (
 from sessions_app.journal.delegation import call_key
 from sessions_app.readers.base import Reader, session_id
 
-MAX_TOKENS = 2**40  # for one model call; sums of such figures still fit SQLite's integers
 MAX_UNKNOWN_TYPES = 50
 _CONVERSATION = (Kind.PROMPT, Kind.REPLY, Kind.CALL)
 
@@ -126,11 +125,15 @@ class Collector:
         self, delta: SessionDelta, entry: Entry, frame: int, start: int, position: int | None
     ) -> None:
         _summarize(delta.summary, entry)
-        touches = list(map(_touch, entry.changes))
+        touches = list(map(_touch, entry.changes)) if entry.changes else []
         if tool := entry.tool:
             touches += map(PendingFileTouch, tool.paths)
             delta.child_links += _child_links(tool, entry.call_id, delta.summary.updated_at or 0)
-        is_deferred = self._defers_output and entry.kind not in PROSE_KINDS
+        if self._defers_output and entry.kind not in PROSE_KINDS:
+            text = None
+            delta.deferred_bytes += self._record_bytes
+        else:
+            text = indexed_text(entry)
         delta.steps.append(
             PendingEntry(
                 kind=int(entry.kind),
@@ -143,8 +146,7 @@ class Collector:
                 call=hashed(entry.call_id),
                 failed=entry.failed,
                 overwrote=entry.overwrote,
-                text=b"" if is_deferred else indexed_text(entry),
-                deferred_bytes=self._record_bytes if is_deferred else 0,
+                text=text,
                 touches=touches,
                 position=position,
             )
@@ -156,26 +158,14 @@ def _checked(item: items.Item) -> items.Item:
     checked: items.Item = msgspec.convert(msgspec.to_builtins(item), type(item))
     if not 0 <= (getattr(checked, "time", None) or 0) < LATEST_TIME:
         raise ValueError("time out of range")
-    if isinstance(checked, items.Usage):
-        tokens = (
-            checked.input,
-            checked.cache_read,
-            checked.cache_write,
-            checked.cache_write_hour,
-            checked.output,
-            checked.web_searches,
-        )
-        if min(tokens) < 0 or max(tokens) > MAX_TOKENS:
-            raise ValueError("token count out of range")
     return checked
 
 
 def _summarize(summary: RecordSummary, entry: Entry) -> None:
     summary.add_time(entry.time)
     summary.latest.add_entry(entry, entry.time or summary.updated_at or 0)
-    summary.has_conversation |= entry.kind in _CONVERSATION
     if entry.kind in _CONVERSATION:
-        summary.retrying = False
+        summary.has_conversation, summary.retrying = True, False
     if tool := entry.tool:
         summary.doing = f"{tool.name}: {tool.subject}" if tool.subject else tool.name
     elif entry.kind is Kind.REPLY:

@@ -151,9 +151,10 @@ def _outline(path: Path, deleted: Collection[str], earlier: dict[_Identity, _Ent
                     identity = (*identity, seen[identity])
                 else:
                     by_key[session, step.key] = identity
-                digest, location = xxh3_64_intdigest(step.text), (step.frame, step.start)
-                entries[identity] = _Entry(step.time or 0, len(step.text), digest, location)
-                edited[identity] = identity in earlier and _loses_text(earlier[identity], step.text)
+                text, location = step.text or b"", (step.frame, step.start)
+                digest = xxh3_64_intdigest(text)
+                entries[identity] = _Entry(step.time or 0, len(text), digest, location)
+                edited[identity] = identity in earlier and _loses_text(earlier[identity], text)
     return _Outline(entries, {each for each in entries if edited[each]}, damaged, revised_at)
 
 

@@ -12,16 +12,13 @@ from pathlib import Path
 from sessions_app.archive.frames import ArchiveDamaged
 from sessions_app.archive.loader import RecordLoader
 from sessions_app.core import paths
-from sessions_app.core.text import TOKENIZER, indexed_text
+from sessions_app.core.text import indexed_text
 from sessions_app.indexing.parse.batch import Batch, ShardJob
+from sessions_app.indexing.parse.search_tables import OUTPUT, add_sql, configure_sql, create_sql
 
-TABLE = "search_output"
-_HASH_BYTES = 24 * 2**20  # of terms held in memory, after which FTS5 writes a segment
-_SCHEMA = f"""
-PRAGMA page_size=8192; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;
-CREATE VIRTUAL TABLE {TABLE} USING fts5(text, content='', columnsize=0, tokenize='{TOKENIZER}');
-INSERT INTO {TABLE} ({TABLE}, rank) VALUES ('hashsize', {_HASH_BYTES}), ('automerge', 0);
-"""
+_PRAGMAS = "PRAGMA page_size=8192; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF"
+# FTS5 writes a segment whenever it holds `hashsize` bytes of terms in memory.
+_TUNING = (("hashsize", 8 * 2**20), ("automerge", 0))
 _LOCATIONS = """
 SELECT entry.id, archive, reader, frame, start, part
 FROM entry CROSS JOIN source ON source.row = source_id
@@ -44,8 +41,9 @@ def build(job: ShardJob) -> Batch:
 
     try:
         with closing(sqlite3.connect(job.temporary_path)) as shard, shard:
-            shard.executescript(_SCHEMA)
-            shard.executemany(f"INSERT INTO {TABLE} (rowid, text) VALUES (?, ?)", texts())
+            shard.executescript(f"{_PRAGMAS}; {create_sql(OUTPUT)}")
+            shard.executemany(configure_sql(OUTPUT), _TUNING)
+            shard.executemany(add_sql(OUTPUT), texts())
         with Path(job.temporary_path).open("rb") as file:
             os.fsync(file.fileno())
     except (sqlite3.OperationalError, OSError) as error:

@@ -5,8 +5,6 @@ worktree's folder. The archive continues one of these, the current file (`Source
 other one is compared with the archive once per change; see parse.copies.
 """
 
-from pathlib import Path
-
 import msgspec
 
 from sessions_app.archive import frames
@@ -28,6 +26,10 @@ class Sources:
     def __init__(self, updater: SessionUpdater, catalog: StoreCatalog, archiving: bool) -> None:
         self.updater, self.database, self.catalog = updater, updater.database, catalog
         self.archiving = archiving
+        self._folders = {  # by whether the archive lasts
+            lasting: folder.relative_to(paths.data_directory())
+            for lasting, folder in ((True, paths.archive()), (False, paths.cached_frames()))
+        }
         self.to_compare: set[str] = set()  # sources that no longer continue their archives
         self._probed: dict[str, str] = self.database.setting(_PROBED) or {}
 
@@ -320,8 +322,7 @@ class Sources:
 
     def _archive(self, reader: str, source_id: str) -> str:
         lasting = self.archiving and registry.reader(reader).archived
-        folder: Path = paths.archive() if lasting else paths.cached_frames()
-        return str((folder / reader / f"{source_id}.zst").relative_to(paths.data_directory()))
+        return f"{self._folders[lasting]}/{reader}/{source_id}.zst"
 
 
 def _new_row(**values: object) -> SourceRow:

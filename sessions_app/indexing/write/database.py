@@ -7,10 +7,10 @@ through the ORM a session's row costs about a millisecond, which a backlog canno
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cache
-from itertools import islice
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 import msgspec
 from django.apps import apps
 from django.db import connection, models
+from django.db.models.base import ModelState
 
 from sessions_app.core import clock, paths
 from sessions_app.indexing.write.usage_sums import TRIGGERS
@@ -25,7 +26,7 @@ from sessions_app.models import IndexSetting
 
 CACHE_VERSION = 5  # raise it when rows change their meaning; a change of columns is noticed
 ModelT = TypeVar("ModelT", bound=models.Model)
-_ROWS_PER_INSERT = 16
+_ROWS_PER_INSERT = (128, 64, 32, 16, 8, 4, 2, 1)  # few sizes, so that each statement is cached
 _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}
 
 
@@ -71,15 +72,15 @@ class Database:
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
 
-    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def insert(
+        self, table: str, columns: tuple[str, ...], rows: Iterable[Sequence[object]]
+    ) -> None:
         """Insert many rows per statement, since each statement releases the GIL."""
-        one_row, rows = f"({','.join('?' * len(columns))})", iter(rows)
-        while some := list(islice(rows, _ROWS_PER_INSERT)):
-            placeholders = ",".join([one_row] * len(some))
-            self._connection.execute(
-                f"REPLACE INTO {table} ({','.join(columns)}) VALUES {placeholders}",
-                [value for row in some for value in row],
-            )
+        values, start = list(chain.from_iterable(rows)), 0
+        for count in _ROWS_PER_INSERT if values else ():
+            while (end := start + count * len(columns)) <= len(values):
+                self._connection.execute(_insert_sql(table, columns, count), values[start:end])
+                start = end
 
     def checkpoint(self) -> None:
         """Release the memory and shrink the write-ahead log after a backlog."""
@@ -100,7 +101,7 @@ class Database:
         for row in map(list, self.run(f"{table.select} WHERE {where}", *values)):
             for position in table.json_positions:
                 row[position] = row[position] and msgspec.json.decode(row[position])
-            found.append(model(*row))
+            found.append(_instance(model, zip(table.blanks, row, strict=True)))
         return found
 
     def first(self, model: type[ModelT], where: str, *values: object) -> ModelT | None:
@@ -112,7 +113,7 @@ class Database:
         for position in table.json_positions:
             if row[position] is not None:
                 row[position] = msgspec.json.encode(row[position]).decode()
-        inserted = self.run(table.replace, *row)
+        inserted = self._connection.execute(table.replace, row)
         if instance.pk is None:
             instance.pk = inserted.lastrowid
 
@@ -126,7 +127,28 @@ class Database:
 
 def blank(model: type[ModelT], **values: object) -> ModelT:
     """A new row with every other column empty, zero or null."""
-    return model(*(values.get(name, empty) for name, empty in _table(model).blanks.items()))
+    blanks = _table(model).blanks
+    return _instance(model, blanks | {name: values[name] for name in values.keys() & blanks})
+
+
+def snapshot(instance: ModelT) -> ModelT:
+    """A shallow copy, to compare with after a change."""
+    return _instance(type(instance), vars(instance))
+
+
+def _instance(
+    model: type[ModelT], columns: Mapping[str, object] | Iterable[tuple[str, object]]
+) -> ModelT:
+    """Made as unpickling makes it, which is ten times as fast as a model's constructor."""
+    instance = model.__new__(model)
+    vars(instance).update(columns, _state=ModelState())
+    return instance
+
+
+@cache
+def _insert_sql(table: str, columns: tuple[str, ...], rows: int) -> str:
+    placeholders = ",".join([f"({','.join('?' * len(columns))})"] * rows)
+    return f"REPLACE INTO {table} ({','.join(columns)}) VALUES {placeholders}"
 
 
 def column_values(instance: models.Model) -> tuple[object, ...]:

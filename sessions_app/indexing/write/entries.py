@@ -26,6 +26,8 @@ from sessions_app.models import Session, SourceRow
 from sessions_app.readers.registry import JOURNAL
 
 _PAIRING_DISTANCE = 5000  # entries between a call and its result
+_LAST_ID = "SELECT seq FROM sqlite_sequence WHERE name = 'entry'"
+_CALL, _RESULT = int(Kind.CALL), int(Kind.RESULT)  # an enum's members are slow to look up
 
 
 class EntryValues(Struct, gc=False):
@@ -86,13 +88,16 @@ class EntryWriter:
         self._touches: dict[int, tuple[int | None, list[PendingFileTouch]]] = {}
         self._overwriting_calls: set[int] = set()
         self._taken: set[int] = set()
-        self._last_id = self.database.value("SELECT seq FROM sqlite_sequence WHERE name = 'entry'")
+        self._last_id: int = self.database.value(_LAST_ID) or 0
+        self._shard: int | None = None
 
     def write(self, delta: SessionDelta) -> None:
         if not delta.steps:
             return
         self.session.revision += 1
         self._load_replaced(delta)
+        if delta.deferred_bytes:
+            self._choose_shard(delta)
         for step in delta.steps:
             if isinstance(step, PendingEntry):
                 self._add(step)
@@ -124,9 +129,14 @@ class EntryWriter:
                 self.database.column(later, self.session.row, self.aggregate.next_seq)
             )
 
+    def _choose_shard(self, delta: SessionDelta) -> None:
+        entries = [step for step in delta.steps if isinstance(step, PendingEntry)]
+        ids = [n for n, entry in enumerate(entries, self._last_id + 1) if entry.text is None]
+        self._shard = self.fulltext.shards.add_entries(ids, delta.deferred_bytes)
+
     def _add(self, pending: PendingEntry) -> None:
-        old = self._remove(pending.key)
-        self._last_id = (self._last_id or 0) + 1
+        old = self._remove(pending.key) if pending.key in self._by_key else None
+        self._last_id += 1
         seq = old.seq if old else self._assign_seq(pending.position)
         row = EntryValues(
             self._last_id, self.session.row, seq, pending.kind, pending.time, self.source.row,
@@ -134,15 +144,15 @@ class EntryWriter:
             old.pair if old else None, pending.failed, False, self.session.revision, None,
         )  # fmt: skip
         self._unsaved[seq] = row
-        if pending.deferred_bytes:
-            row.shard = self.fulltext.shards.add_entry(row.id, pending.deferred_bytes)
+        if pending.text is None:
+            row.shard = self._shard
         else:
             self.fulltext.add(row.kind, row.id, pending.text)
         if row.key is not None:
             self._by_key[row.key] = row
-        if row.kind == Kind.CALL:
+        if row.kind == _CALL:
             self._add_call(row, old, pending)
-        elif row.kind == Kind.RESULT:
+        elif row.kind == _RESULT:
             self._add_result(row, pending)
         elif pending.touches:
             self._touches[seq] = (row.time, pending.touches)

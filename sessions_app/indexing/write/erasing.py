@@ -10,9 +10,10 @@ import sqlite3
 import msgspec
 from msgspec import Struct
 
+from sessions_app.indexing.parse.search_tables import OUTPUT, PROSE, TITLES
 from sessions_app.indexing.state import ERASING
 from sessions_app.indexing.write.database import CacheLost, Database, is_out_of_space
-from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, STALE_ROWS, TITLES, FullText
+from sessions_app.indexing.write.fulltext import STALE_ROWS, FullText
 
 _MERGED_PAGES, _REWRITTEN_PAGES = 200, 2000  # in one step
 _SEARCH_TABLES = (TITLES, PROSE, OUTPUT)

@@ -6,11 +6,18 @@ Before SQLite 3.43 such a row can only be deleted with its old text, which a new
 may no longer give. Those rows stay. Row ids are never used twice, so they match no entry.
 """
 
-from sessions_app.core.text import PROSE_KINDS, TOKENIZER, searchable
+from sessions_app.core.text import PROSE_KINDS, searchable
+from sessions_app.indexing.parse.search_tables import (
+    OUTPUT,
+    PROSE,
+    TITLES,
+    add_sql,
+    configure_sql,
+    create_sql,
+)
 from sessions_app.indexing.write.database import CacheLost, Database
 from sessions_app.indexing.write.shards import Shards
 
-TITLES, PROSE, OUTPUT = "search_titles", "search_prose", "search_output"
 STALE_ROWS = "stale_search_rows"  # a setting: how many rows could not be deleted
 _MOST_STALE_ROWS_PER_ENTRY = 2
 # Few large segments and few merges: both halve the time of a cold index.
@@ -31,6 +38,7 @@ class FullText:
         self.buffered_bytes = 0
         self._added: Buffers = {PROSE: {}, OUTPUT: {}}
         self._removed: Buffers = {PROSE: {}, OUTPUT: {}}
+        self._titles: dict[int, str] = {}  # by session row
         if not database.value("SELECT 1 FROM sqlite_master WHERE name = ?", TITLES):
             self._create_tables()
 
@@ -51,17 +59,21 @@ class FullText:
         self.database.set_setting(STALE_ROWS, (self.database.setting(STALE_ROWS) or 0) + count)
 
     def set_title(self, session_row: int, title: str) -> None:
-        self.database.run(f"DELETE FROM {TITLES} WHERE rowid = ?", session_row)
-        if title:
-            insert = f"INSERT INTO {TITLES} (rowid, text) VALUES (?, ?)"
-            self.database.run(insert, session_row, searchable(title).decode())
+        self._titles[session_row] = title
 
     def flush(self) -> None:
+        database = self.database
         for table, rows in self._removed.items():
-            delete = f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)"
-            self.database.run_many(delete, sorted(rows.items()))
+            if rows:
+                delete = f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)"
+                database.run_many(delete, sorted(rows.items()))
         for table, rows in self._added.items():
-            self.database.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", rows.items())
+            if rows:
+                database.run_many(add_sql(table), rows.items())
+        if titles := sorted(self._titles.items()):
+            database.run_many(f"DELETE FROM {TITLES} WHERE rowid = ?", [[row] for row, _ in titles])
+            texts = [(row, searchable(title).decode()) for row, title in titles if title]
+            database.run_many(add_sql(TITLES), texts)
         self.shards.save()
         self._empty_buffers()
 
@@ -73,6 +85,7 @@ class FullText:
     def _empty_buffers(self) -> None:
         for rows in (*self._added.values(), *self._removed.values()):
             rows.clear()
+        self._titles.clear()
         self.buffered_bytes = 0
 
     def abandon(self, reader: str) -> None:
@@ -96,10 +109,10 @@ class FullText:
             raise CacheLost
 
     def _create_tables(self) -> None:
-        database, options = self.database, f"columnsize=0, tokenize='{TOKENIZER}'"
+        database = self.database
         database.begin()
-        database.run(f"CREATE VIRTUAL TABLE {TITLES} USING fts5(text, {options})")
+        database.run(create_sql(TITLES, keeps_text=True))
         for table in (PROSE, OUTPUT):
-            database.run(f"CREATE VIRTUAL TABLE {table} USING fts5(text, content='', {options})")
-            database.run_many(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", _TUNING)
+            database.run(create_sql(table))
+            database.run_many(configure_sql(table), _TUNING)
         database.commit()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from sessions_app.core.entries import Kind
 from sessions_app.core.items import Usage
@@ -19,6 +20,7 @@ _SUMS = (
     " WHERE session_id = ? AND NOT copied"
 )
 _TERMS = ("provider", "service_tier", "us_only", "web_searches")  # in Usage and in its row
+_terms_of = attrgetter(*_TERMS)
 _COLUMNS = (
     "session_id", "key", "origin", "position", "copied", "marked_copy", "model", "time",
     *TOKEN_FIELDS, "cache_write_hour_tokens", "recorded_cost", "final_cost", "cost_usd",
@@ -39,8 +41,9 @@ def add_calls(
     if not latest:
         return False
     scope = (session.row, json_array(latest))
-    _adjust_totals(session, aggregate, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
-    database.run("DELETE FROM model_call WHERE session_id = ?" + _WITH_KEYS, *scope)
+    if database.value("SELECT 1 FROM model_call WHERE session_id = ? LIMIT 1", session.row):
+        _adjust_totals(session, aggregate, database.run(_SUMS + _WITH_KEYS, *scope).fetchone(), -1)
+        database.run("DELETE FROM model_call WHERE session_id = ?" + _WITH_KEYS, *scope)
     fallback_time = aggregate.store.started_at or aggregate.modified
     rows = (
         _row(prices, session, position, call, fallback_time) for position, call in latest.values()
@@ -151,7 +154,7 @@ def _row(
         session.row, call.key, call.origin, position, usage.copied, usage.copied, usage.model,
         usage.time or fallback_time, usage.input, usage.cache_read, usage.cache_write, usage.output,
         usage.cache_write_hour, usage.cost, usage.final_cost, _cost(prices, usage),
-        usage.outside_context, *(getattr(usage, name) for name in _TERMS),
+        usage.outside_context, *_terms_of(usage),
     )  # fmt: skip
 
 

@@ -1,6 +1,5 @@
 """Recompute a session's derived columns, and record the events that follow from a change."""
 
-from copy import copy
 from hashlib import sha256
 
 import msgspec
@@ -25,7 +24,13 @@ from sessions_app.core.text import one_line
 from sessions_app.indexing.parse.batch import ChildLink, hashed
 from sessions_app.indexing.write import inbox, links
 from sessions_app.indexing.write.aggregate import SessionAggregate, load_aggregate, store_aggregate
-from sessions_app.indexing.write.database import Database, blank, column_values, json_array
+from sessions_app.indexing.write.database import (
+    Database,
+    blank,
+    column_values,
+    json_array,
+    snapshot,
+)
 from sessions_app.indexing.write.erasing import Eraser
 from sessions_app.indexing.write.fulltext import FullText
 from sessions_app.indexing.write.projects import project_name, project_path
@@ -86,7 +91,7 @@ class SessionUpdater:
         `live` sends events, and is false for old history. `changed` forces the save, for a caller
         that has changed columns itself.
         """
-        before = copy(session)
+        before = snapshot(session)
         self._describe(session, aggregate)
         seen_parent = self.shell_parents.parent_of(session.store_id, session.started_at)
         links.link(self.database, session, aggregate, seen_parent)

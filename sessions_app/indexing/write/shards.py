@@ -38,15 +38,15 @@ class Shards:
     def outdated(self) -> list[SearchShard]:
         return [each for each in self._all.values() if each.built_revision != each.revision]
 
-    def add_entry(self, entry_id: int, record_bytes: int) -> int:
-        """Return the number of the shard that will hold the entry's text."""
+    def add_entries(self, ids: list[int], record_bytes: int) -> int:
+        """Return the number of the shard that will hold their text."""
         shard = self.filling
         if shard is None or shard.source_bytes >= _capacity(shard):
             shard = self.filling = self._shard_with_room()
         if not shard.entries:
-            shard.first_id = entry_id
-        shard.last_id = entry_id
-        shard.entries += 1
+            shard.first_id = ids[0]
+        shard.last_id = ids[-1]
+        shard.entries += len(ids)
         shard.source_bytes += record_bytes
         self._outdate(shard)
         return shard.number
@@ -64,7 +64,7 @@ class Shards:
             if shard.stale_rows:
                 self._outdate(shard)
 
-    def outdate_damaged(self, thoroughly: bool = False) -> None:
+    def outdate_damaged(self, thoroughly: bool) -> None:
         for shard in self._all.values():
             if shard.file_bytes and not _is_intact(shard, thoroughly):
                 shard.file_bytes = 0

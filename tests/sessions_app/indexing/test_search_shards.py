@@ -166,3 +166,14 @@ def test_a_server_repairs_a_shard_that_is_damaged_while_it_runs(yard, indexed, s
         return answer.is_success and len({hit["session_id"] for hit in answer.json()["hits"]})
 
     until(lambda: found() == 6)
+
+
+def test_a_command_that_does_not_search_leaves_the_shards_to_one_that_does(yard, sessions):
+    yard.connect_index()
+    engine.index_once(with_shards=False)
+    assert len(stores.found_in("picked")) == 6
+    assert SearchShard.objects.filter(file_bytes=0).exists()
+
+    hits = yard.json("search", "filler")
+
+    assert len({hit["session_id"] for hit in hits}) == 6
