@@ -1,18 +1,18 @@
-"""The SQL of a search: which entries match, and in what order."""
+"""The SQL of a search: which entries and sessions match."""
 
-import math
 from collections.abc import Iterator
 from itertools import chain, product
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import connection
 
 from sessions_app import backend
 from sessions_app.core.entries import Kind
 from sessions_app.core.text import PROSE_KINDS
 from sessions_app.indexing.parse import shard
+from sessions_app.indexing.parse.search_tables import OUTPUT, PROSE, TITLES
 from sessions_app.indexing.write.database import json_array
-from sessions_app.indexing.write.fulltext import OUTPUT, PROSE, TITLES
 from sessions_app.models import Session
 from sessions_app.queries import subtree
 from sessions_app.readers.registry import agent_label
@@ -21,10 +21,6 @@ from sessions_app.search.query import Query
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
 _LISTED = "IN (SELECT value FROM json_each(%s))"
 _ALL_IDS = (0, 2**63 - 1)
-
-
-# A session's score rises by 1 for each doubling of its hits, and falls by 1 for each of its age.
-_TITLE_SCORE, _PROMPT_SCORE, _RECENT_MS = 2, 1, 7 * 24 * 3600 * 1000
 
 
 class Match(NamedTuple):
@@ -41,83 +37,39 @@ class ScanPlace(NamedTuple):
     entry_ids: list[int] | None  # those that have the query's words; None if it has none
 
 
-class _Group(NamedTuple):
+class Group(NamedTuple):
     """One session's matches."""
 
     updated_at: int
     entry_ids: str  # joined by commas; for a title alone, its first entry's
     size: int = 0
-    bonus: float = 0
+    has_prompt: bool = False
+    in_title: bool = False
 
 
 Clause = tuple[str, list[Any]]
-Groups = dict[int, _Group]  # by session row
+Groups = dict[int, Group]  # by session row
 
 
-def across_sessions(query: Query) -> Iterator[Match]:
-    """Exact phrase matches rank first, then prose and titles before output, then by score.
-
-    It is lazy, so a page that prose can fill never touches the far larger index of output.
-    """
-    if not query.phrases:
-        yield from _by_filters(query)
-        return
-    verbatim, left = query.verbatim(), []
-    for prose in (True, False):
-        groups = _groups(query, prose)
-        if verbatim is None:
-            yield from _best_first(groups)
-            continue
-        close = _groups(verbatim, prose) if groups else {}
-        both = close.keys() & groups.keys()
-        yield from _best_first({row: _merged(close[row], groups.pop(row)) for row in both})
-        left.append(groups)
-    for groups in left:
-        yield from _best_first(groups)
-
-
-def _merged(first: _Group, whole: _Group) -> _Group:
-    if not (first.size and whole.size):
-        return whole
-    entry_ids = dict.fromkeys(f"{first.entry_ids},{whole.entry_ids}".split(","))
-    return whole._replace(entry_ids=",".join(entry_ids))
-
-
-def _best_first(groups: Groups) -> Iterator[Match]:
-    newest = max((group.updated_at for group in groups.values()), default=0)
-
-    def rank(row: int) -> tuple[float, int]:
-        updated_at, _, count, bonus = groups[row]
-        return bonus + math.log2((1 + count) / (1 + (newest - updated_at) / _RECENT_MS)), row
-
-    for row in sorted(groups, key=rank, reverse=True):
-        group = groups[row]
-        *first, last = map(int, group.entry_ids.split(",", HITS_PER_SESSION)[:HITS_PER_SESSION])
-        yield from (Match(entry_id, row) for entry_id in first)
-        yield Match(last, row, max(group.size - len(first) - 1, 0), in_title=not group.size)
-
-
-def _groups(query: Query, prose: bool) -> Groups:
-    groups = _session_groups(query, prose)
-    for row, titled in _title_groups(query).items() if prose and not query.kinds else ():
-        group = groups.get(row, titled)
-        groups[row] = group._replace(bonus=group.bonus + _TITLE_SCORE)
-    return groups
-
-
-def _session_groups(query: Query, prose: bool) -> Groups:
-    source, values = _matching_entries(query, prose)
-    if not source:
+def session_groups(query: Query, entry_ids: list[int]) -> Groups:
+    """Those of the entries that pass the query's filters, by session."""
+    if not entry_ids:
         return {}
+    source, values = _passing_entries(query, entry_ids)
     on_session, session_values = _session_clause(query)
     groups = _rows(
-        "SELECT s.row, s.updated_at, found.ids, found.count, found.bonus FROM"
+        "SELECT s.row, s.updated_at, found.ids, found.count, found.has_prompt FROM"
         " (SELECT e.session_id, group_concat(e.id) AS ids, count(*) AS count,"
-        f" max(e.kind = {Kind.PROMPT}) * {_PROMPT_SCORE} AS bonus {source} GROUP BY 1) found"
+        f" max(e.kind = {Kind.PROMPT}) AS has_prompt {source} GROUP BY 1) found"
         f" JOIN session s ON s.row = found.session_id WHERE s.visible{on_session}",
         values + session_values,
     )
-    return {row: _Group(*group) for row, *group in groups}
+    return {row: Group(*group) for row, *group in groups}
+
+
+def entry_ids_of(session_rows: set[int]) -> set[int]:
+    select = f"SELECT group_concat(id) FROM entry WHERE session_id {_LISTED}"
+    return set(_numbers(_rows(select, [json_array(session_rows)])[0][0]))
 
 
 def session_ids(query: Query) -> set[str]:
@@ -144,7 +96,7 @@ def sessions_to_scan(query: Query, within: Session | None) -> list[ScanPlace]:
     if query.phrases:
         ids: dict[int, list[int]] = {}
         for prose in (True, False):
-            for row, group in _session_groups(query, prose).items():
+            for row, group in session_groups(query, matching_ids(query, prose)).items():
                 ids.setdefault(row, []).extend(map(int, group.entry_ids.split(",")))
         places = [place._replace(entry_ids=ids[place.row]) for place in places if place.row in ids]
     return sorted(places, key=lambda place: place[:2], reverse=True)
@@ -155,8 +107,8 @@ def latest_entries(query: Query, limit: int) -> list[int]:
     on_session, session_values = _session_clause(query)
     found = []
     for prose in (True, False):
-        source, values = _matching_entries(query, prose)
-        if source:
+        if entry_ids := matching_ids(query, prose):
+            source, values = _passing_entries(query, entry_ids)
             found += _rows(
                 f"SELECT e.id {source} AND +e.session_id IN (SELECT row FROM session s"
                 f" WHERE s.visible{on_session}) ORDER BY e.time DESC LIMIT %s",
@@ -173,8 +125,8 @@ def within_session(session: Session, *queries: Query) -> Iterator[Match]:
     rows, found = json_array(places), []
     [ids] = _rows(f"SELECT min(id), max(id) FROM entry WHERE session_id {_LISTED}", [rows])
     for query, prose in product(queries, (True, False)) if ids[0] else ():
-        source, values = _matching_entries(query, prose, ids)
-        if source:
+        if entry_ids := matching_ids(query, prose, ids):
+            source, values = _passing_entries(query, entry_ids)
             found += _rows(
                 f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}",
                 [*values, rows],
@@ -183,52 +135,62 @@ def within_session(session: Session, *queries: Query) -> Iterator[Match]:
     return (Match(entry_id, row) for row, _, entry_id in found)
 
 
-def _matching_entries(query: Query, prose: bool, ids: tuple[int, int] = _ALL_IDS) -> Clause:
-    """FROM and WHERE for the entries that match in one of the two indexes; empty if none can."""
+def matching_ids(query: Query, prose: bool, between: tuple[int, int] = _ALL_IDS) -> list[int]:
+    """The entries that have the query's words, in one of the two indexes, in rising order.
+
+    No filter is applied yet, and some ids may be those of removed entries.
+    """
     is_other_index = query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)
     if is_other_index or not query.phrases:
-        return "", []
-    table = PROSE if prose else OUTPUT
-    conditions, values = _entry_clause(query)
-    source = (
-        "FROM (SELECT value AS id FROM json_each(%s) UNION ALL"
-        f" SELECT rowid FROM {table} WHERE {table} MATCH %s AND rowid BETWEEN %s AND %s) matched"
-        " CROSS JOIN entry e ON e.id = matched.id WHERE true"
-    )
-    in_shards = "[]" if prose else _matches_in_shards(query, ids)
-    return source + conditions, [in_shards, query.expression(), *ids, *values]
-
-
-def _matches_in_shards(query: Query, ids: tuple[int, int]) -> str:
-    """The ids, as a JSON array."""
-    numbers = _rows(
-        "SELECT number FROM search_shard WHERE file_bytes AND entries"
-        " AND last_id >= %s AND first_id <= %s ORDER BY first_id",
-        [*ids],
-    )
-    table, found = shard.TABLE, []
-    matches = f"SELECT group_concat(rowid) FROM {table}(?) WHERE rowid BETWEEN ? AND ?"
-    for (number,) in numbers:
+        return []
+    table, values = PROSE if prose else OUTPUT, [query.expression(), *between]
+    select = f"SELECT group_concat(rowid) FROM {table}(%s) WHERE rowid BETWEEN %s AND %s"
+    ids = _numbers(_rows(select, values)[0][0])
+    for number in () if prose else _shard_numbers(between):
         with connection.wrap_database_errors, shard.open_shard(number) as opened:
-            found += opened.execute(matches, (query.expression(), *ids)).fetchone()
-    return f"[{','.join(filter(None, found))}]"
+            ids += _numbers(opened.execute(select.replace("%s", "?"), values).fetchone()[0])
+    ids.sort()
+    return ids
 
 
-def _title_groups(query: Query) -> Groups:
-    """The first entry of each session whose title matches."""
+def _shard_numbers(between: tuple[int, int]) -> list[int]:
+    shards = _rows(
+        "SELECT number FROM search_shard WHERE file_bytes AND entries"
+        " AND last_id >= %s AND first_id <= %s",
+        [*between],
+    )
+    return [number for (number,) in shards]
+
+
+def _passing_entries(query: Query, entry_ids: list[int]) -> Clause:
+    """FROM and WHERE for those of the entries that pass the query's filters on entries."""
+    conditions, values = _entry_clause(query)
+    source = "FROM json_each(%s) matched CROSS JOIN entry e ON e.id = matched.value WHERE true"
+    return source + conditions, [json_array(entry_ids), *values]
+
+
+def titled_sessions(query: Query) -> set[int]:
+    """The rows of the sessions whose title has the query's words."""
+    select = f"SELECT group_concat(rowid) FROM {TITLES}(%s)"
+    return set(_numbers(_rows(select, [query.expression()])[0][0]))
+
+
+def first_entries(query: Query, session_rows: set[int]) -> Groups:
+    """For each of the sessions that passes the query's filters, a group without a match."""
+    if not session_rows:
+        return {}
     on_session, session_values = _session_clause(query)
     on_entry, entry_values = _entry_clause(query)
-    titled = _rows(
+    found = _rows(
         "SELECT s.updated_at, s.row,"
         f" (SELECT e.id FROM entry e WHERE e.session_id = s.row{on_entry} ORDER BY e.seq LIMIT 1)"
-        f" FROM {TITLES} CROSS JOIN session s ON s.row = {TITLES}.rowid"
-        f" WHERE {TITLES} MATCH %s AND s.visible{on_session}",
-        [*entry_values, query.expression(), *session_values],
+        f" FROM session s WHERE s.row {_LISTED} AND s.visible{on_session}",
+        [*entry_values, json_array(session_rows), *session_values],
     )
-    return {row: _Group(time, str(entry_id)) for time, row, entry_id in titled if entry_id}
+    return {row: Group(time, str(entry_id)) for time, row, entry_id in found if entry_id}
 
 
-def _by_filters(query: Query) -> Iterator[Match]:
+def by_filters(query: Query) -> Iterator[Match]:
     """Without words, each session that passes is one hit: at the file, or at its start."""
     if not query.filters:
         return
@@ -294,3 +256,7 @@ def _rows(sql: str, values: list[Any]) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(sql, values)
         return list(cursor.fetchall())
+
+
+def _numbers(joined: str | None) -> list[int]:
+    return msgspec.json.decode(f"[{joined or ''}]", type=list[int])

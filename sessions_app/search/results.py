@@ -10,7 +10,7 @@ from sessions_app.core.entries import Entry, Json
 from sessions_app.core.text import plain_text
 from sessions_app.links import session_url
 from sessions_app.models import EntryRow, Session
-from sessions_app.search import commits, matching, scanning, snippets
+from sessions_app.search import commits, matching, ranking, scanning, snippets
 from sessions_app.search.matching import Match
 from sessions_app.search.query import Query, parse
 from sessions_app.search.semantic import service as semantic
@@ -84,7 +84,7 @@ def _across_sessions(query: Query) -> Iterator[Match]:
         return
     of_commit = {match.entry_id: match for match in _of_commit(query)}
     yield from of_commit.values()
-    by_words = semantic.merged(query, matching.across_sessions(query))
+    by_words = semantic.merged(query, ranking.across_sessions(query))
     yield from (match for match in by_words if match.entry_id not in of_commit)
 
 
