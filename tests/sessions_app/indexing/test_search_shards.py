@@ -33,7 +33,7 @@ QUERIES = [
 @pytest.fixture
 def sessions(yard, worker_jobs, monkeypatch):
     """Six sessions, each with a word of its own in its output, which fill several shards."""
-    monkeypatch.setattr(shards, "SMALLEST_SHARD_BYTES", 90_000)
+    monkeypatch.setattr(shards, "SMALLEST_SHARD_BYTES", 70_000)
     made = []
     for number in range(6):
         session = Transcript(yard.home, start=datetime(2026, 5, 1 + number, tzinfo=UTC))
