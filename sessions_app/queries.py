@@ -1,22 +1,59 @@
 """Read-only lookups shared by pages, commands and the API: sessions, checkouts and events."""
 
 from collections import defaultdict
+from functools import cache
 from operator import attrgetter
 from pathlib import PurePosixPath
+from typing import Any, TypeVar
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Model, Q
 
 from sessions_app import backend
 from sessions_app.core.errors import Conflict, NotFound
 from sessions_app.models import Session
 
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+def select(model: type[ModelT], where: str, *values: object) -> list[ModelT]:
+    """For what every update of a page asks: the ORM takes ten times as long to write the SQL.
+
+    `where` must suit both SQLite and PostgreSQL.
+    """
+    sql, names, converters = _selection(model)
+    with connection.cursor() as cursor:
+        cursor.execute(f"{sql} WHERE {where}", values)  # type: ignore[arg-type]
+        rows = [list(row) for row in cursor.fetchall()]
+    for position, convert, column in converters:
+        for row in rows:
+            row[position] = convert(row[position], column, cursor.db)
+    return [model.from_db(cursor.db.alias, names, row) for row in rows]
+
+
+@cache
+def _selection(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any, Any]]]:
+    """The SQL up to WHERE, the fields that it reads, and what converts their values."""
+    fields, table = model._meta.concrete_fields, model._meta.db_table
+    columns = [field.get_col(table) for field in fields]
+    converters = [
+        (position, convert, column)
+        for position, column in enumerate(columns)
+        for convert in (
+            *connection.ops.get_db_converters(column),
+            *column.get_db_converters(connection),
+        )
+    ]
+    listed = ", ".join(f'"{field.column}"' for field in fields)
+    return f'SELECT {listed} FROM "{table}"', [field.attname for field in fields], converters
+
 
 def find_session(reference: str) -> Session:
     """The session with this id, native id, or unique prefix of either."""
+    if found := select(Session, "id = %s AND visible", reference):
+        return found[0]
     listed = Session.objects.filter(visible=True)
     for match in (
-        Q(id=reference),
         Q(native_id=reference),
         Q(id__startswith=reference) | Q(native_id__startswith=reference),
     ):
@@ -32,7 +69,7 @@ def find_session(reference: str) -> Session:
 def subtree(session: Session) -> list[Session]:
     """The session and its descendants: each parent before its children, siblings by start."""
     children = defaultdict(list)
-    relatives = Session.objects.filter(root__id=session.root_id, visible=True)
+    relatives = select(Session, "root_id = %s AND visible", session.root_id)
     for relative in sorted(relatives, key=attrgetter("started_at", "id"), reverse=True):
         children[relative.parent_id].append(relative)
     ordered, pending = [], [session]

@@ -1,11 +1,11 @@
 """The links between a session and those that continued its work with another agent."""
 
 from collections.abc import Mapping
-from operator import attrgetter
 from typing import Any
 
 from agents_app.runtime.supervisor import supervisor
 from sessions_app.models import Session
+from sessions_app.queries import select
 
 _MAX_CHAIN = 20
 
@@ -16,7 +16,7 @@ def predecessor(session: Session) -> Session | None:
 
 
 def successors(session: Session) -> list[Session]:
-    return sorted(Session.objects.filter(continued_from=session.id), key=attrgetter("started_at"))
+    return select(Session, "continued_from = %s ORDER BY started_at", session.id)
 
 
 def chain(session: Session) -> list[Session]:

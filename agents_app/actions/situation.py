@@ -5,7 +5,7 @@ import os
 from agents_app.actions import driven_state, end_program, lineage, terminal_sessions
 from agents_app.actions.availability import Owner, Situation
 from agents_app.profiles import capabilities
-from agents_app.profiles.registry import Profile, profiles
+from agents_app.profiles.registry import Profile, offered_profile
 from agents_app.runtime.supervisor import supervisor
 from agents_app.terminals.session import TerminalSession
 from sessions_app.core import config
@@ -22,7 +22,7 @@ def situation_of(session: Session) -> Situation:
     owner = _owner(session, state, status)
     has_agent = bool(state and state.pid and not state.ended)
     try:
-        profile = profiles().get(session.agent)
+        profile = offered_profile(session.agent)
         why_read_only = "" if has_agent else _why_read_only(session, profile)
     except UserError as error:  # in the config; history must still be readable
         profile, why_read_only = None, "" if has_agent else str(error)

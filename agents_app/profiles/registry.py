@@ -318,20 +318,33 @@ BUILT_IN = (
 
 
 def profiles(config: AgentsSection | None = None) -> dict[str, Profile]:
+    return {name: each for name, each in _known(config).items() if _is_offered(each)}
+
+
+def offered_profile(name: str) -> Profile | None:
+    """Like `profiles().get`, without searching PATH for the other agents."""
+    found = _known(None).get(name)
+    return found if found and _is_offered(found) else None
+
+
+def _known(config: AgentsSection | None) -> dict[str, Profile]:
     known = {profile.name: profile for profile in BUILT_IN}
     for name, configured in (config or load_agents_config()).agents.items():
         known[name] = _configured(name, configured, known.get(name))
-    return {name: each for name, each in known.items() if each.is_always_offered or each.program()}
+    return known
+
+
+def _is_offered(profile: Profile) -> bool:
+    return profile.is_always_offered or bool(profile.program())
 
 
 def profile(name: str | None) -> Profile:
-    known = profiles()
-    if name not in known and (missing := next((p for p in BUILT_IN if p.name == name), None)):
+    if name and (found := offered_profile(name)):
+        return found
+    if missing := next((each for each in BUILT_IN if each.name == name), None):
         return missing  # starting it says how to install it
-    if name not in known:
-        problem = f"Unknown agent {name!r}" if name else "agent is required"
-        raise UserError(f"{problem}; the choices are {', '.join(known)}")
-    return known[name]
+    problem = f"Unknown agent {name!r}" if name else "agent is required"
+    raise UserError(f"{problem}; the choices are {', '.join(profiles())}")
 
 
 def _configured(name: str, configured: AgentConfig, built_in: Profile | None) -> Profile:

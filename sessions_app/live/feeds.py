@@ -1,7 +1,4 @@
-"""What an open page needs to be current. Each feed remembers what its page already has.
-
-The queries that every update makes are raw, since the ORM takes longer to write than to run them.
-"""
+"""What an open page needs to be current. Each feed remembers what its page already has."""
 
 from collections.abc import Iterator
 from enum import Flag, auto
@@ -18,7 +15,7 @@ from sessions_app.core.event_types import EventType
 from sessions_app.live.event_consumer import event_json
 from sessions_app.live.frames import Frame
 from sessions_app.models import EntryRow, Event, Session
-from sessions_app.queries import newest_event_seq
+from sessions_app.queries import newest_event_seq, select
 from sessions_app.render import trees
 from sessions_app.render.blocks import RECENT_ENTRIES
 from sessions_app.render.windows import TranscriptPages
@@ -260,10 +257,8 @@ class SessionFeed(Feed):
 
     def _changed_rows(self, session: Session) -> Iterator[EntryRow]:
         if session.revision != self.revision:
-            yield from EntryRow.objects.raw(
-                "SELECT * FROM entry WHERE session_id = %s AND revision > %s LIMIT %s",
-                [session.row, self.revision, MAX_CHANGED_ROWS + 1],
-            )
+            changed = "session_id = %s AND revision > %s LIMIT %s"
+            yield from select(EntryRow, changed, session.row, self.revision, MAX_CHANGED_ROWS + 1)
         if self._is_new("activity", session.activity):
             rows = transcript.rows(session).order_by()
             recent = rows.filter(seq__gte=session.entry_count - RECENT_ENTRIES, abandoned=False)
@@ -273,10 +268,10 @@ class SessionFeed(Feed):
         after, self.events = self.events, newest_event_seq()
         if after is None or after >= self.events:
             return []
-        switches = Event.objects.raw(
-            "SELECT * FROM event WHERE seq > %s AND seq <= %s AND type = %s AND time > %s"
-            " ORDER BY seq",
-            [after, self.events, EventType.SESSION_SWITCHED.value, clock.now() - _FRESH_MS],
+        switches = select(
+            Event,
+            "seq > %s AND seq <= %s AND type = %s AND time > %s ORDER BY seq",
+            *(after, self.events, EventType.SESSION_SWITCHED.value, clock.now() - _FRESH_MS),
         )
         return [event_json(event) for event in switches]
 

@@ -10,6 +10,7 @@ import json
 import logging
 import time
 
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import DatabaseError
 from django.http import QueryDict, parse_cookie
@@ -34,6 +35,10 @@ logger = logging.getLogger(__name__)
 
 class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     _sender: asyncio.Task[None] | None = None
+
+    async def dispatch(self, message: Json) -> None:
+        """Channels would first close old connections in a thread, at every acknowledgement."""
+        await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
         try:

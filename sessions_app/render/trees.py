@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sessions_app.core import clock
 from sessions_app.models import Session
+from sessions_app.queries import select
 
 _MAX_INDENT = 6
 
@@ -104,9 +105,7 @@ def find(session_id: str) -> Node | None:
 
 
 def _whole_tree(session_id: str) -> list[Session]:
-    # Every update of a page asks this, and the ORM takes longer to write it than all the rest.
-    sql = "SELECT * FROM session WHERE root_id = (SELECT root_id FROM session WHERE id = %s)"
-    return list(Session.objects.raw(sql, [session_id]))
+    return select(Session, "root_id = (SELECT root_id FROM session WHERE id = %s)", session_id)
 
 
 def _locate(session: Session, tree: list[Session]) -> Node:

@@ -49,6 +49,7 @@ class Group(NamedTuple):
 
 Clause = tuple[str, list[Any]]
 Groups = dict[int, Group]  # by session row
+IdRanges = dict[int | None, tuple[int, int]]  # by shard, where None is the index file itself
 
 
 def session_groups(query: Query, entry_ids: list[int]) -> Groups:
@@ -123,9 +124,10 @@ def within_session(session: Session, *queries: Query) -> Iterator[Match]:
         return chain.from_iterable(team.matches(query, session) for query in queries)
     places = {each.row: place for place, each in enumerate(subtree(session))}
     rows, found = json_array(places), []
-    [ids] = _rows(f"SELECT min(id), max(id) FROM entry WHERE session_id {_LISTED}", [rows])
-    for query, prose in product(queries, (True, False)) if ids[0] else ():
-        if entry_ids := matching_ids(query, prose, ids):
+    bounds = f"SELECT shard, min(id), max(id) FROM entry WHERE session_id {_LISTED} GROUP BY 1"
+    ranges = {number: (first, last) for number, first, last in _rows(bounds, [rows])}
+    for query, prose in product(queries, (True, False)):
+        if entry_ids := matching_ids(query, prose, ranges):
             source, values = _passing_entries(query, entry_ids)
             found += _rows(
                 f"SELECT e.session_id, e.seq, e.id {source} AND +e.session_id {_LISTED}",
@@ -135,7 +137,7 @@ def within_session(session: Session, *queries: Query) -> Iterator[Match]:
     return (Match(entry_id, row) for row, _, entry_id in found)
 
 
-def matching_ids(query: Query, prose: bool, between: tuple[int, int] = _ALL_IDS) -> list[int]:
+def matching_ids(query: Query, prose: bool, within: IdRanges | None = None) -> list[int]:
     """The entries that have the query's words, in one of the two indexes, in rising order.
 
     No filter is applied yet, and some ids may be those of removed entries.
@@ -143,23 +145,25 @@ def matching_ids(query: Query, prose: bool, between: tuple[int, int] = _ALL_IDS)
     is_other_index = query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)
     if is_other_index or not query.phrases:
         return []
-    table, values = PROSE if prose else OUTPUT, [query.expression(), *between]
+    table, expression, ids = PROSE if prose else OUTPUT, query.expression(), []
     select = f"SELECT group_concat(rowid) FROM {table}(%s) WHERE rowid BETWEEN %s AND %s"
-    ids = _numbers(_rows(select, values)[0][0])
-    for number in () if prose else _shard_numbers(between):
-        with connection.wrap_database_errors, shard.open_shard(number) as opened:
-            ids += _numbers(opened.execute(select.replace("%s", "?"), values).fetchone()[0])
+    for number in (None,) if prose else (None, *_built_shards()):
+        if bounds := _ALL_IDS if within is None else within.get(number):
+            ids += _numbers(_value_in(number, select, [expression, *bounds]))
     ids.sort()
     return ids
 
 
-def _shard_numbers(between: tuple[int, int]) -> list[int]:
-    shards = _rows(
-        "SELECT number FROM search_shard WHERE file_bytes AND entries"
-        " AND last_id >= %s AND first_id <= %s",
-        [*between],
-    )
+def _built_shards() -> list[int]:
+    shards = _rows("SELECT number FROM search_shard WHERE file_bytes AND entries", [])
     return [number for (number,) in shards]
+
+
+def _value_in(shard_number: int | None, sql: str, values: list[Any]) -> Any:
+    if shard_number is None:
+        return _rows(sql, values)[0][0]
+    with connection.wrap_database_errors, shard.open_shard(shard_number) as opened:
+        return opened.execute(sql.replace("%s", "?"), values).fetchone()[0]
 
 
 def _passing_entries(query: Query, entry_ids: list[int]) -> Clause:
