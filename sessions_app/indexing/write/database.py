@@ -45,7 +45,7 @@ class Database:
             paths.database(), isolation_level=None, timeout=30, cached_statements=256
         )
         self._connection.executescript(
-            "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; PRAGMA secure_delete=ON;"
+            "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-8000; PRAGMA secure_delete=ON;"
             "PRAGMA temp_store=MEMORY; PRAGMA wal_autocheckpoint=8000;"
             "PRAGMA journal_size_limit=1000000"
         )
