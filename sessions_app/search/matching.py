@@ -11,7 +11,7 @@ from sessions_app import backend
 from sessions_app.core.entries import Kind
 from sessions_app.core.text import PROSE_KINDS
 from sessions_app.indexing.parse import shard
-from sessions_app.indexing.parse.search_tables import OUTPUT, PROSE, TITLES
+from sessions_app.indexing.parse.search_tables import OUTPUT, PROSE, TABLES_SQL, TITLES, can_hold
 from sessions_app.indexing.write.database import json_array
 from sessions_app.models import Session
 from sessions_app.queries import subtree
@@ -21,6 +21,7 @@ from sessions_app.search.query import Query
 HITS_PER_SESSION = 3  # of its prose, and as many of its output; the rest are counted
 _LISTED = "IN (SELECT value FROM json_each(%s))"
 _ALL_IDS = (0, 2**63 - 1)
+_IDS_SQL = "SELECT group_concat(rowid) FROM {}(?) WHERE rowid BETWEEN ? AND ?"
 
 
 class Match(NamedTuple):
@@ -145,25 +146,20 @@ def matching_ids(query: Query, prose: bool, within: IdRanges | None = None) -> l
     is_other_index = query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)
     if is_other_index or not query.phrases:
         return []
-    table, expression, ids = PROSE if prose else OUTPUT, query.expression(), []
-    select = f"SELECT group_concat(rowid) FROM {table}(%s) WHERE rowid BETWEEN %s AND %s"
-    for number in (None,) if prose else (None, *_built_shards()):
+    expression, ids = query.expression(), []
+    if bounds := _ALL_IDS if within is None else within.get(None):
+        for (table,) in _rows(TABLES_SQL.replace("?", "%s"), [PROSE if prose else OUTPUT]):
+            if can_hold(table, *bounds):
+                select = _IDS_SQL.format(table).replace("?", "%s")
+                ids += _numbers(_rows(select, [expression, *bounds])[0][0])
+    built = "SELECT number FROM search_shard WHERE file_bytes AND entries"
+    for (number,) in () if prose else _rows(built, []):
         if bounds := _ALL_IDS if within is None else within.get(number):
-            ids += _numbers(_value_in(number, select, [expression, *bounds]))
+            with connection.wrap_database_errors, shard.open_shard(number) as opened:
+                found = opened.execute(_IDS_SQL.format(OUTPUT), [expression, *bounds])
+                ids += _numbers(found.fetchone()[0])
     ids.sort()
     return ids
-
-
-def _built_shards() -> list[int]:
-    shards = _rows("SELECT number FROM search_shard WHERE file_bytes AND entries", [])
-    return [number for (number,) in shards]
-
-
-def _value_in(shard_number: int | None, sql: str, values: list[Any]) -> Any:
-    if shard_number is None:
-        return _rows(sql, values)[0][0]
-    with connection.wrap_database_errors, shard.open_shard(shard_number) as opened:
-        return opened.execute(sql.replace("%s", "?"), values).fetchone()[0]
 
 
 def _passing_entries(query: Query, entry_ids: list[int]) -> Clause:

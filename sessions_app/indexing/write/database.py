@@ -24,7 +24,7 @@ from sessions_app.core import clock, paths
 from sessions_app.indexing.write.usage_sums import TRIGGERS
 from sessions_app.models import IndexSetting
 
-CACHE_VERSION = 5  # raise it when rows change their meaning; a change of columns is noticed
+CACHE_VERSION = 6  # raise it when rows change their meaning; a change of columns is noticed
 ModelT = TypeVar("ModelT", bound=models.Model)
 _ROWS_PER_INSERT = (128, 64, 32, 16, 8, 4, 2, 1)  # few sizes, so that each statement is cached
 _BLANKS = {"TextField": "", "BinaryField": b"", "BooleanField": False}

@@ -10,16 +10,15 @@ import sqlite3
 import msgspec
 from msgspec import Struct
 
-from sessions_app.indexing.parse.search_tables import OUTPUT, PROSE, TITLES
+from sessions_app.indexing.parse.search_tables import TITLES
 from sessions_app.indexing.state import ERASING
 from sessions_app.indexing.write.database import CacheLost, Database, is_out_of_space
 from sessions_app.indexing.write.fulltext import STALE_ROWS, FullText
 
 _MERGED_PAGES, _REWRITTEN_PAGES = 200, 2000  # in one step
-_SEARCH_TABLES = (TITLES, PROSE, OUTPUT)
 _TABLES_WITH_TEXT = (
     *("session", "source", "file_touch", "child_link", "external_title", "event", "setting"),
-    *(f"{TITLES}_content", *(f"{table}_idx" for table in _SEARCH_TABLES)),
+    f"{TITLES}_content",
 )
 
 
@@ -38,19 +37,26 @@ class _Merge(Struct, tag="merge"):
             _MERGED_PAGES if self.has_begun else -_MERGED_PAGES,
         )
         has_merged = database.value("SELECT total_changes()") - before >= 2
-        return _Merge(self.table, has_begun=True) if has_merged or not self.has_begun else None
+        if has_merged or not self.has_begun:
+            return _Merge(self.table, has_begun=True)
+        return _RewriteSegments(self.table)
 
 
 class _RewriteSegments(Struct, tag="rewrite segments"):
+    """Follows the merge of a search table."""
+
     table: str
     first_id: int = 0
 
     def perform(self, database: Database) -> "_Step | None":
-        after = f"SELECT id FROM {self.table} WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?"
+        after = f"SELECT id FROM {self.table}_data WHERE id >= ? ORDER BY id LIMIT 1 OFFSET ?"
         end = database.value(after, self.first_id, _REWRITTEN_PAGES)
         where = f"WHERE id >= {self.first_id}" + (f" AND id < {end}" if end else "")
-        _rewrite(database, self.table, where)
-        return _RewriteSegments(self.table, end) if end else None
+        _rewrite(database, f"{self.table}_data", where)
+        if end:
+            return _RewriteSegments(self.table, end)
+        _rewrite(database, f"{self.table}_idx")
+        return None
 
 
 class _RewriteTable(Struct, tag="rewrite table"):
@@ -69,22 +75,19 @@ class _EmptyLog(Struct, tag="empty log"):
 
 # Each does a little of its work in `perform`, and returns what is left of it.
 _Step = _Merge | _RewriteSegments | _RewriteTable | _EmptyLog
-_STEPS: list[_Step] = [
-    *map(_Merge, _SEARCH_TABLES),
-    *(_RewriteSegments(f"{table}_data") for table in _SEARCH_TABLES),
-    *map(_RewriteTable, _TABLES_WITH_TEXT),
-    _EmptyLog(),
-]
 
 
 class Eraser:
     def __init__(self, fulltext: FullText) -> None:
-        self._database, self._shards = fulltext.database, fulltext.shards
+        self._fulltext, self._database, self._shards = fulltext, fulltext.database, fulltext.shards
         self.retry()
 
     def schedule(self) -> None:
         self._shards.outdate_stale()
-        self._database.set_setting(ERASING, _STEPS)
+        tables = {TITLES, *self._fulltext.take_tables_with_removed_rows()}
+        tables |= {s.table for s in self._steps() if isinstance(s, _Merge | _RewriteSegments)}
+        steps = [*map(_Merge, sorted(tables)), *map(_RewriteTable, _TABLES_WITH_TEXT), _EmptyLog()]
+        self._database.set_setting(ERASING, steps)
         self.is_due = True
 
     def retry(self) -> None:
@@ -101,7 +104,7 @@ class Eraser:
         if self._shards.is_erasing():
             self.is_due = False
             return
-        current, *later = msgspec.convert(database.setting(ERASING), list[_Step])
+        current, *later = self._steps()
         try:
             rest = current.perform(database)
             left = [rest, *later] if rest else later
@@ -114,6 +117,9 @@ class Eraser:
                 raise
             database.rollback()
             self.is_due = False
+
+    def _steps(self) -> list[_Step]:
+        return msgspec.convert(self._database.setting(ERASING) or [], list[_Step])
 
 
 def _rewrite(database: Database, table: str, where: str = "") -> None:

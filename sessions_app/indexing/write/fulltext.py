@@ -1,4 +1,4 @@
-"""The writer's side of search: one contentless FTS5 table for prose, and one for tool output.
+"""The writer's side of search: contentless FTS5 tables for prose and for tool output.
 
 The output of a backlog goes to shards instead.
 
@@ -6,19 +6,24 @@ Before SQLite 3.43 such a row can only be deleted with its old text, which a new
 may no longer give. Those rows stay. Row ids are never used twice, so they match no entry.
 """
 
+from collections import defaultdict
+
 from sessions_app.core.text import PROSE_KINDS, searchable
 from sessions_app.indexing.parse.search_tables import (
     OUTPUT,
     PROSE,
+    TABLES_SQL,
     TITLES,
     add_sql,
     configure_sql,
     create_sql,
+    table_of,
 )
 from sessions_app.indexing.write.database import CacheLost, Database
 from sessions_app.indexing.write.shards import Shards
 
 STALE_ROWS = "stale_search_rows"  # a setting: how many rows could not be deleted
+_WITH_REMOVED_ROWS = "search_tables_with_removed_rows"  # a setting: they may still hold the words
 _MOST_STALE_ROWS_PER_ENTRY = 2
 # Few large segments and few merges: both halve the time of a cold index.
 _TUNING = (("hashsize", 32 * 2**20), ("automerge", 16), ("crisismerge", 32))
@@ -26,8 +31,8 @@ _TUNING = (("hashsize", 32 * 2**20), ("automerge", 16), ("crisismerge", 32))
 Buffers = dict[str, dict[int, bytes]]  # texts by table and row id
 
 
-def _table(kind: int) -> str:
-    return PROSE if kind in PROSE_KINDS else OUTPUT
+def _table(kind: int, row_id: int) -> str:
+    return table_of(PROSE if kind in PROSE_KINDS else OUTPUT, row_id)
 
 
 class FullText:
@@ -36,22 +41,22 @@ class FullText:
     def __init__(self, database: Database) -> None:
         self.database, self.shards = database, Shards(database)
         self.buffered_bytes = 0
-        self._added: Buffers = {PROSE: {}, OUTPUT: {}}
-        self._removed: Buffers = {PROSE: {}, OUTPUT: {}}
+        self._added: Buffers = defaultdict(dict)
+        self._removed: Buffers = defaultdict(dict)
         self._titles: dict[int, str] = {}  # by session row
-        if not database.value("SELECT 1 FROM sqlite_master WHERE name = ?", TITLES):
-            self._create_tables()
+        if not self._exists(TITLES):
+            database.run(create_sql(TITLES, keeps_text=True))
 
     def add(self, kind: int, row_id: int, text: bytes) -> None:
-        self._added[_table(kind)][row_id] = text
+        self._added[_table(kind, row_id)][row_id] = text
         self.buffered_bytes += len(text)
 
     def withdraw(self, kind: int, row_id: int) -> bool:
         """Cancel an addition that is still buffered. Return whether there was one."""
-        return self._added[_table(kind)].pop(row_id, None) is not None
+        return self._added.get(_table(kind, row_id), {}).pop(row_id, None) is not None
 
     def remove(self, kind: int, row_id: int, text: bytes) -> None:
-        self._removed[_table(kind)][row_id] = text
+        self._removed[_table(kind, row_id)][row_id] = text
         self.buffered_bytes += len(text)
 
     def add_stale_rows(self, count: int) -> None:
@@ -64,12 +69,16 @@ class FullText:
     def flush(self) -> None:
         database = self.database
         for table, rows in self._removed.items():
-            if rows:
-                delete = f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)"
-                database.run_many(delete, sorted(rows.items()))
+            delete = f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, ?)"
+            database.run_many(delete, sorted(rows.items()))
+        if self._removed:
+            tables = {*self._removed, *(database.setting(_WITH_REMOVED_ROWS) or ())}
+            database.set_setting(_WITH_REMOVED_ROWS, sorted(tables))
         for table, rows in self._added.items():
-            if rows:
-                database.run_many(add_sql(table), rows.items())
+            if not self._exists(table):
+                database.run(create_sql(table))
+                database.run_many(configure_sql(table), _TUNING)
+            database.run_many(add_sql(table), rows.items())
         if titles := sorted(self._titles.items()):
             database.run_many(f"DELETE FROM {TITLES} WHERE rowid = ?", [[row] for row, _ in titles])
             texts = [(row, searchable(title).decode()) for row, title in titles if title]
@@ -77,15 +86,21 @@ class FullText:
         self.shards.save()
         self._empty_buffers()
 
+    def take_tables_with_removed_rows(self) -> set[str]:
+        """Those from which a row was removed since the last call."""
+        self.flush()
+        tables = set(self.database.setting(_WITH_REMOVED_ROWS) or ())
+        self.database.set_setting(_WITH_REMOVED_ROWS, [])
+        return tables
+
     def discard_buffered(self) -> None:
         """Call this after a rollback."""
         self.shards.reload()
         self._empty_buffers()
 
     def _empty_buffers(self) -> None:
-        for rows in (*self._added.values(), *self._removed.values()):
-            rows.clear()
-        self._titles.clear()
+        for buffer in (self._added, self._removed, self._titles):
+            buffer.clear()
         self.buffered_bytes = 0
 
     def abandon(self, reader: str) -> None:
@@ -100,19 +115,14 @@ class FullText:
             reader,
         ).fetchone()
         if own == total:
-            for table in (PROSE, OUTPUT):
-                self.database.run(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+            for kind in (PROSE, OUTPUT):
+                for table in self.database.column(TABLES_SQL, kind):
+                    self.database.run(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
             self.database.set_setting(STALE_ROWS, 0)
             return
         self.add_stale_rows(own)
         if self.database.setting(STALE_ROWS) > _MOST_STALE_ROWS_PER_ENTRY * total:
             raise CacheLost
 
-    def _create_tables(self) -> None:
-        database = self.database
-        database.begin()
-        database.run(create_sql(TITLES, keeps_text=True))
-        for table in (PROSE, OUTPUT):
-            database.run(create_sql(table))
-            database.run_many(configure_sql(table), _TUNING)
-        database.commit()
+    def _exists(self, table: str) -> bool:
+        return bool(self.database.value("SELECT 1 FROM sqlite_master WHERE name = ?", table))

@@ -17,7 +17,7 @@ from sessions_app.models import SearchShard
 
 # Of transcripts. Small shards share the work out evenly and are quick to build again, but every
 # search opens each one. So the size rises with the number of shards.
-SMALLEST_SHARD_BYTES, LARGEST_SHARD_BYTES = 24 * 2**20, 192 * 2**20
+SMALLEST_SHARD_BYTES, LARGEST_SHARD_BYTES = 24 * 2**20, 96 * 2**20
 _SHARDS_OF_EACH_SIZE = 4
 
 

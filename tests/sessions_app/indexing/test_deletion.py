@@ -17,6 +17,7 @@ from sessions_app.core import marks, paths
 from sessions_app.core.errors import Unavailable
 from sessions_app.indexing import user_edits
 from sessions_app.indexing.engine import Engine
+from sessions_app.indexing.parse import search_tables
 from sessions_app.indexing.write.database import Database
 from sessions_app.models import UsageSum
 from sessions_app.readers import registry
@@ -50,6 +51,49 @@ def test_a_delete_writes_little_and_its_words_are_erased_afterwards(yard, indexe
     assert not report_stores().is_erasing
     assert min(map(int, re.findall(rb"qzjvk(\d+)x", held_bytes(yard)))) == 20
     assert stores.found_in("qzjvk20x") == {sessions[20].id}
+
+
+@pytest.fixture
+def small_search_tables(monkeypatch):
+    monkeypatch.setattr(search_tables, "IDS_PER_TABLE", 4)
+
+
+def test_erasing_rewrites_only_the_search_tables_that_had_its_words(
+    yard, indexed, small_search_tables, monkeypatch
+):
+    sessions = []
+    for number in range(10):
+        sessions.append(Transcript(yard.home).prompt("Plant").bash("ls", f"{number}rowan pear"))
+        sessions[-1].reply(f"{number}medlar")
+        indexed()
+    statements, run = [], Database.run
+    monkeypatch.setattr(
+        Database, "run", lambda self, sql, *rest: statements.append(sql) or run(self, sql, *rest)
+    )
+
+    delete(stores.session(sessions[5].id).id)  # it has the ids from 21 to 24
+
+    merged = set(re.findall(r"INTO search_(\w+) .*'merge'", "\n".join(statements)))
+    assert merged == {"titles", "prose_5", "output_5", "prose_6"}
+    assert not re.search(b"5rowan|5medlar", held_bytes(yard))
+    assert (len(stores.found_in("pear")), len(stores.found_in("plant"))) == (9, 9)
+
+
+def test_erasing_covers_an_earlier_version_and_an_unfinished_delete(
+    yard, indexed, small_search_tables
+):
+    rewritten, first = Transcript(yard.home).prompt("Plant").reply("1rowan"), None
+    for number in range(2, 6):
+        indexed()
+        session = Transcript(yard.home).prompt("Plant").reply(f"{number}rowan").reply("Done")
+        first = first or session
+    rewritten.path.write_bytes(rewritten.path.read_bytes().replace(b"1rowan", b"a medlar"))
+    indexed()
+
+    delete(stores.session(first.id).id, erase=False)
+    delete(stores.session(rewritten.id).id)
+
+    assert set(re.findall(rb"\drowan", held_bytes(yard))) == {b"3rowan", b"4rowan", b"5rowan"}
 
 
 def dialog(server, native_id):
