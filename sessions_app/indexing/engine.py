@@ -130,8 +130,9 @@ class Engine:
         indexed = self.database.run(
             "SELECT id, reader FROM source WHERE NOT missing OR signature = ''"
         )
-        source_ids.update(each for each, reader in indexed if not readers or reader in readers)
-        for source_id in source_ids:
+        known = [each for each, reader in indexed if not readers or reader in readers]
+        # In the table's order, since it may be larger than the page cache.
+        for source_id in [*known, *source_ids.difference(known)]:
             self._queue(source_id, urgent=source_id.startswith(removal.JOURNAL_PREFIX))
         self._save_store_locations()
 

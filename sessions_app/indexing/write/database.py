@@ -4,11 +4,12 @@ The models declare the tables, and their instances carry rows here too, but the 
 through the ORM a session's row costs about a millisecond, which a backlog cannot afford.
 """
 
+import ctypes
 import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from itertools import chain
 from operator import attrgetter
@@ -45,7 +46,7 @@ class Database:
             paths.database(), isolation_level=None, timeout=30, cached_statements=256
         )
         self._connection.executescript(
-            "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-8000; PRAGMA secure_delete=ON;"
+            "PRAGMA synchronous=NORMAL; PRAGMA cache_size=-16000; PRAGMA secure_delete=ON;"
             "PRAGMA temp_store=MEMORY; PRAGMA wal_autocheckpoint=8000;"
             "PRAGMA journal_size_limit=1000000"
         )
@@ -87,6 +88,8 @@ class Database:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
         self.set_setting("checkpointed_at", clock.now())  # the next write is what shortens the log
         self.run("PRAGMA shrink_memory")
+        with suppress(AttributeError):  # only glibc has it, and it keeps freed memory otherwise
+            ctypes.CDLL(None).malloc_trim(0)
 
     def column(self, sql: str, *values: object) -> list[Any]:
         return [row[0] for row in self.run(sql, *values)]
