@@ -105,10 +105,14 @@ class ProcessMonitor:
         return dict(guess_owners(self._updater.database, agents, left_at))
 
     def _writes_our_store(self, agent: RunningAgent) -> bool:
+        name = agent.program.agent
+        ours = {each.root for each in self._catalog.stores if each.reader == name}
+        if not ours:
+            return False  # without loading its reader
         with suppress(psutil.Error, KeyError):
-            name, environment = agent.program.agent, agent.process.environ()
+            environment = agent.process.environ()
             roots = registry.reader(name).roots(Path(environment["HOME"]), environment)
-            return any(each.reader == name and each.root in roots for each in self._catalog.stores)
+            return not ours.isdisjoint(roots)
         return False
 
     def _record_shell_parent(self, store_id: str, owners: Owners) -> None:
