@@ -146,20 +146,36 @@ def matching_ids(query: Query, prose: bool, within: IdRanges | None = None) -> l
     is_other_index = query.kinds and all((kind in PROSE_KINDS) != prose for kind in query.kinds)
     if is_other_index or not query.phrases:
         return []
+    shards = [] if prose else _built_shards()
+    ranges = dict.fromkeys([None, *shards], _ALL_IDS) if within is None else within
     expression, ids = query.expression(), []
-    if bounds := _ALL_IDS if within is None else within.get(None):
-        for (table,) in _rows(TABLES_SQL.replace("?", "%s"), [PROSE if prose else OUTPUT]):
-            if can_hold(table, *bounds):
-                select = _IDS_SQL.format(table).replace("?", "%s")
-                ids += _numbers(_rows(select, [expression, *bounds])[0][0])
-    built = "SELECT number FROM search_shard WHERE file_bytes AND entries"
-    for (number,) in () if prose else _rows(built, []):
-        if bounds := _ALL_IDS if within is None else within.get(number):
-            with connection.wrap_database_errors, shard.open_shard(number) as opened:
-                found = opened.execute(_IDS_SQL.format(OUTPUT), [expression, *bounds])
-                ids += _numbers(found.fetchone()[0])
+    if None in ranges:
+        ids += _ids_in_index(PROSE if prose else OUTPUT, expression, ranges[None])
+    for number in shards:
+        if number in ranges:
+            ids += _ids_in_shard(number, expression, ranges[number])
     ids.sort()
     return ids
+
+
+def _built_shards() -> list[int]:
+    shards = _rows("SELECT number FROM search_shard WHERE file_bytes AND entries", [])
+    return [number for (number,) in shards]
+
+
+def _ids_in_index(kind: str, expression: str, bounds: tuple[int, int]) -> list[int]:
+    ids = []
+    for (table,) in _rows(TABLES_SQL.replace("?", "%s"), [kind]):
+        if can_hold(table, *bounds):
+            select = _IDS_SQL.format(table).replace("?", "%s")
+            ids += _numbers(_rows(select, [expression, *bounds])[0][0])
+    return ids
+
+
+def _ids_in_shard(number: int, expression: str, bounds: tuple[int, int]) -> list[int]:
+    with connection.wrap_database_errors, shard.open_shard(number) as opened:
+        found = opened.execute(_IDS_SQL.format(OUTPUT), [expression, *bounds])
+        return _numbers(found.fetchone()[0])
 
 
 def _passing_entries(query: Query, entry_ids: list[int]) -> Clause:
