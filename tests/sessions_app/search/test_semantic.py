@@ -4,12 +4,18 @@ import sys
 from contextlib import closing
 
 import pytest
+from django.conf import settings
 
 from sessions_app.core import paths
 from tests.support.claude_store import Transcript
 from tests.support.yard import OUTER_ENVIRONMENT, until
 
-DOWNLOAD = "from sessions_app.search.semantic import model; model.load('Xenova/all-MiniLM-L6-v2')"
+DOWNLOAD = """
+import django
+django.setup()
+from sessions_app.search.semantic import model
+model.load("Xenova/all-MiniLM-L6-v2")
+"""
 
 
 @pytest.fixture
@@ -18,11 +24,13 @@ def model_folder(tmp_path):
     names = ("HF_", "HTTP", "http", "SSL_", "REQUESTS_CA", "NO_PROXY", "no_proxy")
     network = {name: value for name, value in OUTER_ENVIRONMENT.items() if name.startswith(names)}
     home = tmp_path / "downloads"
+    environment = network | {"HOME": str(home), "DJANGO_SETTINGS_MODULE": settings.SETTINGS_MODULE}
     done = subprocess.run(
-        [sys.executable, "-c", DOWNLOAD], env=network | {"HOME": str(home)}, capture_output=True
+        [sys.executable, "-c", DOWNLOAD], env=environment, capture_output=True, text=True
     )
-    if done.returncode:
-        pytest.skip("the embedding model cannot be downloaded from huggingface.co")
+    if "UserError: The model Xenova/all-MiniLM-L6-v2 could not be downloaded" in done.stderr:
+        pytest.skip(done.stderr.rpartition("UserError: ")[2])
+    assert done.returncode == 0, done.stderr
     return next(home.glob(".openagents/sessionyard/models/*"))
 
 
