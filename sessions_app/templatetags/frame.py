@@ -20,6 +20,7 @@ _HTMX_CONFIG = {
     "historyCacheSize": 0,
     "refreshOnHistoryMiss": True,
     "attributesToSettle": [],
+    "defaultSettleDelay": 0,  # new forms and buttons do not work until htmx has settled them
 }
 
 

@@ -45,8 +45,7 @@ def test_an_owner_steers_and_shares_while_a_teammate_watches(
     own.goto("/")
     own.get_by_role("link", name="Answer").wait_for()
     screenshot(own, "team-now")
-    with own.expect_navigation():  # the page's buttons work only once its scripts have loaded
-        own.get_by_role("link", name="Answer").click()
+    own.get_by_role("link", name="Answer").click()
     own.get_by_role("button", name="Share with the team").click()
     other.locator(f"#row-{session_id} .row-title").click()
     expect(other.get_by_text(f"Waiting for {owner.name}")).to_be_visible()
