@@ -53,10 +53,6 @@ class SessionQuerySet(models.QuerySet["Session"]):
         """What users see, newest first."""
         return self.filter(visible=True).order_by("-updated_at", "-row")
 
-    def with_id(self, session_id: str | None) -> "Session | None":
-        """Unlike `first`, it needs no ORDER BY, which Django is slow to write for a wide row."""
-        return next(iter(self.filter(id=session_id).order_by()), None)
-
 
 class Session(models.Model):
     row = models.AutoField(primary_key=True)

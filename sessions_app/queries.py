@@ -48,10 +48,19 @@ def _selection(model: type[Model]) -> tuple[str, list[str], list[tuple[int, Any,
     return f'SELECT {listed} FROM "{table}"', [field.attname for field in fields], converters
 
 
+def session_with_id(session_id: str | None) -> Session | None:
+    return next(iter(select(Session, "id = %s", session_id)), None)
+
+
+def visible_session(session_id: str | None) -> Session | None:
+    session = session_with_id(session_id)
+    return session if session and session.visible else None
+
+
 def find_session(reference: str) -> Session:
     """The session with this id, native id, or unique prefix of either."""
-    if found := select(Session, "id = %s AND visible", reference):
-        return found[0]
+    if session := visible_session(reference):
+        return session
     listed = Session.objects.filter(visible=True)
     for match in (
         Q(native_id=reference),
@@ -61,7 +70,7 @@ def find_session(reference: str) -> Session:
         if len(found) == 1:
             return found[0]
         if found:
-            choices = ", ".join(f"{session.id} ({session.agent})" for session in found)
+            choices = ", ".join(f"{each.id} ({each.agent})" for each in found)
             raise Conflict(f"{reference!r} fits several sessions, such as {choices}")
     raise NotFound(f"No session has the id {reference!r}")
 

@@ -7,6 +7,7 @@ from agents_app.runtime.supervisor import supervisor
 from sessions_app.core.entries import Kind
 from sessions_app.journal.state import JournalState, TextSegment, clip
 from sessions_app.models import Session
+from sessions_app.queries import session_with_id
 
 
 def state_of(session: Session) -> JournalState | None:
@@ -25,7 +26,7 @@ def driven_ancestor(session: Session) -> Session | None:
     ancestor: Session | None = session
     while ancestor and not ancestor.driven:
         host_id = None if ancestor.started_by_shell else ancestor.parent_id
-        ancestor = Session.objects.with_id(host_id)
+        ancestor = session_with_id(host_id)
     return ancestor
 
 

@@ -17,6 +17,7 @@ from sessions_app.indexing.service import indexer
 from sessions_app.indexing.write.sessions import session_from_journal
 from sessions_app.journal.state import JournalState, TextSegment, summarize
 from sessions_app.models import Session
+from sessions_app.queries import session_with_id
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ async def _read(query: Callable[[], T], threads: ThreadPoolExecutor | None) -> T
 
 
 async def get(session_id: str) -> Session:
-    session = await read(lambda: Session.objects.with_id(session_id))
+    session = await read(lambda: session_with_id(session_id))
     if session is None:
         raise Unavailable(f"The session {session_id} is not indexed yet.")
     return session
@@ -79,7 +80,7 @@ async def driven_session(state: JournalState, *, store: bool = False) -> Session
     session_id, indexed = state.opened.id, None
     with suppress(TimeoutError, Unavailable):
         async with asyncio.timeout(ANSWER_SECONDS):
-            indexed = await read(lambda: Session.objects.with_id(session_id))
+            indexed = await read(lambda: session_with_id(session_id))
             return await sync_and_get(session_id, store=store)
     return unindexed_session(state, indexed)
 

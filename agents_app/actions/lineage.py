@@ -5,14 +5,14 @@ from typing import Any
 
 from agents_app.runtime.supervisor import supervisor
 from sessions_app.models import Session
-from sessions_app.queries import select
+from sessions_app.queries import select, visible_session
 
 _MAX_CHAIN = 20
 
 
 def predecessor(session: Session) -> Session | None:
     earlier = session.continued_from
-    return Session.objects.listed().with_id(earlier) if earlier else None
+    return visible_session(earlier) if earlier else None
 
 
 def successors(session: Session) -> list[Session]:

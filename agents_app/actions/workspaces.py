@@ -9,7 +9,7 @@ from sessions_app.core.errors import Conflict
 from sessions_app.core.git import branch_tip
 from sessions_app.core.status import OPEN_STATUSES
 from sessions_app.models import Session
-from sessions_app.queries import subtree
+from sessions_app.queries import session_with_id, subtree
 
 
 def workspace_of(session: Session) -> Workspace | None:
@@ -27,7 +27,7 @@ def worktree_of(session: Session) -> Worktree:
 def owner_of(session: Session) -> Session:
     """The task that the session's worktree was made for: a child may work in its parent's."""
     top = worktree_of(session).top
-    while parent := Session.objects.with_id(session.parent_id):
+    while parent := session_with_id(session.parent_id):
         workspace = workspace_of(parent)
         if workspace is None or workspace.worktree != str(top):
             break

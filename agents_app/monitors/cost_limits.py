@@ -12,8 +12,7 @@ from sessions_app.core import hub
 from sessions_app.core.errors import UserError
 from sessions_app.core.status import Status
 from sessions_app.journal.state import JournalState
-from sessions_app.models import Session
-from sessions_app.queries import subtree
+from sessions_app.queries import session_with_id, subtree
 
 _PAUSE_SECONDS = 0.2  # between looks, since every new entry is a change
 
@@ -44,5 +43,5 @@ async def _check(top: Runner) -> None:
 
 
 def _cost_of_tree(session_id: str) -> float:
-    session = Session.objects.with_id(session_id)
+    session = session_with_id(session_id)
     return sum(each.cost_usd or 0 for each in subtree(session)) if session else 0

@@ -17,6 +17,7 @@ from sessions_app.core.errors import UserError
 from sessions_app.core.status import Reason, Status
 from sessions_app.journal.schema import Phase, QueuedMessage, UserRequest
 from sessions_app.models import Session
+from sessions_app.queries import session_with_id
 from sessions_app.readers.registry import agent_label
 
 
@@ -160,7 +161,7 @@ class ControlState:
         """Whether this session's outcome waits in the queue of a parent that has ended."""
         if not (self.state and self.state.ended and self.session.parent_id):
             return False
-        parent = Session.objects.with_id(self.session.parent_id)
+        parent = session_with_id(self.session.parent_id)
         above = driven_state.state_of(parent) if parent else None
         return bool(above and above.ended and self.session.id in (m.sender for m in above.queue))
 

@@ -2,6 +2,7 @@
 
 from sessions_app.core import paths
 from sessions_app.models import Session
+from sessions_app.queries import visible_session
 
 
 def save_bundle(session_id: str) -> None:
@@ -9,7 +10,7 @@ def save_bundle(session_id: str) -> None:
     from sessions_app.bundles.export.exporter import Export
     from sessions_app.bundles.export.packing import write_folders
 
-    if session := Session.objects.listed().with_id(session_id):
+    if session := visible_session(session_id):
         paths.bundles().mkdir(mode=0o700, exist_ok=True)
         write_folders(
             Export(session).top_files(), paths.bundles(), staging_in=paths.data_directory()

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 from sessions_app.core.entries import Kind
 from sessions_app.links import entry_url
 from sessions_app.models import EntryRow, Session
-from sessions_app.queries import find_session, subtree
+from sessions_app.queries import find_session, subtree, visible_session
 from sessions_app.views.parameters import Parameters, Position
 
 _STOPS = {
@@ -31,7 +31,7 @@ class SeekParameters(Parameters):
 def seek(request: HttpRequest, reference: str) -> HttpResponse:
     """Prompts are the session's own. Errors are its whole tree's; `url` leads to another's."""
     seeking, session = SeekParameters.read(request.GET), find_session(reference)
-    top = Session.objects.listed().with_id(session.root_id) or session
+    top = visible_session(session.root_id) or session
     sessions = subtree(top) if seeking.kind == "error" else [session]
     ids, places = {each.row: each.id for each in sessions}, _places(sessions)
     stops = EntryRow.objects.filter(_STOPS[seeking.kind], session__in=ids)

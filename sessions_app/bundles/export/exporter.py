@@ -24,7 +24,7 @@ from sessions_app.bundles.export.transcripts import Transcripts
 from sessions_app.bundles.imports.patch import head_commit, read_patch
 from sessions_app.core import check_results
 from sessions_app.models import Session
-from sessions_app.queries import subtree
+from sessions_app.queries import session_with_id, subtree
 from sessions_app.redaction.masker import Masker
 from sessions_app.redaction.privacy import DEFAULT_PRIVACY, Privacy
 from sessions_app.serializers import rfc3339
@@ -136,7 +136,7 @@ class Export:
         """
         if self.totals:
             return
-        root = Session.objects.with_id(self._top.root_id) or self._top
+        root = session_with_id(self._top.root_id) or self._top
         exported = {session.id: session for session in self.tree}
         for session in subtree(root) if self.masker.redacting else ():
             self.masker.learn_folder(session.cwd)

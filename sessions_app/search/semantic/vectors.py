@@ -9,6 +9,7 @@ from sessions_app import transcript
 from sessions_app.core.entries import Kind
 from sessions_app.indexing.write.vector_cache import connect, forget
 from sessions_app.models import EntryRow, Session
+from sessions_app.queries import session_with_id
 from sessions_app.search.semantic import model
 
 _TURNS = 20  # of a longer session, the first half of these and the last
@@ -40,7 +41,7 @@ def update(model_name: str) -> Iterator[int]:
         stale = [each for each, version in versions.items() if stored.get(each) != version]
         for done, session_id in enumerate(stale):
             yield len(stale) - done
-            session = Session.objects.with_id(session_id)
+            session = session_with_id(session_id)
             vectors = [
                 (session_id, seq, np.round(encoder.embed(text) * 127).astype(np.int8).tobytes())
                 for seq, text in (_texts(session) if session else ())
