@@ -8,7 +8,8 @@ from sessions_app.core.entries import Entry, Json
 from sessions_app.core.status import Activity, Reason, Status
 from sessions_app.core.status import Turn as Turn
 
-Count = Annotated[int, Meta(ge=0, le=2**40)]  # sums of such figures still fit SQLite's integers
+MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 
 
 class Quota(Struct):

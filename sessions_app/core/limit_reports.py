@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sessions_app.core import clock, paths
-from sessions_app.core.items import Quota
+from sessions_app.core.items import MAX_COUNT, Quota
 
 _KEPT_MS = 30 * 24 * 3600 * 1000
 
@@ -17,7 +17,7 @@ class LimitReport(Struct):
     version: Literal[1]
     agent: str
     native_id: str
-    context_limit: Annotated[int, Meta(gt=0, lt=2**40)] | None
+    context_limit: Annotated[int, Meta(gt=0, lt=MAX_COUNT)] | None
     # Each window's minutes, its used percentage and its reset time.
     quotas: list[tuple[int, Annotated[float, Meta(ge=0)], int]]
     time: int = 0

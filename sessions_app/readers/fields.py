@@ -7,10 +7,10 @@ import re
 from urllib.parse import unquote
 
 from sessions_app.core.entries import Entry, Image, Json, Kind
+from sessions_app.core.items import MAX_COUNT
 from sessions_app.core.records import decode, decode_value, milliseconds
 
-_MAX_COUNT = 2**40  # so that any sum of counts fits SQLite's integers
-_MAX_DIGITS = len(str(_MAX_COUNT))
+_MAX_DIGITS = len(str(MAX_COUNT))
 _NUMBERS = (int, float)  # `int | float` would be built again for every field
 _URI = re.compile(r"[\w+.-]+://[^/]*(/[^?#]*).*")
 _DATA_URL = re.compile(r"data:(image/[\w.+-]{1,40});base64,(?=.)")
@@ -45,18 +45,18 @@ def count(value: object) -> int:
     if value is None:
         return 0
     if isinstance(value, _NUMBERS):
-        return int(value) if 0 < value < _MAX_COUNT else 0
+        return int(value) if 0 < value < MAX_COUNT else 0
     is_digits = isinstance(value, str) and value.isdecimal() and len(value) < _MAX_DIGITS
     return int(str(value)) if is_digits else 0
 
 
 def exit_code(value: object) -> int | None:
-    return value if type(value) is int and abs(value) < _MAX_COUNT else None
+    return value if type(value) is int and abs(value) < MAX_COUNT else None
 
 
 def amount(value: object) -> float | None:
     """A recorded cost. Agents write 0 where they know no price."""
-    return float(value) if isinstance(value, _NUMBERS) and 0 < value < _MAX_COUNT else None
+    return float(value) if isinstance(value, _NUMBERS) and 0 < value < MAX_COUNT else None
 
 
 def inline_image(url: object) -> Image | None:

@@ -3,6 +3,7 @@
 import msgspec
 
 from sessions_app.core import clock
+from sessions_app.core.items import MAX_COUNT
 from sessions_app.core.limit_reports import LimitReports
 from sessions_app.core.marks import Marks
 from sessions_app.core.silence import SILENCE_LIMITS_MS
@@ -53,7 +54,7 @@ def _set_context(session: Session, aggregate: SessionAggregate, terminal_limit: 
             stored.context_at,
         )
     limit = aggregate.store.facts.context_limit or terminal_limit or reported.get("limit") or 0
-    session.context_limit = limit if 0 < limit < 2**40 else None
+    session.context_limit = limit if 0 < limit < MAX_COUNT else None
 
 
 def _set_unread(session: Session, marks: Marks, now: int) -> None:
