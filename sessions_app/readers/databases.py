@@ -1,9 +1,10 @@
-"""Open another program's SQLite database without changing or adding a file beside it."""
+"""Open another program's SQLite database without blocking it, or changing a file beside it."""
 
 import shutil
 import sqlite3
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from sessions_app.readers.base import UnreadableSource
 
 _LOCK_WAIT_SECONDS = 0.5
 _COPY_SECONDS = 30  # how long a private copy is reused before it is released
-_WAL_VERSION = slice(18, 20)  # in the file's header
+_HEADER_BYTES = 100  # they hold a counter of the commits that went through a rollback journal
 _CHANGED = "the database changed while it was being read"
 
 _copies: dict[Path, tuple[str, sqlite3.Connection]] = {}
@@ -27,24 +28,28 @@ def file_state(database: Path) -> str:
 def reading(database: Path) -> Iterator[sqlite3.Connection]:
     """Open one short read transaction; a long one would block the owner's checkpoints.
 
-    SQLite creates -wal and -shm files to read a WAL database, even read-only. So there are three
-    cases: open it in place if that creates nothing, open a private copy if it has a -wal file but
-    no -shm file, and otherwise open it as immutable.
+    A database is locked only if it has both a -wal and a -shm file, since a reader then blocks no
+    writer. With only a -wal file, SQLite would create the other, so a private copy is read.
+
+    Without a log, the file is read with no lock, and the result is refused if it changed meanwhile.
+    A lock would make the owner's commits wait, and OpenCode exits if it meets one on a new file.
     """
-    uri, before = f"{database.absolute().as_uri()}?mode=ro", _stat_signature(database)
+    uri = f"{database.absolute().as_uri()}?mode=ro"
     try:
-        if not _would_create_side_files(database):
+        if not _has_log(database):
+            before = _committed_version(database)
+            try:
+                with closing(_connect(f"{uri}&immutable=1")) as connection:
+                    yield connection
+            finally:  # also after an error, since a half-changed file looks damaged
+                if _committed_version(database) != before:
+                    raise UnreadableSource(_CHANGED)
+        elif _side_file(database, "-shm").exists():
             with closing(_connect(f"{uri}&readonly_shm=1")) as connection:
                 connection.execute("BEGIN")
                 yield connection
-        elif _side_file(database, "-wal").exists():
-            yield _private_copy(database)
         else:
-            # Without a log the file is the whole database. This takes no lock, hence the check.
-            with closing(_connect(f"{uri}&immutable=1")) as connection:
-                yield connection
-            if _stat_signature(database) != before:
-                raise UnreadableSource(_CHANGED)
+            yield _private_copy(database)
     except sqlite3.Error as error:
         raise UnreadableSource(str(error)) from None
 
@@ -69,12 +74,32 @@ def _connect(uri: str) -> sqlite3.Connection:
     return connection
 
 
-def _would_create_side_files(database: Path) -> bool:
-    """Whether SQLite would make a -wal or -shm file to read it, even read-only."""
-    if _side_file(database, "-wal").exists() and _side_file(database, "-shm").exists():
-        return False
+def _has_log(database: Path) -> bool:
+    """Whether it has a log that holds something, or that may be in use."""
+    if not database.stat().st_size:
+        return False  # any log is left from a deleted database, and SQLite would remove it
+    with suppress(FileNotFoundError):
+        log_bytes = _side_file(database, "-wal").stat().st_size
+        return log_bytes > 0 or _side_file(database, "-shm").exists()
+    return False
+
+
+def _committed_version(database: Path) -> tuple[str, bytes]:
+    """Differs after every commit to the main file. Waits a little for one that is under way."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while _has_uncommitted_pages(database):
+        if time.monotonic() > deadline:
+            raise UnreadableSource("database is locked")
+        time.sleep(0.01)
     with database.open("rb") as file:
-        return file.read(_WAL_VERSION.stop)[_WAL_VERSION] == b"\2\2"
+        return _stat_signature(database), file.read(_HEADER_BYTES)
+
+
+def _has_uncommitted_pages(database: Path) -> bool:
+    """SQLite fills in the rollback journal's header before it writes to the main file."""
+    with suppress(FileNotFoundError), _side_file(database, "-journal").open("rb") as journal:
+        return any(journal.read(1))
+    return False
 
 
 def _private_copy(database: Path) -> sqlite3.Connection:

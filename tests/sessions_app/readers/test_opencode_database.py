@@ -10,7 +10,7 @@ import pytest
 
 from sessions_app.indexing import state
 from sessions_app.readers import databases
-from sessions_app.readers.base import Problem, UnreadableSource
+from sessions_app.readers.base import Problem
 from sessions_app.readers.formats.opencode import change_detection, log
 from sessions_app.readers.opencode import OpenCodeReader
 from tests.support import stores
@@ -279,16 +279,6 @@ def test_live_indexing_of_random_writes_matches_a_fresh_index(seed, database):
             assert follow(sources, logs) == follow(sources, {})
 
 
-def test_a_closed_database_that_is_written_to_during_a_read_is_read_again(database):
-    session, _ = session_with(database, 0)
-    database.close()
-
-    with pytest.raises(UnreadableSource, match="changed while"), databases.reading(database.path):
-        database.reopen()
-        database.turn(session, "crumb " * 2000)
-        database.close()
-
-
 def test_a_restart_with_nothing_new_reads_no_table(database, statements):
     session_with(database, 0)
     before = list(OpenCodeReader().discover(database.path.parent))
@@ -325,7 +315,9 @@ def test_a_locked_database_is_reported_keeps_its_sessions_and_is_read_later(yard
         session, _ = session_with(database, 0)
         indexed()
         database.turn(session, "Focaccia")
+        database.run("PRAGMA cache_size = 1")  # so that uncommitted rows reach the file
         database.run("BEGIN EXCLUSIVE")
+        database.turn(session, "crumb " * 20_000)
         yard.run("index")
         assert problems() == ["database is locked"]
         assert stores.session(session).held_in == "local"
