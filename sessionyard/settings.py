@@ -30,7 +30,6 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",  # first, since the error handlers read request.htmx
     "sessionyard.middleware.ErrorResponses",
     "sessionyard.middleware.RequestSettings",
-    "servestatic.middleware.ServeStaticMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
 ]
@@ -58,8 +57,6 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
-SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_ALLOW_ALL_ORIGINS = False
 
 DATABASES = {
     "default": {

@@ -68,8 +68,8 @@ TEMPLATES[0]["DIRS"].insert(0, TEMPLATES[0]["DIRS"][0] / "team" / "instead")
 TEMPLATES[0]["OPTIONS"]["libraries"] = {"controls": "agents_app.templatetags.controls"}
 STATIC_URL = local.STATIC_URL
 STATICFILES_DIRS = [local.STATICFILES_DIRS[0] / "team" / "instead", *local.STATICFILES_DIRS]
-SERVESTATIC_USE_FINDERS = local.SERVESTATIC_USE_FINDERS
-SERVESTATIC_ALLOW_ALL_ORIGINS = local.SERVESTATIC_ALLOW_ALL_ORIGINS
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_ALLOW_ALL_ORIGINS = False
 
 try:
     _DATABASE: dict[str, Any] = dict(
