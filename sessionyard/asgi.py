@@ -19,7 +19,7 @@ async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -
 
 
 def _with_static_files(django: ASGIHandler) -> Any:
-    """A page waits for some thirty of them, and Django's handler would double the cost of each."""
+    """A page waits for some thirty of them, and Django's handler would add to the cost of each."""
     files = ServeStaticASGI(django, allow_all_origins=False)
     found = (storage for finder in finders.get_finders() for _, storage in finder.list(None))
     for folder in {storage.location for storage in found}:

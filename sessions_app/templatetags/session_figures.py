@@ -55,7 +55,7 @@ def work(session: Session) -> str:
         return format_html(
             '{} <span class="added">+{}</span> {}',
             counted(session.files_changed, "file"),
-            session.lines_added,
+            f"{session.lines_added:,}",
             removed_lines(session.lines_removed, session.overwrites),
         )
     return counted(session.tool_calls, "call") if session.tool_calls else ""

@@ -143,6 +143,14 @@ def test_files_changed_lists_the_subagents_edits_too(past, indexed, page_of):
     ]
 
 
+def test_added_and_removed_lines_both_have_a_thousands_separator(past, indexed, page_of):
+    session = past().prompt("Replant").edit("/home/dev/rows.txt", "pear\n" * 1100, "plum\n" * 1200)
+    indexed()
+    for view in ({}, {"view": "files"}):
+        counts = re.findall(r"\+\S+ −\S+", words(page_of(session, **view)))
+        assert set(counts) == {"+1,200 −1,100"}
+
+
 def test_the_timeline_marks_errors_waits_and_compactions(past, indexed, page_of):
     parent = past().prompt("Harvest").bash("pick", "no ladder", exit_code=1)
     parent.call("Bash", {"command": "fetch ladder"})
