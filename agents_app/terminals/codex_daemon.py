@@ -32,6 +32,7 @@ from sessions_app.core.status import Activity
 
 PROFILE = next(profile for profile in BUILT_IN if profile.terminal.daemon_socket)
 _MAX_MESSAGE_BYTES = 64 * 2**20
+_NOT_LOADED = {"type": "notLoaded"}
 
 
 class _Thread(ServiceChannel):
@@ -91,6 +92,7 @@ class DaemonConnection:
         self._pid, self._send = pid, send
         self._calls = Calls("Codex's daemon", send)
         self._threads: dict[str, _Thread] = {}
+        self._notified_statuses: dict[str, Json] = {}  # also of threads that are not added yet
 
     async def introduce(self) -> None:
         client = {"name": "sessionyard", "version": version("sessionyard")}
@@ -110,29 +112,39 @@ class DaemonConnection:
         thread = self._threads.get(params.get("threadId", ""))
         if method is None:
             self._calls.take_reply(message)
-        elif thread is None:
-            if method == "thread/status/changed" and params["status"]["type"] == "active":
-                spawn(self._add(params["threadId"]))
-        elif "id" in message:
-            spawn(self._ask(thread, message))
-        elif method == "serverRequest/resolved":
-            thread.terminal.withdraw(thread.request_ids.pop(params["requestId"], ""))
-        elif method == "thread/closed" or params.get("status") == {"type": "notLoaded"}:
-            terminals.remove(self._threads.pop(params["threadId"]).terminal)
         elif method == "thread/status/changed":
-            thread.set_status(params["status"])
+            self._on_status(params["threadId"], params["status"])
+        elif method == "thread/closed":
+            self._on_status(params["threadId"], _NOT_LOADED)
+        elif thread and "id" in message:
+            spawn(self._ask(thread, message))
+        elif thread and method == "serverRequest/resolved":
+            thread.terminal.withdraw(thread.request_ids.pop(params["requestId"], ""))
+
+    def _on_status(self, thread_id: str, status: Json) -> None:
+        self._notified_statuses[thread_id] = status
+        if thread_id not in self._threads:
+            if status["type"] == "active":
+                spawn(self._add(thread_id))
+        elif status == _NOT_LOADED:
+            terminals.remove(self._threads.pop(thread_id).terminal)
+        else:
+            self._threads[thread_id].set_status(status)
 
     async def _add(self, thread_id: str) -> None:
         with suppress(Conflict, *SHAPE_ERRORS):
             found = (await self._calls.call("thread/read", threadId=thread_id))["thread"]
-            terminal = terminals.describe(PROFILE, thread_id, self._pid)
-            if terminal and not found.get("ephemeral") and thread_id not in self._threads:
+            # The status may have changed since the reply was made, and is not notified twice.
+            status = self._notified_statuses.get(thread_id, found["status"])
+            if status == _NOT_LOADED or found.get("ephemeral") or thread_id in self._threads:
+                return
+            if terminal := terminals.describe(PROFILE, thread_id, self._pid):
                 terminal.exclusive = False
                 terminal.service = thread = self._threads[thread_id] = _Thread(
                     terminal, self._calls
                 )
                 terminals.add(terminal)
-                thread.set_status(found["status"])
+                thread.set_status(status)
                 terminal.pane = await asyncio.to_thread(_only_pane_in, found["cwd"])
                 terminal.publish()
 
