@@ -8,7 +8,7 @@ from sessions_app import backend
 from sessions_app.core.text import at_least, counted
 from sessions_app.models import Session
 from sessions_app.render.trees import Node, ended_at, own_tokens
-from sessions_app.templatetags.display import cost, duration
+from sessions_app.templatetags.display import cost, duration, thousands
 
 register = template.Library()
 
@@ -41,6 +41,11 @@ def _estimate(dollars: float | None, unpriced_calls: int, tokens: int) -> str:
 
 
 @register.filter
+def added_lines(count: int) -> SafeString:
+    return format_html('<span class="added">+{}</span>', thousands(count))
+
+
+@register.filter
 def removed_lines(count: int, overwrites: int) -> SafeString:
     why = "A file was overwritten, and the agent did not record its old text"
     title = format_html(' title="{}"', why) if overwrites else ""
@@ -53,9 +58,9 @@ def removed_lines(count: int, overwrites: int) -> SafeString:
 def work(session: Session) -> str:
     if session.files_changed:
         return format_html(
-            '{} <span class="added">+{}</span> {}',
+            "{} {} {}",
             counted(session.files_changed, "file"),
-            f"{session.lines_added:,}",
+            added_lines(session.lines_added),
             removed_lines(session.lines_removed, session.overwrites),
         )
     return counted(session.tool_calls, "call") if session.tool_calls else ""
