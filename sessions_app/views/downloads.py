@@ -16,7 +16,8 @@ from django.http import StreamingHttpResponse
 
 from sessions_app.core import paths
 
-_CHUNK_BYTES = 2**18
+_PIECE_BYTES = 2**18
+_PIECE_SECONDS = 0.2  # how soon it notices that its client has gone
 
 
 async def prepared_download(
@@ -35,7 +36,7 @@ async def prepared_download(
         file.close()
         raise
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
-    return StreamingHttpResponse(iterate_in_thread(_read(file)), content_type, headers=headers)
+    return StreamingHttpResponse(_FileContent(file), content_type, headers=headers)
 
 
 def _write(chunks: Generator[bytes, None, None], file: IO[bytes]) -> Generator[bytes, None, None]:
@@ -46,14 +47,22 @@ def _write(chunks: Generator[bytes, None, None], file: IO[bytes]) -> Generator[b
     file.flush()
 
 
-def _read(file: IO[bytes]) -> Generator[bytes, None, None]:
-    with file:
-        file.seek(0)
-        yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+class _FileContent:
+    """Django calls `close` when the response ends, also if its client has gone.
 
+    It would leave a bare generator to the garbage collector, and the file on the disk until then.
+    """
 
-_PIECE_BYTES = 2**18
-_PIECE_SECONDS = 0.2  # how soon it notices that its client has gone
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        self._file.seek(0)
+        while piece := await asyncio.to_thread(self._file.read, _PIECE_BYTES):
+            yield piece
+
+    def close(self) -> None:
+        self._file.close()
 
 
 async def iterate_in_thread(chunks: Generator[bytes, None, None]) -> AsyncIterator[bytes]:

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import random
+import time
 import zipfile
 from pathlib import Path
 
@@ -108,11 +109,13 @@ def test_an_abandoned_download_leaves_no_file_open(yard):
         opened = Path(f"/proc/{server.process.pid}/fd").iterdir()
         return [each for each in opened if "(deleted)" in str(each.resolve())]
 
-    with server.http.stream("GET", f"/api/sessions/{session.id}/bundle.zip") as response:
-        chunks = response.iter_bytes()
-        next(chunks)
-        assert spools()
-    until(lambda: not spools())
+    for stalled_seconds in (0, 0.5):  # the server is still reading the file, or waits to send
+        with server.http.stream("GET", f"/api/sessions/{session.id}/bundle.zip") as response:
+            chunks = response.iter_bytes()
+            next(chunks)
+            assert spools()
+            time.sleep(stalled_seconds)
+        until(lambda: not spools())
 
 
 def test_a_task_keeps_its_bundle_and_exports_the_patch_of_its_worktree(scripted, yard, out):
