@@ -33,6 +33,7 @@ class ScreenPatterns:
     input_box: str  # group `typed` is what the user has typed
     placeholder: str = ""
     busy: str  # near the input box while a turn runs
+    dialog_ignores_keys_seconds: float = 0  # after it appears, to guard against stray typing
 
     def find_dialog(self, screen: str) -> Dialog | None:
         found = None if self.typed_text(screen) is not None else re.search(self.dialog, screen)
@@ -76,6 +77,7 @@ CLAUDE_CODE = ScreenPatterns(
     input_box=_input_box("❯"),
     placeholder=r'Try"[^"]*"',
     busy=r"esc to interrupt[^\n]*\n(?:[^\n]*\n){0,2}\Z",
+    dialog_ignores_keys_seconds=0.5,  # about 0.15, with room for a busy machine
 )
 QWEN_CODE = ScreenPatterns(
     dialog=_after_last(r"  \? ") + rf" *›? +1\. Yes, allow once\n{_NUMBERED_OPTIONS}",

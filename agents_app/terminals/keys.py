@@ -44,6 +44,7 @@ class KeysChannel:
             return dialog is not None and request_shown(dialog, pending()) is request
 
         await self._wait_for(is_shown, _DRAW_SECONDS)
+        await asyncio.sleep(self._patterns.dialog_ignores_keys_seconds)
         await self._pane.require_foreground()
         if not await is_shown(await self._pane.read()):
             raise Conflict(
@@ -51,8 +52,16 @@ class KeysChannel:
                 "that Sessionyard knows. Nothing was sent; answer it in the terminal."
             )
         await self._pane.press("1" if allow else "Escape")
+        # Never pressed twice: a slow agent would take the second key for its next dialog.
+        if not await self._wait_for(is_shown, _REACTION_SECONDS, wanted=False):
+            raise Conflict(
+                f"The answer was typed into tmux pane {self._pane.id}, and the agent still shows "
+                "this request. Answer it in the terminal."
+            )
 
     async def stop_turn(self) -> None:
+        if await self.dialog():
+            await asyncio.sleep(self._patterns.dialog_ignores_keys_seconds)
         await self._pane.require_foreground()
         screen = await self._pane.read()
         typed = self._patterns.typed_text(screen)
@@ -84,11 +93,20 @@ class KeysChannel:
         await self._pane.paste(text)
         await self._wait_for(self._shows_typed_text, _REACTION_SECONDS)
         await asyncio.sleep(_SETTLE_SECONDS)
-        # Enter would answer a dialog that has opened meanwhile.
-        if not await self._shows_typed_text(await self._pane.read()):
-            raise Conflict("The message was pasted into the terminal, but did not show there.")
-        await self._pane.press("Enter")
+        await self._submit()
         await self._wait_for(self._is_idle, _DRAW_SECONDS, wanted=False)
+
+    async def _submit(self) -> None:
+        pasted = self._patterns.typed_text(await self._pane.read())
+        if not pasted:  # Enter would answer a dialog that has opened meanwhile
+            raise Conflict("The message was pasted into the terminal, but did not show there.")
+
+        async def is_submitted(screen: str) -> bool:
+            return self._patterns.typed_text(screen) != pasted
+
+        await self._pane.press("Enter")
+        if not await self._wait_for(is_submitted, _REACTION_SECONDS):
+            raise Conflict("Enter was pressed, and the message is still in the input box.")
 
     async def _is_busy(self, screen: str) -> bool:
         """With a status line, Claude Code's screen does not always tell, but its pid file does."""

@@ -1,11 +1,17 @@
 """The real programs in tmux. Starting one takes seconds, so each test plays several scenes."""
 
+import asyncio
 import json
 import signal
 import time
 
+import psutil
 import pytest
 
+from agents_app.profiles import screens
+from agents_app.terminals.keys import KeysChannel
+from agents_app.terminals.tmux import Pane
+from sessions_app.journal.schema import UserRequest
 from tests.support.real_agents import AGENTS
 from tests.support.scripted import delegate, each_of
 from tests.support.terminals import prepare_opencode
@@ -205,6 +211,24 @@ def test_a_subagents_request_shows_on_both_sides_and_is_answered(connected, tmux
     connected.choose(session_id, "allow_once")
 
     until((connected.project / "by-subagent").exists)
+
+
+@each_of("claude-code")
+def test_an_answer_at_the_moment_that_its_dialog_appears_is_taken(real, tmux):
+    terminal = tmux.start(real.agent)
+    process = psutil.Process(int(tmux.run("display", "-p", "-t", terminal.pane, "#{pane_pid}")))
+    keys = KeysChannel(Pane.of(process), screens.CLAUDE_CODE, lambda: asyncio.sleep(0))
+    request = UserRequest(id="1", title="", command="touch at-once", options=[])
+
+    async def answer_at_once():
+        while not await keys.dialog():
+            pass
+        await keys.answer(request, lambda: [request], allow=True)
+
+    terminal.say("RUN touch at-once")
+    asyncio.run(asyncio.wait_for(answer_at_once(), 60))
+
+    until((real.project / "at-once").exists)
 
 
 @each_of("gemini-cli")
