@@ -56,7 +56,7 @@ class KeysChannel:
         if not await self._wait_for(is_shown, _REACTION_SECONDS, wanted=False):
             raise Conflict(
                 f"The answer was typed into tmux pane {self._pane.id}, and the agent still shows "
-                "this request. Answer it in the terminal."
+                "this request. It may yet take the answer; check the terminal."
             )
 
     async def stop_turn(self) -> None:
