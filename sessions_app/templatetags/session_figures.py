@@ -46,7 +46,7 @@ def added_lines(count: int) -> SafeString:
 
 
 @register.filter
-def removed_lines(count: int, overwrites: int) -> SafeString:
+def removed_lines(count: int, overwrites: int = 0) -> SafeString:
     why = "A file was overwritten, and the agent did not record its old text"
     title = format_html(' title="{}"', why) if overwrites else ""
     return format_html(
